@@ -1,0 +1,127 @@
+// Package broker runs a one-node Kafka stand-in, kfake, inside the process. It
+// is for trying otstream out and for a single host: it has no replication and
+// no authentication.
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/twmb/franz-go/pkg/kfake"
+)
+
+// Options configure a broker.
+type Options struct {
+	// Listen is a host:port. The host defaults to 127.0.0.1, and port 0 or an
+	// empty address picks a free port.
+	Listen string
+	// Dir keeps topics and offsets across restarts, and is locked while the
+	// broker runs. If it is empty they are kept in memory.
+	Dir string
+	// Extra options override the usual ones. They are for tests.
+	Extra []kfake.Opt
+}
+
+// Broker is a running broker.
+type Broker struct {
+	cluster *kfake.Cluster
+	lock    *flock.Flock // nil without a folder
+}
+
+// Start starts a broker, which accepts connections once Start returns.
+func Start(o Options) (*Broker, error) {
+	host, port, err := net.SplitHostPort(cmp.Or(o.Listen, ":0"))
+	if err != nil {
+		return nil, fmt.Errorf("embedded broker: %q is not of the form host:port", o.Listen)
+	}
+	address := net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
+	options := []kfake.Opt{
+		kfake.NumBrokers(1),
+		kfake.DefaultNumPartitions(1),
+		kfake.GroupMinSessionTimeout(time.Second),
+		kfake.ListenFn(func(string, string) (net.Listener, error) { return listen(address) }),
+		kfake.BrokerConfigs(map[string]string{
+			"log.cleaner.backoff.ms":     "5000", // kfake's default is an hour
+			"default.replication.factor": "1",
+		}),
+	}
+	b := new(Broker)
+	if o.Dir != "" {
+		if b.lock, err = lock(o.Dir); err != nil {
+			return nil, fmt.Errorf("embedded broker: %w", err)
+		}
+		options = append(options, kfake.DataDir(o.Dir))
+	}
+	if b.cluster, err = kfake.NewCluster(append(options, o.Extra...)...); err != nil {
+		b.unlock()
+		return nil, fmt.Errorf("embedded broker: %w", err)
+	}
+	return b, nil
+}
+
+// Addr returns the host:port that clients connect to.
+func (b *Broker) Addr() string { return b.cluster.ListenAddrs()[0] }
+
+// Cluster returns the broker's controls, for tests.
+func (b *Broker) Cluster() *kfake.Cluster { return b.cluster }
+
+// Close saves the broker's state, stops it and unlocks its folder.
+func (b *Broker) Close() {
+	b.cluster.Close()
+	b.unlock()
+}
+
+func lock(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	l := flock.New(filepath.Join(dir, "lock"))
+	locked, err := l.TryLock()
+	if err == nil && !locked {
+		err = fmt.Errorf("%s is in use by another broker (stop it, or choose another folder)", dir)
+	}
+	return l, err
+}
+
+func (b *Broker) unlock() {
+	if b.lock != nil {
+		b.lock.Close()
+	}
+}
+
+// listen opens the port. kfake advertises its listener's address, and 0.0.0.0
+// is of no use to a client, so that is replaced with the host's name.
+func listen(address string) (net.Listener, error) {
+	l, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	bound := l.Addr().(*net.TCPAddr)
+	if !bound.IP.IsUnspecified() {
+		return l, nil
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	return namedListener{l, hostPort(net.JoinHostPort(host, strconv.Itoa(bound.Port)))}, nil
+}
+
+type namedListener struct {
+	net.Listener
+	name hostPort
+}
+
+func (l namedListener) Addr() net.Addr { return l.name }
+
+type hostPort string
+
+func (hostPort) Network() string  { return "tcp" }
+func (h hostPort) String() string { return string(h) }

@@ -1,0 +1,102 @@
+// Package kafkaio is the worker's access to Kafka, built on segmentio/kafka-go.
+//
+// Every call retries transient faults (a broker restart, a leader change, a
+// topic too new to be known) until its context ends, so an error is either the
+// context's or permanent.
+//
+// It uses kafka-go's Transport and ConsumerGroup but neither its Reader nor
+// its Writer. The Reader returns aborted records, stalls or panics on batches
+// that compaction has emptied, skips lost offsets in silence and decompresses
+// without limit; the Writer lingers, and carries on after a batch has failed.
+package kafkaio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"go.uber.org/zap"
+)
+
+const (
+	clientID       = "otstream"
+	dialPatience   = 8 * time.Second
+	connectTimeout = 5 * time.Second
+)
+
+// Options say how to reach a cluster.
+type Options struct {
+	Brokers  []string // host:port
+	Security Security
+	Log      *zap.Logger // nil logs nothing
+}
+
+// Client is a connection to a cluster. It is safe for concurrent use.
+type Client struct {
+	brokers   []string
+	addr      net.Addr
+	transport *kafka.Transport
+	log       *zap.Logger
+
+	mu          sync.Mutex
+	leaders     map[string][]int32 // by topic, then partition
+	topics      map[string]Topic
+	lastWarning time.Time
+}
+
+// Dial connects to a cluster and checks that a broker answers. It gives up
+// after about ten seconds, or at once on a fault that waiting cannot cure.
+func Dial(ctx context.Context, o Options) (*Client, error) {
+	if len(o.Brokers) == 0 {
+		return nil, errors.New("no brokers given")
+	}
+	for _, b := range o.Brokers {
+		_, port, _ := net.SplitHostPort(b)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil || strings.Contains(b, ",") {
+			return nil, fmt.Errorf("broker %q is not of the form host:port", b)
+		}
+	}
+	tlsConfig, err := o.Security.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	mechanism, err := o.Security.mechanism()
+	if err != nil {
+		return nil, err
+	}
+	if o.Log == nil {
+		o.Log = zap.NewNop()
+	}
+	c := &Client{
+		brokers: o.Brokers,
+		addr:    kafka.TCP(o.Brokers...),
+		transport: &kafka.Transport{
+			ClientID:    clientID,
+			DialTimeout: connectTimeout,
+			TLS:         tlsConfig,
+			SASL:        mechanism,
+			// The transport tracks only the brokers. Leaders are looked up on
+			// demand, which sees a new topic or leader at once and spares a
+			// large cluster from listing all its topics every few seconds.
+			MetadataTopics: []string{},
+			MetadataTTL:    3 * time.Second,
+		},
+		log:     o.Log,
+		leaders: map[string][]int32{},
+		topics:  map[string]Topic{},
+	}
+	if err := c.greet(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close releases the client's connections. Calls must have returned first.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }

@@ -1,0 +1,170 @@
+package kafkaio
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/fetch"
+	"github.com/segmentio/kafka-go/protocol/listoffsets"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Earliest starts a Cursor at a partition's first offset. So does any negative offset.
+const Earliest = kafka.FirstOffset
+
+const (
+	fetchBytes   = 1 << 20 // asked of the broker, which exceeds it for a larger batch
+	fetchedBytes = 2 << 20 // unpacked by one Fetch, likewise
+)
+
+// Bounds returns a partition's first offset and its last stable offset, which
+// is the end of what a Cursor can read.
+func (c *Client) Bounds(ctx context.Context, topic string, partition int) (first, end int64, err error) {
+	err = c.atLeader(ctx, "find the offsets of", topic, partition, func(leader int32) (err error) {
+		first, end, err = c.bounds(ctx, leader, topic, partition, kafka.ReadCommitted)
+		return err
+	})
+	return first, end, err
+}
+
+func (c *Client) bounds(ctx context.Context, leader int32, topic string, partition int, level kafka.IsolationLevel) (first, end int64, _ error) {
+	var offsets [2]int64
+	for i, which := range []int64{kafka.FirstOffset, kafka.LastOffset} {
+		r, err := ask[*listoffsets.Response](ctx, c, leader, &listoffsets.Request{
+			ReplicaID:      -1,
+			IsolationLevel: int8(level),
+			Topics: []listoffsets.RequestTopic{{Topic: topic, Partitions: []listoffsets.RequestPartition{
+				{Partition: int32(partition), CurrentLeaderEpoch: -1, Timestamp: which},
+			}}},
+		})
+		if err != nil {
+			return 0, 0, err
+		}
+		if len(r.Topics) != 1 || len(r.Topics[0].Partitions) != 1 {
+			return 0, 0, errEmptyResponse
+		}
+		p := r.Topics[0].Partitions[0]
+		if err := check(p.ErrorCode, "", "Describe on the topic"); err != nil {
+			return 0, 0, err
+		}
+		offsets[i] = p.Offset
+	}
+	return offsets[0], offsets[1], nil
+}
+
+// Cursor reads one partition's committed records in order. It holds no
+// connection, and is not safe for concurrent use.
+type Cursor struct {
+	client    *Client
+	topic     string
+	partition int
+	at        Fetched // the position, and any jump not yet reported
+	rest      batches // fetched, and not yet unpacked
+}
+
+// Fetched is the result of one Fetch.
+type Fetched struct {
+	// Records share memory with each other: keeping one keeps the whole fetch.
+	Records []Record
+	// Next is the offset to resume from, and may advance with no records. End
+	// is the last stable offset; the cursor has caught up when they are equal.
+	Next, End int64
+	// Lost counts the offsets skipped because the log now starts after them.
+	// The embedded broker's compaction causes this too.
+	Lost int64
+	// Rewound says that the offset was past the end, because the topic was
+	// recreated or truncated, and that reading restarted at the first.
+	Rewound bool
+}
+
+// Cursor returns a cursor at an offset, or at Earliest.
+func (c *Client) Cursor(topic string, partition int, offset int64) *Cursor {
+	return &Cursor{client: c, topic: topic, partition: partition, at: Fetched{Next: offset}}
+}
+
+// Fetch returns the next one or two megabytes of records, or one larger batch.
+// At the end of the partition it waits up to wait for more. After an error the
+// cursor can be used again, and has skipped nothing.
+func (c *Cursor) Fetch(ctx context.Context, wait time.Duration) (Fetched, error) {
+	if err := ctx.Err(); err != nil {
+		return Fetched{}, err
+	}
+	if c.rest.peek() == nil {
+		err := c.client.atLeader(ctx, "fetch from", c.topic, c.partition, func(leader int32) error {
+			return c.refill(ctx, leader, wait)
+		})
+		if err != nil {
+			return Fetched{}, err
+		}
+	}
+	f := c.at
+	f.Records, f.Next = c.rest.read(f.Next, fetchedBytes)
+	f.End = max(f.End, f.Next) // a new leader's end may lag for a moment
+	c.at = Fetched{Next: f.Next, End: f.End}
+	if c.rest.peek() == nil {
+		c.rest = batches{}
+	}
+	return f, nil
+}
+
+func (c *Cursor) refill(ctx context.Context, leader int32, wait time.Duration) error {
+	fresh := c.at.Next < 0
+	if !fresh {
+		if err := c.request(ctx, leader, wait); !errors.Is(err, kafka.OffsetOutOfRange) {
+			return err
+		}
+	}
+	first, end, err := c.client.bounds(ctx, leader, c.topic, c.partition, kafka.ReadUncommitted)
+	switch {
+	case err != nil:
+		return err
+	case fresh:
+		c.at.Next = first
+	case c.at.Next < first:
+		c.at.Lost += first - c.at.Next
+		c.at.Next = first
+	case c.at.Next > end:
+		c.at.Next, c.at.Rewound = first, true
+	}
+	if err = c.request(ctx, leader, wait); errors.Is(err, kafka.OffsetOutOfRange) {
+		if fresh {
+			c.at.Next = Earliest
+		}
+		return kafka.OffsetNotAvailable // the log moved again: retry
+	}
+	return err
+}
+
+func (c *Cursor) request(ctx context.Context, leader int32, wait time.Duration) error {
+	r, err := ask[*kmsg.FetchResponse](ctx, c.client, leader, &fetch.Request{
+		ReplicaID:      -1,
+		MaxWaitTime:    int32(min(max(wait, 0), time.Hour).Milliseconds()),
+		MinBytes:       1,
+		MaxBytes:       fetchBytes,
+		IsolationLevel: int8(kafka.ReadCommitted),
+		SessionEpoch:   -1,
+		Topics: []fetch.RequestTopic{{Topic: c.topic, Partitions: []fetch.RequestPartition{{
+			Partition: int32(c.partition), CurrentLeaderEpoch: -1, LogStartOffset: -1,
+			FetchOffset: c.at.Next, PartitionMaxBytes: fetchBytes,
+		}}}},
+	})
+	if err != nil {
+		return err
+	}
+	const acl = "Read on the topic"
+	if err := check(r.ErrorCode, "", acl); err != nil {
+		return err
+	}
+	if len(r.Topics) != 1 || len(r.Topics[0].Partitions) != 1 {
+		return errEmptyResponse // as when a quota is exceeded
+	}
+	p := r.Topics[0].Partitions[0]
+	if err := check(p.ErrorCode, "", acl); err != nil {
+		return err
+	}
+	c.at.End = p.LastStableOffset
+	c.rest = newBatches(p.RecordBatches, p.AbortedTransactions)
+	return nil
+}

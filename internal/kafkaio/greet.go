@@ -1,0 +1,120 @@
+package kafkaio
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/apiversions"
+	"github.com/segmentio/kafka-go/protocol/metadata"
+)
+
+const probeTimeout = time.Second
+
+// greet waits for the cluster to answer, and explains why if it does not.
+func (c *Client) greet(parent context.Context) error {
+	ctx, cancel := context.WithTimeout(parent, dialPatience)
+	defer cancel()
+	where := strings.Join(c.brokers, ",")
+	var last error
+	for attempt := 0; ctx.Err() == nil; attempt++ {
+		err := c.reach(ctx)
+		switch {
+		case err == nil:
+			return nil
+		case !transient(err):
+			return fmt.Errorf("connect to %s: %w", where, explain(err))
+		case last == nil || !errors.Is(err, context.DeadlineExceeded):
+			last = err
+		}
+		// One dropped connection may be a restart; three are a refusal.
+		if cause := c.diagnose(ctx, attempt >= 2 && hungUp(err)); cause != "" {
+			return fmt.Errorf("connect to %s: %s", where, cause)
+		}
+		c.Close() // forget the failed attempt's empty list of brokers
+		pause(ctx, attempt+2)
+	}
+	if err := parent.Err(); err != nil {
+		return errors.Join(err, last)
+	}
+	// Not wrapped: the deadline that passed is not the caller's.
+	return fmt.Errorf("no Kafka broker answered at %s within %s: %s", where, dialPatience, last.Error())
+}
+
+// reach asks a given broker for the cluster's brokers, then one of those.
+func (c *Client) reach(ctx context.Context) error {
+	request := &metadata.Request{TopicNames: []string{}}
+	cluster, err := ask[*metadata.Response](ctx, c, anyBroker, request)
+	if err != nil {
+		return err
+	}
+	err = errors.New("the cluster has no live broker")
+	for _, b := range cluster.Brokers {
+		if _, err = ask[*metadata.Response](ctx, c, b.NodeID, request); err == nil {
+			break
+		}
+		err = fmt.Errorf("the cluster advertises %s, which does not answer (check its advertised.listeners): %w",
+			net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))), err)
+	}
+	return err
+}
+
+// diagnose names a mismatch between our security settings and a broker's, or
+// returns "". Brokers signal these only by hanging up, so it tries what needs
+// no credentials: a TLS handshake and a request for the API versions.
+func (c *Client) diagnose(ctx context.Context, refused bool) string {
+	config := c.transport.TLS
+	for _, broker := range c.brokers {
+		err := probe(ctx, broker, nil)
+		if config != nil {
+			if err == nil {
+				return "the broker does not use TLS on this port (unset the tls settings, or give its TLS port)"
+			}
+			err = probe(ctx, broker, config)
+		} else if err != nil {
+			if err := probe(ctx, broker, &tls.Config{}); err == nil || isTLSRefusal(err) {
+				return "the broker expects TLS (set tls.enabled)"
+			}
+		}
+		switch {
+		case !refused:
+		case err == nil && c.transport.SASL == nil:
+			return "the broker expects SASL authentication (set sasl.mechanism, sasl.username and a password)"
+		case err == nil:
+			return wrongCredentials
+		case config != nil && hungUp(err):
+			return "the broker hung up during the TLS handshake: it may need a client certificate that it trusts (check tls.cert_file and tls.key_file)"
+		}
+	}
+	return ""
+}
+
+func probe(ctx context.Context, broker string, config *tls.Config) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	dial := new(net.Dialer).DialContext
+	if config != nil {
+		dial = (&tls.Dialer{Config: config}).DialContext
+	}
+	conn, err := dial(ctx, "tcp", broker)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_, err = protocol.RoundTrip(conn, 0, 1, clientID, &apiversions.Request{})
+	return err
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
