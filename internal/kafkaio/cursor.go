@@ -3,6 +3,7 @@ package kafkaio
 import (
 	"context"
 	"errors"
+	"iter"
 	"time"
 
 	"github.com/segmentio/kafka-go"
@@ -107,6 +108,43 @@ func (c *Cursor) Fetch(ctx context.Context, wait time.Duration) (Fetched, error)
 		c.rest = batches{}
 	}
 	return f, nil
+}
+
+// ReadToEnd yields a partition's committed records from an offset, or from
+// Earliest, up to its end when the iteration starts. An error is yielded last.
+//
+// On meeting a gap in a compacted topic, it reads on to the end that it then
+// sees: compaction may have left a key's only record past the earlier end.
+func (c *Client) ReadToEnd(ctx context.Context, topic string, partition int, offset int64) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		t, err := c.describe(ctx, topic, true)
+		if err != nil {
+			yield(Record{}, err)
+			return
+		}
+		first, end, err := c.Bounds(ctx, topic, partition)
+		if err != nil {
+			yield(Record{}, err)
+			return
+		}
+		f := Fetched{Next: max(offset, first)}
+		for cursor := c.Cursor(topic, partition, f.Next); f.Next < end; {
+			from := f.Next
+			// The end is known to be there, but a new leader may lag behind it.
+			if f, err = cursor.Fetch(ctx, 100*time.Millisecond); err != nil {
+				yield(Record{}, err)
+				return
+			}
+			if f.Rewound || t.Compacted && f.Next-from > int64(len(f.Records)) {
+				end = f.End
+			}
+			for _, r := range f.Records {
+				if r.Offset >= end || !yield(r, nil) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (c *Cursor) refill(ctx context.Context, leader int32, wait time.Duration) error {

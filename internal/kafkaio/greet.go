@@ -51,6 +51,8 @@ func (c *Client) greet(parent context.Context) error {
 
 // reach asks a given broker for the cluster's brokers, then one of those.
 func (c *Client) reach(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout) // leaves time to diagnose
+	defer cancel()
 	request := &metadata.Request{TopicNames: []string{}}
 	cluster, err := ask[*metadata.Response](ctx, c, anyBroker, request)
 	if err != nil {
@@ -68,36 +70,42 @@ func (c *Client) reach(ctx context.Context) error {
 }
 
 // diagnose names a mismatch between our security settings and a broker's, or
-// returns "". Brokers signal these only by hanging up, so it tries what needs
-// no credentials: a TLS handshake and a request for the API versions.
+// returns "". Brokers signal these only by hanging up, so it sees what each
+// answers without credentials, with and without TLS.
 func (c *Client) diagnose(ctx context.Context, refused bool) string {
-	config := c.transport.TLS
+	config, sasl := c.transport.TLS, c.transport.SASL != nil
 	for _, broker := range c.brokers {
-		err := probe(ctx, broker, nil)
+		err := probe(ctx, broker, nil, &apiversions.Request{})
 		if config != nil {
 			if err == nil {
 				return "the broker does not use TLS on this port (unset the tls settings, or give its TLS port)"
 			}
-			err = probe(ctx, broker, config)
+			err = probe(ctx, broker, config, &apiversions.Request{})
 		} else if err != nil {
-			if err := probe(ctx, broker, &tls.Config{}); err == nil || isTLSRefusal(err) {
+			if err := probe(ctx, broker, &tls.Config{}, &apiversions.Request{}); err == nil || isTLSRefusal(err) {
 				return "the broker expects TLS (set tls.enabled)"
 			}
 		}
-		switch {
-		case !refused:
-		case err == nil && c.transport.SASL == nil:
-			return "the broker expects SASL authentication (set sasl.mechanism, sasl.username and a password)"
-		case err == nil:
+		if refused && config != nil && hungUp(err) {
+			return "the broker hung up during the TLS handshake: " + clientCertificateHint
+		}
+		if !refused || err != nil {
+			continue
+		}
+		switch err := probe(ctx, broker, config, &metadata.Request{TopicNames: []string{}}); {
+		case err == nil && sasl:
+			return needlessSASL
+		case hungUp(err) && sasl:
 			return wrongCredentials
-		case config != nil && hungUp(err):
-			return "the broker hung up during the TLS handshake: it may need a client certificate that it trusts (check tls.cert_file and tls.key_file)"
+		case hungUp(err):
+			return "the broker expects SASL authentication (set sasl.mechanism, sasl.username and a password)"
 		}
 	}
 	return ""
 }
 
-func probe(ctx context.Context, broker string, config *tls.Config) error {
+// probe sends version 1 of a request, without authenticating.
+func probe(ctx context.Context, broker string, config *tls.Config, request protocol.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	dial := new(net.Dialer).DialContext
@@ -110,7 +118,7 @@ func probe(ctx context.Context, broker string, config *tls.Config) error {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	_, err = protocol.RoundTrip(conn, 0, 1, clientID, &apiversions.Request{})
+	_, err = protocol.RoundTrip(conn, 1, 0, clientID, request)
 	return err
 }
 

@@ -3,7 +3,6 @@ package kafkaio
 import (
 	"context"
 	"errors"
-	"strings"
 	"testing"
 	"time"
 
@@ -105,7 +104,7 @@ func TestARefusedSessionTimeoutNamesTheSetting(t *testing.T) {
 	g, err := f.Join(GroupOptions{Group: f.topic, Topic: f.topic, SessionTimeout: 24 * time.Hour})
 	must(t, err)
 	defer g.Close()
-	if _, err := g.Next(f.ctx); err == nil || !strings.Contains(err.Error(), "group.max.session.timeout.ms") {
+	if _, err := g.Next(f.ctx); !says(err, "group.max.session.timeout.ms") {
 		t.Errorf("got %v", err)
 	}
 }

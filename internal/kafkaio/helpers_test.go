@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -118,3 +119,5 @@ func (f *fixture) configure(name string, value any) {
 		return *r.Resources[0].Configs[0].Value == text
 	})
 }
+
+func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }

@@ -59,7 +59,7 @@ func TestPublishKeepsUnderTheLimit(t *testing.T) {
 	must(t, err)
 	full := strings.Repeat("y", topic.Room()-Record{}.Size())
 	over := []Record{{Value: []byte(full)}, {Value: []byte(full + "y")}, {Value: []byte("after")}}
-	if err := f.Publish(f.ctx, f.topic, 0, over); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "max.message.bytes is 5000") {
+	if err := f.Publish(f.ctx, f.topic, 0, over); !errors.Is(err, ErrTooLarge) || !says(err, "max.message.bytes is 5000") {
 		t.Errorf("got %v, want ErrTooLarge with the setting", err)
 	}
 	f.expect(f.readFrom(6000), full)

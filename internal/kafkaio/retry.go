@@ -21,7 +21,9 @@ const (
 	quietFor  = 2 * time.Second
 	warnEvery = 10 * time.Second
 
-	wrongCredentials = "authentication failed: the broker refused the SASL username or password"
+	wrongCredentials      = "authentication failed: the broker refused the SASL username or password"
+	needlessSASL          = "the broker does not use SASL on this port (unset sasl.mechanism, or give its SASL port)"
+	clientCertificateHint = "it may need a client certificate that it trusts (check tls.cert_file and tls.key_file)"
 )
 
 // permanent marks an error of our own that retrying cannot cure.
@@ -124,13 +126,13 @@ func explain(err error) error {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return fmt.Errorf("the broker's certificate is not trusted (check tls.ca_file and the broker's name): %w", err)
 	case isTLSRefusal(err):
-		return fmt.Errorf("the broker refused the TLS handshake: it may need a client certificate that it trusts (check tls.cert_file and tls.key_file): %w", err)
+		return fmt.Errorf("the broker refused the TLS handshake: %s: %w", clientCertificateHint, err)
 	case errors.Is(err, kafka.SASLAuthenticationFailed):
 		return refusal{wrongCredentials, kafka.SASLAuthenticationFailed}
 	case errors.Is(err, kafka.UnsupportedSASLMechanism):
 		return refusal{"the broker does not offer this SASL mechanism (check sasl.mechanism)", kafka.UnsupportedSASLMechanism}
 	case errors.Is(err, kafka.IllegalSASLState):
-		return refusal{"the broker does not use SASL on this port (unset sasl.mechanism, or give its SASL port)", kafka.IllegalSASLState}
+		return refusal{needlessSASL, kafka.IllegalSASLState}
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 
 	"github.com/segmentio/kafka-go"
@@ -16,6 +17,8 @@ import (
 
 // ErrNoTopic reports that a topic does not exist.
 var ErrNoTopic = errors.New("no such topic")
+
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 // TopicSpec describes a topic to create. A zero number takes the broker's default.
 type TopicSpec struct {
@@ -54,6 +57,9 @@ func (c *Client) Ensure(ctx context.Context, spec TopicSpec) (Topic, error) {
 
 // describe waits for a missing topic if it is expected.
 func (c *Client) describe(ctx context.Context, name string, expected bool) (Topic, error) {
+	if !topicName.MatchString(name) {
+		return Topic{}, fmt.Errorf("topic %q: a name has 1 to 249 letters, digits, dots, hyphens and underscores", name)
+	}
 	t := Topic{Name: name}
 	err := c.retry(ctx, "describe topic", name, func() error {
 		leaders, err := c.lookUp(ctx, name)
