@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -33,12 +34,15 @@ func costRange(cost *mat.Dense) (lo, hi float64, err error) {
 	}
 	lo, hi = math.Inf(1), math.Inf(-1)
 	for i := range cost.RawMatrix().Rows {
-		for j, c := range cost.RawRowView(i) {
-			if !(math.Abs(c) <= maxCost) {
-				return 0, 0, fmt.Errorf("cost of source row %d and target row %d: %v is not a finite number within ±%g", i, j, c, maxCost)
-			}
-			lo, hi = min(lo, c), max(hi, c)
+		row := cost.RawRowView(i)
+		least, most := simd.Bounds(row)
+		if unusableCost(least) || unusableCost(most) {
+			j := slices.IndexFunc(row, unusableCost)
+			return 0, 0, fmt.Errorf("cost of source row %d and target row %d: %v is not a finite number within ±%g", i, j, row[j], maxCost)
 		}
+		lo, hi = min(lo, least), max(hi, most)
 	}
 	return lo, hi, nil
 }
+
+func unusableCost(c float64) bool { return !(math.Abs(c) <= maxCost) }

@@ -18,7 +18,7 @@ import (
 type Kernel struct {
 	landmarks  *mat.Dense
 	bandwidths []float64
-	scaled     *mat.Dense
+	values     *simd.Gaussian
 }
 
 // NewKernel returns the kernel with the given landmarks, one to a row, and one
@@ -32,19 +32,18 @@ func NewKernel(landmarks *mat.Dense, bandwidths []float64) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
+	scale := make([]float64, d)
 	for f, sigma := range bandwidths {
-		if sigma <= 0 || math.IsInf(1/sigma, 0) {
+		if sigma <= 0 {
 			return nil, fmt.Errorf("the bandwidth of feature %d is %v: it must be positive", f, sigma)
 		}
+		scale[f] = 1 / sigma
+		lo, hi := simd.Bounds(mat.Col(nil, f, landmarks))
+		if !((hi-lo)*scale[f] <= math.MaxFloat64) {
+			return nil, fmt.Errorf("the bandwidth of feature %d is %v: too small for landmarks from %v to %v", f, sigma, lo, hi)
+		}
 	}
-	k := &Kernel{landmarks: mat.DenseCopyOf(landmarks), bandwidths: bandwidths, scaled: mat.DenseCopyOf(landmarks)}
-	k.scale(k.scaled, landmarks)
-	return k, requireFinite("the matrix of landmarks, divided by the bandwidths", k.scaled)
-}
-
-func (k *Kernel) scale(dst, x *mat.Dense) {
-	origin := k.landmarks.RawRowView(0)
-	dst.Apply(func(_, f int, v float64) float64 { return (v - origin[f]) / k.bandwidths[f] }, x)
+	return &Kernel{mat.DenseCopyOf(landmarks), bandwidths, simd.NewGaussian(landmarks, scale)}, nil
 }
 
 // Dims returns the number of features and of landmarks. A Kernel is the Map
@@ -63,15 +62,7 @@ func (k *Kernel) Bandwidths() []float64 { return slices.Clone(k.bandwidths) }
 // ApplyTo sets dst[i,j] = k(x[i], Z[j]), on the terms of Map.
 func (k *Kernel) ApplyTo(dst, x *mat.Dense) {
 	mustFitMap(k, dst, x)
-	inBlocks(dst, x, func(w *blockSpace) {
-		scaled := w.matrix(0, len(k.bandwidths))
-		k.scale(scaled, &w.x)
-		simd.SquaredDistances(&w.dst, scaled, k.scaled)
-		for i := range w.rows {
-			row := w.dst.RawRowView(i)
-			simd.Exp(row, row, -0.5)
-		}
-	})
+	k.values.Apply(dst, x)
 }
 
 // KernelMap is the immutable map
@@ -110,7 +101,7 @@ func NewKernelMap(affine *LinearMap, kernel *Kernel, coefficients *mat.Dense, bi
 	if err != nil {
 		return nil, err
 	}
-	mix := simd.NewAffine(make([]float64, landmarks), coefficients, bias)
+	mix := simd.NewAffine(nil, coefficients, bias)
 	return &KernelMap{affine: affine, kernel: kernel, bias: bias, mix: mix}, nil
 }
 

@@ -68,8 +68,8 @@ func NewFactoredMap(centre []float64, u, v *mat.Dense, offset []float64) (*Linea
 		return nil, err
 	}
 	t.rank = rank
-	t.first = simd.NewAffine(t.centre, u, make([]float64, rank))
-	t.second = simd.NewAffine(make([]float64, rank), v, make([]float64, out))
+	t.first = simd.NewAffine(t.centre, u, nil)
+	t.second = simd.NewAffine(nil, v, nil)
 	return t, nil
 }
 

@@ -1,30 +1,90 @@
 package simd
 
-import "gonum.org/v1/gonum/mat"
+import (
+	"sync"
 
-// Affine computes (x − centre)·w + offset.
+	"gonum.org/v1/gonum/mat"
+)
+
+// Affine computes (x − centre)·w + offset with w packed once. It is safe for
+// concurrent use. A row's result does not depend on the rows around it.
 type Affine struct {
-	centre, offset []float64
-	w              *mat.Dense
+	wide   affine[float64]
+	narrow func() *affine[float32] // built on first use
 }
 
-// NewAffine copies w and keeps centre and offset.
+type affine[T float] struct {
+	centre, offset []T
+	w              packed[T]
+}
+
+// NewAffine copies its arguments. A nil centre or offset is zero.
 func NewAffine(centre []float64, w *mat.Dense, offset []float64) *Affine {
-	return &Affine{centre, offset, mat.DenseCopyOf(w)}
+	in, out := w.Dims()
+	mustAgree((centre == nil || len(centre) == in) && (offset == nil || len(offset) == out))
+	a := new(Affine)
+	a.wide.w.pack(operandOf(w))
+	a.wide.centre, a.wide.offset = make([]float64, in), make([]float64, padded[float64](out))
+	copy(a.wide.centre, centre)
+	copy(a.wide.offset, offset)
+	a.narrow = sync.OnceValue(a.toFloat32)
+	return a
+}
+
+// toFloat32 rounds the centre, and makes the offset the image of the rounded
+// centre so that the rounding moves nothing.
+func (a *Affine) toFloat32() *affine[float32] {
+	in, out := a.wide.w.depth, a.wide.w.cols
+	n := &affine[float32]{centre: make([]float32, in), offset: make([]float32, padded[float32](out))}
+	n.w.pack(operandOf(a.Weights()))
+	centre, image := mat.NewDense(1, in, nil), mat.NewDense(1, out, nil)
+	for k, v := range a.wide.centre {
+		n.centre[k] = float32(v)
+		centre.Set(0, k, float64(n.centre[k]))
+	}
+	a.Apply(image, centre)
+	for j, v := range image.RawRowView(0) {
+		n.offset[j] = float32(v)
+	}
+	return n
 }
 
 // Weights returns a copy of w.
-func (a *Affine) Weights() *mat.Dense { return mat.DenseCopyOf(a.w) }
+func (a *Affine) Weights() *mat.Dense { return a.wide.w.unpack() }
 
-// Apply maps each row of x into dst, which may be x.
+// Apply maps each row of x into dst, which may be x. Once warm, it does not allocate.
 func (a *Affine) Apply(dst, x *mat.Dense) {
-	sum := make([]float64, len(a.offset))
-	for i := range x.RawMatrix().Rows {
-		clear(sum)
-		for k, v := range x.RawRowView(i) {
-			AddScaled(sum, v-a.centre[k], a.w.RawRowView(k))
+	a.wide.apply(active.centre64, active.multiply64, &scratch64, operandOf(dst), operandOf(x))
+}
+
+// ApplyFloat32 is Apply in float32 arithmetic, on rows stored one after another.
+func (a *Affine) ApplyFloat32(dst, x []float32) {
+	in, out := a.wide.w.depth, a.wide.w.cols
+	rows := len(x) / in
+	mustAgree(len(x) == rows*in && len(dst) == rows*out)
+	a.narrow().apply(active.centre32, active.multiply32, &scratch32,
+		operand[float32]{dst, rows, out, out, 1}, operand[float32]{x, rows, in, in, 1})
+}
+
+func (a *affine[T]) apply(centre func(dst, x []T, rows, stride int, centre []T), multiply func(block[T]), pool *sync.Pool, dst, x operand[T]) {
+	mustAgree(dst.rows == x.rows && x.cols == len(a.centre))
+	s := pool.Get().(*scratch[T])
+	defer pool.Put(s)
+	for first := 0; first < x.rows; first += batchRows {
+		batch := x.slice(first, batchRows)
+		s.rows = resized(s.rows, batch.rows*x.cols)
+		centre(s.rows, batch.data, batch.rows, batch.row, a.centre)
+		batch.data, batch.row = s.rows, x.cols
+		a.w.sweep(multiply, dst.slice(first, batchRows), batch, a.offset, &s.edge)
+	}
+}
+
+// centreGo writes rows of x, which are stride apart, less centre, to dst with no gaps.
+func centreGo[T float](dst, x []T, rows, stride int, centre []T) {
+	for i := range rows {
+		out, row := dst[i*len(centre):][:len(centre)], x[i*stride:][:len(centre)]
+		for k, c := range centre {
+			out[k] = row[k] - c
 		}
-		AddScaled(sum, 1, a.offset)
-		copy(dst.RawRowView(i), sum)
 	}
 }

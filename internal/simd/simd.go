@@ -1,54 +1,71 @@
-// Package simd holds the numerical kernels.
+// Package simd holds the numerical kernels: matrix products, distances, exp and
+// the solvers' row scans.
+//
+// Each kernel has a plain Go twin, and on amd64 a version in AVX2 and FMA that
+// is used when the processor has both. GODEBUG=cpu.avx2=off or the build tag
+// purego selects plain Go. The paths agree to rounding, not bit for bit.
+//
+// Matrices may be views with any stride. Every function checks shapes and
+// lengths before assembly sees a pointer, and panics if they disagree.
 package simd
 
-import (
-	"math"
+import "iter"
 
-	"gonum.org/v1/gonum/mat"
-)
+//go:generate go run ./gen -out kernels_amd64.s -stubs kernels_amd64.go -pkg simd
 
-// Mul sets dst = a·b. dst has the result's shape and overlaps neither factor.
-func Mul(dst, a, b *mat.Dense) { dst.Mul(a, b) }
+type float interface{ float32 | float64 }
 
-// MulTransA sets dst = aᵀ·b, on the terms of Mul.
-func MulTransA(dst, a, b *mat.Dense) { dst.Mul(a.T(), b) }
+// path is one implementation of every kernel.
+type path struct {
+	name string
 
-// MulTransB sets dst = a·bᵀ, on the terms of Mul.
-func MulTransB(dst, a, b *mat.Dense) { dst.Mul(a, b.T()) }
+	multiply64, distances func(block[float64])
+	multiply32            func(block[float32])
+	centre64              func(dst, x []float64, rows, stride int, centre []float64)
+	centre32              func(dst, x []float32, rows, stride int, centre []float32)
+	standardise           func(dst, x []float64, rows, stride int, centre, scale []float64)
 
-// SquaredDistances sets dst[i,j] = ‖x[i] − y[j]‖².
-func SquaredDistances(dst, x, y *mat.Dense) {
-	n, _ := x.Dims()
-	for i := range n {
-		xi, out := x.RawRowView(i), dst.RawRowView(i)
-		for j := range out {
-			sum := 0.0
-			for k, v := range y.RawRowView(j) {
-				sum += (xi[k] - v) * (xi[k] - v)
+	exp       func(dst, x []float64, scale float64)
+	dot       func(x, y []float64) float64
+	addScaled func(dst []float64, alpha float64, x []float64)
+	bounds    func(x []float64) (lo, hi float64)
+}
+
+var plain = path{
+	name:        "go",
+	multiply64:  multiplyGo[float64],
+	multiply32:  multiplyGo[float32],
+	distances:   distancesGo,
+	centre64:    centreGo[float64],
+	centre32:    centreGo[float32],
+	standardise: standardiseGo,
+	exp:         expGo,
+	dot:         dotGo,
+	addScaled:   addScaledGo,
+	bounds:      boundsGo,
+}
+
+// active is the fastest path that this processor runs.
+var active = available[len(available)-1]
+
+// Path names the kernels in use: "avx2" or "go".
+func Path() string { return active.name }
+
+// EachPath is for tests. It yields the name of each path that this processor
+// runs, with that path in use meanwhile, so nothing else may be calling kernels.
+func EachPath() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		defer func(before path) { active = before }(active)
+		for _, active = range available {
+			if !yield(active.name) {
+				return
 			}
-			out[j] = sum
 		}
 	}
 }
 
-// Exp sets dst[i] = exp(scale·x[i]). dst may be x.
-func Exp(dst, x []float64, scale float64) {
-	for i, v := range x {
-		dst[i] = math.Exp(scale * v)
+func mustAgree(shapes bool) {
+	if !shapes {
+		panic("simd: shapes disagree")
 	}
-}
-
-// AddScaled adds alpha·x to dst.
-func AddScaled(dst []float64, alpha float64, x []float64) {
-	for i, v := range x {
-		dst[i] += alpha * v
-	}
-}
-
-// Dot returns Σ x[i]·y[i].
-func Dot(x, y []float64) (sum float64) {
-	for i, v := range x {
-		sum += v * y[i]
-	}
-	return sum
 }

@@ -1,0 +1,202 @@
+package main
+
+import (
+	"fmt"
+
+	b "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const vectorBytes = 32
+
+type (
+	op     = operand.Op
+	vector = reg.VecVirtual
+)
+
+// element is a floating-point type and its instructions.
+type element struct {
+	name          string
+	size          int
+	broadcast     func(from, to op)
+	moveOne       func(...op)
+	add, sub, fma func(...op)
+}
+
+var (
+	double = element{"float64", 8, func(from, to op) { b.VBROADCASTSD(from, to) }, b.VMOVSD, b.VADDPD, b.VSUBPD, b.VFMADD231PD}
+	single = element{"float32", 4, func(from, to op) { b.VBROADCASTSS(from, to) }, b.VMOVSS, b.VADDPS, b.VSUBPS, b.VFMADD231PS}
+)
+
+var labels int
+
+// newLabel returns a label that no other part of the file uses.
+func newLabel(name string) operand.LabelRef {
+	labels++
+	return operand.LabelRef(fmt.Sprint(name, labels))
+}
+
+func place(label operand.LabelRef) { b.Label(string(label)) }
+
+func function(name, signature string) {
+	b.TEXT(name, b.NOSPLIT, signature)
+	b.Pragma("noescape")
+}
+
+// finish returns the first lane of each result. Mixing the older SSE moves with
+// live upper halves is slow on some processors, so those are cleared first.
+func finish(results ...vector) {
+	b.VZEROUPPER()
+	for i, r := range results {
+		b.Store(r.AsX(), b.ReturnIndex(i))
+	}
+	b.RET()
+}
+
+func integer(param string) reg.Register { return b.Load(b.Param(param), b.GP64()) }
+func base(param string) reg.Register    { return b.Load(b.Param(param).Base(), b.GP64()) }
+func length(param string) reg.Register  { return b.Load(b.Param(param).Len(), b.GP64()) }
+
+func at(pointer reg.Register, bytes int) operand.Mem { return operand.Mem{Base: pointer, Disp: bytes} }
+
+func copyOf(r reg.Register) reg.Register {
+	c := b.GP64()
+	b.MOVQ(r, c)
+	return c
+}
+
+// splat returns a vector with a float64 parameter in every lane.
+func splat(param string) vector {
+	v := b.YMM()
+	argument, err := b.Param(param).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	b.VBROADCASTSD(argument.Addr, v)
+	return v
+}
+
+func zero() vector {
+	v := b.YMM()
+	b.VXORPD(v, v, v)
+	return v
+}
+
+// several returns n vectors from create.
+func several(n int, create func() vector) []vector {
+	vs := make([]vector, n)
+	for i := range vs {
+		vs[i] = create()
+	}
+	return vs
+}
+
+// repeat emits body in a loop that counts a positive register down to zero.
+func repeat(count reg.Register, body func()) {
+	top := newLabel("repeat")
+	place(top)
+	body()
+	b.DECQ(count)
+	b.JNZ(top)
+}
+
+// unlessZero emits body behind a test of r.
+func unlessZero(r reg.Register, body func()) {
+	skip := newLabel("skip")
+	b.TESTQ(r, r)
+	b.JZ(skip)
+	body()
+	place(skip)
+}
+
+// step is one pass of a loop over slices: some whole vectors, or one element.
+type step struct {
+	element
+	index   reg.Register
+	vectors int
+	lone    bool // one element, which load copies to every lane
+}
+
+func (s step) address(slice reg.Register, v int) operand.Mem {
+	return operand.Mem{Base: slice, Index: s.index, Scale: uint8(s.size), Disp: v * vectorBytes}
+}
+
+func (s step) load(slice reg.Register, v int) vector {
+	r := b.YMM()
+	if s.lone {
+		s.broadcast(s.address(slice, v), r)
+	} else {
+		b.VMOVUPD(s.address(slice, v), r)
+	}
+	return r
+}
+
+// source is load for an instruction that can read memory itself.
+func (s step) source(slice reg.Register, v int) op {
+	if s.lone {
+		return s.load(slice, v)
+	}
+	return s.address(slice, v)
+}
+
+func (s step) store(r vector, slice reg.Register, v int) {
+	if s.lone {
+		s.moveOne(r.AsX(), s.address(slice, v))
+	} else {
+		b.VMOVUPD(r, s.address(slice, v))
+	}
+}
+
+// sweep emits body over n elements: unroll vectors at a time, then one vector,
+// then one element, so that nothing is read or written past the end.
+func sweep(e element, n reg.Register, unroll int, body func(step)) {
+	index := b.GP64()
+	b.XORQ(index, index)
+	steps := []step{{e, index, unroll, false}, {e, index, 1, false}, {e, index, 1, true}}
+	if unroll == 1 {
+		steps = steps[1:]
+	}
+	for _, s := range steps {
+		stride := s.vectors * vectorBytes / e.size
+		if s.lone {
+			stride = 1
+		}
+		top, end, last := newLabel("sweep"), newLabel("swept"), b.GP64()
+		b.LEAQ(at(n, -stride), last)
+		b.CMPQ(index, last)
+		b.JG(end)
+		place(top)
+		body(s)
+		b.ADDQ(operand.U8(stride), index)
+		b.CMPQ(index, last)
+		b.JLE(top)
+		place(end)
+	}
+}
+
+// fold combines all float64 lanes of vs, leaving the result in every lane of vs[0].
+func fold(combine func(...op), vs ...vector) vector {
+	for len(vs) > 1 {
+		half := len(vs) / 2
+		for i := range half {
+			combine(vs[len(vs)-1-i], vs[i], vs[i])
+		}
+		vs = vs[:len(vs)-half]
+	}
+	v, swapped := vs[0], b.YMM()
+	b.VPERM2F128(operand.U8(1), v, v, swapped)
+	combine(swapped, v, v)
+	b.VPERMILPD(operand.U8(5), v, swapped)
+	combine(swapped, v, v)
+	return v
+}
+
+// constant defines a vector with value in every float64 lane.
+func constant(name string, value operand.Constant) operand.Mem {
+	m := b.GLOBL(name, b.RODATA|b.NOPTR)
+	for lane := range 4 {
+		b.DATA(8*lane, value)
+	}
+	return m
+}

@@ -1,0 +1,26 @@
+// Command gen writes package simd's AVX2 and FMA kernels. Run it with go generate.
+//
+// Kernels trust their arguments: the Go functions that call them check lengths.
+package main
+
+import (
+	b "github.com/mmcloughlin/avo/build"
+)
+
+func main() {
+	b.ConstraintExpr("!purego")
+
+	tiles("multiply64", double, product)
+	tiles("multiply32", single, product)
+	tiles("distances", double, squaredDifference)
+	centre("centre64AVX2", double, false)
+	centre("centre32AVX2", single, false)
+	centre("standardiseAVX2", double, true)
+
+	exp()
+	dot()
+	addScaled()
+	bounds()
+
+	b.Generate()
+}

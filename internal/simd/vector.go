@@ -1,0 +1,65 @@
+package simd
+
+import "math"
+
+// expFloor is the argument below which Exp gives zero, about 1e-278. Smaller
+// results would turn subnormal in the next product, which many processors take
+// a hundred times longer over.
+const expFloor = -640
+
+// Exp sets dst[i] = exp(scale·x[i]), to a relative error under 1e-15 beyond
+// that of rounding the product. Results below 1e-278 become zero. dst may be x.
+func Exp(dst, x []float64, scale float64) {
+	mustAgree(len(dst) == len(x))
+	active.exp(dst, x, scale)
+}
+
+func expGo(dst, x []float64, scale float64) {
+	for i, v := range x {
+		if v *= scale; v < expFloor {
+			dst[i] = 0
+		} else {
+			dst[i] = math.Exp(v)
+		}
+	}
+}
+
+// AddScaled adds alpha·x to dst.
+func AddScaled(dst []float64, alpha float64, x []float64) {
+	mustAgree(len(dst) == len(x))
+	active.addScaled(dst, alpha, x)
+}
+
+func addScaledGo(dst []float64, alpha float64, x []float64) {
+	for i, v := range x {
+		dst[i] += alpha * v
+	}
+}
+
+// Dot returns Σ x[i]·y[i].
+func Dot(x, y []float64) float64 {
+	mustAgree(len(x) == len(y))
+	return active.dot(x, y)
+}
+
+func dotGo(x, y []float64) (sum float64) {
+	for i, v := range x {
+		sum += v * y[i]
+	}
+	return sum
+}
+
+// Bounds returns the least and greatest value of x, which is not empty. Both
+// are NaN if any value is.
+func Bounds(x []float64) (lo, hi float64) {
+	mustAgree(len(x) > 0)
+	return active.bounds(x)
+}
+
+func boundsGo(x []float64) (lo, hi float64) {
+	lo, hi = x[0], x[0]
+	for _, v := range x {
+		lo, hi = min(lo, v), max(hi, v)
+	}
+	return lo, hi
+}

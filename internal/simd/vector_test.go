@@ -1,0 +1,80 @@
+package simd
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+func TestExpMatchesTheStandardLibrary(t *testing.T) {
+	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+		x := []float64{0, 1e-300, -640, -640.01, 709, 709.9, 1e300, -1e300, math.Inf(1), math.Inf(-1), math.NaN()}
+		for range 20000 {
+			x = append(x, 1400*rng.Float64()-700, rng.NormFloat64())
+		}
+		got := make([]float64, len(x))
+		Exp(got, x, 1)
+		for i, v := range x {
+			want := math.Exp(v)
+			if v < expFloor {
+				want = 0
+			}
+			agrees := got[i] == want || math.Abs(got[i]/want-1) < 1e-15 || math.IsNaN(got[i]) && math.IsNaN(want)
+			if !agrees {
+				t.Fatalf("exp(%v) = %v, want %v", v, got[i], want)
+			}
+		}
+	})
+}
+
+func TestVectorKernelsAtEveryLength(t *testing.T) {
+	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+		for n := 1; n <= 70; n++ {
+			x, y := fenced(t, rng, 1, n).RawRowView(0), fenced(t, rng, 1, n).RawRowView(0)
+			if got, want := Dot(x, y), floats.Dot(x, y); !(math.Abs(got-want) < 1e-13) {
+				t.Fatalf("length %d: Dot is %v, want %v", n, got, want)
+			}
+			want := floats.AddScaledTo(make([]float64, n), y, 0.3, x)
+			if AddScaled(y, 0.3, x); !floats.EqualApprox(y, want, 1e-15) {
+				t.Fatalf("length %d: AddScaled gives %v, want %v", n, y, want)
+			}
+			Exp(y, x, -2)
+			for i := range x {
+				if Exp(want[:1], x[i:i+1], -2); y[i] != want[0] || math.Abs(y[i]/math.Exp(-2*x[i])-1) > 1e-15 {
+					t.Fatalf("length %d: Exp gives %v at %d, and %v alone", n, y[i], i, want[0])
+				}
+			}
+			if lo, hi := Bounds(x); lo != slices.Min(x) || hi != slices.Max(x) {
+				t.Fatalf("length %d: Bounds are %v and %v of %v", n, lo, hi, x)
+			}
+			x[rng.IntN(n)] = math.NaN()
+			if lo, hi := Bounds(x); !math.IsNaN(lo) || !math.IsNaN(hi) {
+				t.Fatalf("length %d: Bounds missed a NaN", n)
+			}
+		}
+	})
+}
+
+func BenchmarkVectors(b *testing.B) {
+	x, y := normals(rand.New(rand.NewPCG(1, 2)), 1024), make([]float64, 1024)
+	for _, kernel := range []struct {
+		name string
+		call func()
+	}{
+		{"Exp", func() { Exp(y, x, -1) }},
+		{"Dot", func() { Dot(x, y) }},
+		{"AddScaled", func() { AddScaled(y, 1e-9, x) }},
+		{"Bounds", func() { Bounds(x) }},
+	} {
+		for path := range EachPath() {
+			b.Run(kernel.name+"/"+path, func(b *testing.B) {
+				for b.Loop() {
+					kernel.call()
+				}
+			})
+		}
+	}
+}
