@@ -1,6 +1,6 @@
 // Package broker runs a one-node Kafka stand-in, kfake, inside the process. It
 // is for trying otstream out and for a single host: it has no replication and
-// no authentication.
+// no authentication, and deletes nothing by age.
 package broker
 
 import (
@@ -31,11 +31,14 @@ type Options struct {
 // Broker is a running broker.
 type Broker struct {
 	cluster *kfake.Cluster
+	dir     string
 	lock    *flock.Flock // nil without a folder
 }
 
 // Start starts a broker, which accepts connections once Start returns.
-func Start(o Options) (*Broker, error) {
+func Start(o Options) (*Broker, error) { return start(o, compactEvery) }
+
+func start(o Options, compactEvery time.Duration) (*Broker, error) {
 	host, port, err := net.SplitHostPort(cmp.Or(o.Listen, ":0"))
 	if err != nil {
 		return nil, fmt.Errorf("embedded broker: %q is not of the form host:port", o.Listen)
@@ -47,13 +50,20 @@ func Start(o Options) (*Broker, error) {
 		kfake.GroupMinSessionTimeout(time.Second),
 		kfake.ListenFn(func(string, string) (net.Listener, error) { return listen(address) }),
 		kfake.BrokerConfigs(map[string]string{
-			"log.cleaner.backoff.ms":     "5000", // kfake's default is an hour
+			"log.cleaner.backoff.ms": "3153600000000", // a century: see scheduleCompaction
+			// kfake would delete by age even from compacted topics, and drop
+			// every record before one with an old timestamp.
+			"log.retention.ms":           "-1",
 			"default.replication.factor": "1",
 		}),
 	}
-	b := new(Broker)
+	b := &Broker{dir: o.Dir}
 	if o.Dir != "" {
 		if b.lock, err = lock(o.Dir); err != nil {
+			return nil, fmt.Errorf("embedded broker: %w", err)
+		}
+		if err := restore(o.Dir); err != nil {
+			b.unlock()
 			return nil, fmt.Errorf("embedded broker: %w", err)
 		}
 		options = append(options, kfake.DataDir(o.Dir))
@@ -62,6 +72,7 @@ func Start(o Options) (*Broker, error) {
 		b.unlock()
 		return nil, fmt.Errorf("embedded broker: %w", err)
 	}
+	b.scheduleCompaction(compactEvery)
 	return b, nil
 }
 

@@ -62,15 +62,19 @@ func TestOnlyCommittedRecordsAreRead(t *testing.T) {
 	}
 }
 
+// cleanable returns a cluster, and a function that hurries its compaction and
+// retention. Apache Kafka, as the script sets it up, needs no hurrying.
+func cleanable(t *testing.T) (brokers []string, clean func()) {
+	if kafkatest.Real() {
+		return kafkatest.Brokers(t), func() {}
+	}
+	b := kafkatest.Embedded(t)
+	return b.Brokers(), b.Compact
+}
+
 func TestACompactedTopicIsReadToItsEnd(t *testing.T) {
 	t.Parallel()
-	brokers, compact := []string(nil), func() {}
-	if kafkatest.Real() {
-		brokers = kafkatest.Brokers(t)
-	} else {
-		b := kafkatest.Embedded(t)
-		brokers, compact = b.Brokers(), b.Compact
-	}
+	brokers, compact := cleanable(t)
 	f := setUp(t, brokers, TopicSpec{Compact: true})
 	// Kafka keeps each producer's last batch even when it has no record left,
 	// so these become a run of empty batches.
@@ -123,10 +127,12 @@ func TestOffsetsOutsideTheLogAreReported(t *testing.T) {
 
 func TestRetentionCanEmptyAPartition(t *testing.T) {
 	t.Parallel()
-	f := setUp(t, kafkatest.Brokers(t), TopicSpec{})
+	brokers, clean := cleanable(t)
+	f := setUp(t, brokers, TopicSpec{})
 	f.put("a", "b")
 	f.configure("retention.ms", 1)
 	f.await("retention", func() bool {
+		clean()
 		first, _, err := f.Bounds(f.ctx, f.topic, 0)
 		must(t, err)
 		return first == 2
