@@ -9,12 +9,18 @@
 // A [Coupling] γ says how much of each source row's mass goes to each target
 // row. Solvers take a cost matrix, usually from [SquaredDistancesTo], and a
 // weight for each row of each side. Nil weights are uniform, and each side's
-// weights are scaled to sum to 1. [ExactSolver] finds the cheapest coupling.
+// weights are scaled to sum to 1.
+//
+//   - [ExactSolver] finds the cheapest coupling.
+//   - [Entropic] finds a smooth one.
+//   - [ClassRegularised] also keeps the source's classes apart.
+//   - [Partial] and [Unbalanced] leave out mass that has no good partner.
 //
 // # Maps
 //
 // A coupling only speaks of the rows that it was solved on. A [Map] applies to
 // any row: [LinearMap] is affine, and [KernelMap] adds a smooth correction.
+// [FitGaussianMap] gives the linear map that matches means and covariances.
 //
 // # Errors
 //

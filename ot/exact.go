@@ -2,7 +2,6 @@ package ot
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -42,10 +41,11 @@ func (s *ExactSolver) Solve(ctx context.Context, cost *mat.Dense, sourceWeights,
 // time when the costs have changed little. If the sizes or weights have
 // changed, it starts from scratch.
 func (s *ExactSolver) Resolve(ctx context.Context, cost *mat.Dense, sourceWeights, targetWeights []float64) (Solution, error) {
-	if s.MaxIterations < 0 {
-		return Solution{}, fmt.Errorf("MaxIterations is %d: it must not be negative", s.MaxIterations)
-	}
 	p, err := newProblem(cost, sourceWeights, targetWeights)
+	if err != nil {
+		return Solution{}, err
+	}
+	limit, err := iterationCap(s.MaxIterations, 1000*(len(p.source)+len(p.target)))
 	if err != nil {
 		return Solution{}, err
 	}
@@ -59,25 +59,17 @@ func (s *ExactSolver) Resolve(ctx context.Context, cost *mat.Dense, sourceWeight
 	if len(carried.source) == len(carried.target) && uniform(carried.source) && uniform(carried.target) {
 		solve = s.assign
 	}
-	solution, err := solve(ctx, carried.problem, warm)
+	solution, err := solve(ctx, carried.problem, limit, warm)
 	if err != nil {
 		return Solution{}, err
 	}
 	s.source, s.target = p.source, p.target
-	solution.Cost = solution.Coupling.Cost(carried.cost)
 	return carried.expand(solution, p), nil
 }
 
-func (s *ExactSolver) limit(p problem) int {
-	if s.MaxIterations > 0 {
-		return s.MaxIterations
-	}
-	return 1000 * (len(p.source) + len(p.target))
-}
-
-func (s *ExactSolver) assign(ctx context.Context, p problem, warm bool) (Solution, error) {
+func (s *ExactSolver) assign(ctx context.Context, p problem, limit int, warm bool) (Solution, error) {
 	a := &s.assignment
-	optimal, err := a.Solve(ctx, p.cost, p.hi-p.lo, s.limit(p), warm)
+	optimal, err := a.Solve(ctx, p.cost, p.hi-p.lo, limit, warm)
 	if err != nil {
 		return Solution{}, err
 	}
@@ -93,14 +85,14 @@ func (s *ExactSolver) assign(ctx context.Context, p problem, warm bool) (Solutio
 	}, nil
 }
 
-func (s *ExactSolver) transport(ctx context.Context, p problem, warm bool) (Solution, error) {
+func (s *ExactSolver) transport(ctx context.Context, p problem, limit int, warm bool) (Solution, error) {
 	n, m := p.cost.Dims()
 	// Whole units of mass make every pivot exact. A total that both sizes divide
 	// keeps uniform weights exact too.
 	total := int64(n) * int64(m)
 	total *= (1 << 60) / total
 	x := &s.simplex
-	optimal, err := x.Solve(ctx, p.cost, wholeUnits(p.source, total), wholeUnits(p.target, total), s.limit(p), warm)
+	optimal, err := x.Solve(ctx, p.cost, wholeUnits(p.source, total), wholeUnits(p.target, total), limit, warm)
 	if err != nil {
 		return Solution{}, err
 	}
@@ -131,11 +123,4 @@ func wholeUnits(masses []float64, total int64) []int64 {
 
 func uniform(masses []float64) bool {
 	return !slices.ContainsFunc(masses, func(mass float64) bool { return mass != masses[0] })
-}
-
-func statusOf(converged bool) Status {
-	if converged {
-		return Converged
-	}
-	return IterationLimit
 }

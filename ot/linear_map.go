@@ -3,6 +3,7 @@ package ot
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -28,9 +29,10 @@ type Map interface {
 // on row vectors. Subtracting the centre first keeps features such as 1e9 ± 1 accurate.
 type LinearMap struct {
 	centre, offset []float64
-	first          *simd.Affine // all of T, or (x − centre)·U when factored
-	second         *simd.Affine // V when factored, otherwise nil
-	rank           int          // U's columns
+	first          *simd.Affine        // all of T, or (x − centre)·U when factored
+	second         *simd.Affine        // V when factored, otherwise nil
+	whole          func() *simd.Affine // all of T
+	rank           int                 // U's columns
 }
 
 // NewLinearMap returns the map with the given parts, which it copies. l has a
@@ -45,6 +47,7 @@ func NewLinearMap(centre []float64, l *mat.Dense, offset []float64) (*LinearMap,
 		return nil, err
 	}
 	t.first = simd.NewAffine(t.centre, l, t.offset)
+	t.whole = func() *simd.Affine { return t.first }
 	return t, nil
 }
 
@@ -70,6 +73,7 @@ func NewFactoredMap(centre []float64, u, v *mat.Dense, offset []float64) (*Linea
 	t.rank = rank
 	t.first = simd.NewAffine(t.centre, u, nil)
 	t.second = simd.NewAffine(nil, v, nil)
+	t.whole = sync.OnceValue(func() *simd.Affine { return simd.NewAffine(t.centre, t.Matrix(), t.offset) })
 	return t, nil
 }
 
@@ -140,6 +144,11 @@ func (t *LinearMap) ApplyTo(dst, x *mat.Dense) {
 		}
 	})
 }
+
+// ApplyToFloat32 is ApplyTo for float32 rows stored one after another, at about
+// twice the speed. It computes in float32, so each result can be off by a few
+// parts in 10⁷ of the sum of its terms' sizes. A factored map forms L on first use.
+func (t *LinearMap) ApplyToFloat32(dst, x []float32) { t.whole().ApplyFloat32(dst, x) }
 
 func mustFitMap(t Map, dst, x *mat.Dense) {
 	in, out := t.Dims()

@@ -1,5 +1,10 @@
 package ot
 
+import (
+	"cmp"
+	"fmt"
+)
+
 // Status says why a solver stopped. The zero value is no solver's answer.
 type Status int
 
@@ -22,6 +27,21 @@ func (s Status) String() string {
 	}
 }
 
+func statusOf(converged bool) Status {
+	if converged {
+		return Converged
+	}
+	return IterationLimit
+}
+
+// iterationCap returns a MaxIterations setting, or the fallback in place of zero.
+func iterationCap(setting, fallback int) (int, error) {
+	if setting < 0 {
+		return 0, fmt.Errorf("the setting MaxIterations is %d: it must not be negative", setting)
+	}
+	return cmp.Or(setting, fallback), nil
+}
+
 // Solution is a coupling with an account of how it was found.
 type Solution struct {
 	Coupling   *Coupling
@@ -33,6 +53,6 @@ type Solution struct {
 
 	// SourceDuals and TargetDuals are the potentials u and v. For a converged
 	// exact solution u[i] + v[j] ≤ C[i,j] up to rounding, with equality wherever
-	// γ[i,j] > 0, which proves it optimal.
+	// γ[i,j] > 0, which proves it optimal. Other solvers say what theirs are.
 	SourceDuals, TargetDuals []float64
 }

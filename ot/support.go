@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/simd"
 )
 
 // supportProblem is a problem cut down to the rows that carry mass, so that no
@@ -23,6 +25,7 @@ func (p problem) support() supportProblem {
 	s.cols, s.target = positives(p.target)
 	s.cost = mat.NewDense(len(s.rows), len(s.cols), nil)
 	s.cost.Apply(func(i, j int, _ float64) float64 { return p.cost.At(s.rows[i], s.cols[j]) }, s.cost)
+	s.lo, s.hi = simd.Bounds(s.cost.RawMatrix().Data)
 	return s
 }
 
@@ -35,9 +38,10 @@ func positives(masses []float64) (at []int, kept []float64) {
 	return at, kept
 }
 
-// expand turns a solution of s into one of the whole problem. Each row without
-// mass gets the greatest dual that keeps u[i] + v[j] ≤ C[i,j].
+// expand turns a solution of s into one of the whole problem, and fills in its
+// cost. Each row without mass gets the greatest dual that keeps u[i] + v[j] ≤ C[i,j].
 func (s supportProblem) expand(solution Solution, whole problem) Solution {
+	solution.Cost = solution.Coupling.Cost(s.cost)
 	if s.rows == nil {
 		return solution
 	}
@@ -47,6 +51,9 @@ func (s supportProblem) expand(solution Solution, whole problem) Solution {
 		entries = append(entries, Entry{s.rows[e.Source], s.cols[e.Target], e.Mass})
 	}
 	solution.Coupling = &Coupling{sources: n, targets: m, entries: entries}
+	if solution.SourceDuals == nil {
+		return solution
+	}
 
 	u, v := slices.Repeat([]float64{math.Inf(1)}, n), slices.Repeat([]float64{math.Inf(1)}, m)
 	for k, j := range s.cols {
