@@ -21,6 +21,7 @@
 // A coupling only speaks of the rows that it was solved on. A [Map] applies to
 // any row: [LinearMap] is affine, and [KernelMap] adds a smooth correction.
 // [FitGaussianMap] gives the linear map that matches means and covariances.
+// [Joint] learns a coupling and a map together, and [Circular] chooses its settings.
 //
 // # Errors
 //

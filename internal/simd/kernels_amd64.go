@@ -60,3 +60,21 @@ func addScaledAVX2(dst []float64, alpha float64, x []float64)
 
 //go:noescape
 func boundsAVX2(x []float64) (lo float64, hi float64)
+
+//go:noescape
+func reflectAVX2(z []float64, moved []float64, correction []float64, cost []float64, keep float64, scale float64)
+
+//go:noescape
+func leastAVX2(cost []float64, price []float64, below float64) (value float64, at int)
+
+//go:noescape
+func relaxAVX2(distance []float64, via []float64, rank []float64, cost []float64, price []float64, start float64, mark float64) (least float64, chosen float64)
+
+//go:noescape
+func lowerAVX2(floor []float64, cost []float64, shift float64)
+
+//go:noescape
+func narrowAVX2(dst []float32, cost []float64, price []float64, shift float64, scale float64)
+
+//go:noescape
+func bidAVX2(cost []float32, price []float32) (best float32, second float32, at int)

@@ -2968,3 +2968,745 @@ swept141:
 	MOVSD      X0, lo+24(FP)
 	MOVSD      X4, hi+32(FP)
 	RET
+
+DATA signBit<>+0(SB)/8, $0x8000000000000000
+DATA signBit<>+8(SB)/8, $0x8000000000000000
+DATA signBit<>+16(SB)/8, $0x8000000000000000
+DATA signBit<>+24(SB)/8, $0x8000000000000000
+GLOBL signBit<>(SB), RODATA|NOPTR, $32
+
+// func reflectAVX2(z []float64, moved []float64, correction []float64, cost []float64, keep float64, scale float64)
+// Requires: AVX, FMA3
+TEXT ·reflectAVX2(SB), NOSPLIT, $0-112
+	MOVQ         z_base+0(FP), AX
+	MOVQ         moved_base+24(FP), CX
+	MOVQ         correction_base+48(FP), DX
+	MOVQ         cost_base+72(FP), BX
+	VBROADCASTSD keep+96(FP), Y0
+	VBROADCASTSD scale+104(FP), Y1
+	VMOVUPD      signBit<>+0(SB), Y2
+	MOVQ         z_len+8(FP), SI
+	XORQ         DI, DI
+	LEAQ         -8(SI), R8
+	CMPQ         DI, R8
+	JG           swept143
+
+sweep142:
+	VMOVUPD     (AX)(DI*8), Y3
+	VMULPD      (BX)(DI*8), Y1, Y4
+	VADDPD      (DX)(DI*8), Y4, Y5
+	VADDPD      Y5, Y5, Y5
+	VANDNPD     Y3, Y2, Y6
+	VSUBPD      Y5, Y6, Y6
+	VSUBPD      Y6, Y3, Y3
+	VFMADD231PD Y3, Y0, Y6
+	VMOVUPD     Y6, (AX)(DI*8)
+	VANDNPD     Y6, Y2, Y6
+	VSUBPD      Y4, Y6, Y6
+	VMOVUPD     Y6, (CX)(DI*8)
+	VMOVUPD     32(AX)(DI*8), Y3
+	VMULPD      32(BX)(DI*8), Y1, Y4
+	VADDPD      32(DX)(DI*8), Y4, Y5
+	VADDPD      Y5, Y5, Y5
+	VANDNPD     Y3, Y2, Y6
+	VSUBPD      Y5, Y6, Y6
+	VSUBPD      Y6, Y3, Y3
+	VFMADD231PD Y3, Y0, Y6
+	VMOVUPD     Y6, 32(AX)(DI*8)
+	VANDNPD     Y6, Y2, Y6
+	VSUBPD      Y4, Y6, Y6
+	VMOVUPD     Y6, 32(CX)(DI*8)
+	ADDQ        $0x08, DI
+	CMPQ        DI, R8
+	JLE         sweep142
+
+swept143:
+	LEAQ -4(SI), R8
+	CMPQ DI, R8
+	JG   swept145
+
+sweep144:
+	VMOVUPD     (AX)(DI*8), Y3
+	VMULPD      (BX)(DI*8), Y1, Y4
+	VADDPD      (DX)(DI*8), Y4, Y5
+	VADDPD      Y5, Y5, Y5
+	VANDNPD     Y3, Y2, Y6
+	VSUBPD      Y5, Y6, Y6
+	VSUBPD      Y6, Y3, Y3
+	VFMADD231PD Y3, Y0, Y6
+	VMOVUPD     Y6, (AX)(DI*8)
+	VANDNPD     Y6, Y2, Y6
+	VSUBPD      Y4, Y6, Y6
+	VMOVUPD     Y6, (CX)(DI*8)
+	ADDQ        $0x04, DI
+	CMPQ        DI, R8
+	JLE         sweep144
+
+swept145:
+	LEAQ -1(SI), SI
+	CMPQ DI, SI
+	JG   swept147
+
+sweep146:
+	VBROADCASTSD (AX)(DI*8), Y3
+	VBROADCASTSD (BX)(DI*8), Y4
+	VMULPD       Y4, Y1, Y4
+	VBROADCASTSD (DX)(DI*8), Y5
+	VADDPD       Y5, Y4, Y5
+	VADDPD       Y5, Y5, Y5
+	VANDNPD      Y3, Y2, Y6
+	VSUBPD       Y5, Y6, Y6
+	VSUBPD       Y6, Y3, Y3
+	VFMADD231PD  Y3, Y0, Y6
+	VMOVSD       X6, (AX)(DI*8)
+	VANDNPD      Y6, Y2, Y6
+	VSUBPD       Y4, Y6, Y6
+	VMOVSD       X6, (CX)(DI*8)
+	ADDQ         $0x01, DI
+	CMPQ         DI, SI
+	JLE          sweep146
+
+swept147:
+	VZEROUPPER
+	RET
+
+// func leastAVX2(cost []float64, price []float64, below float64) (value float64, at int)
+// Requires: AVX, SSE2
+TEXT ·leastAVX2(SB), NOSPLIT, $0-72
+	MOVQ         cost_base+0(FP), AX
+	MOVQ         price_base+24(FP), CX
+	MOVQ         cost_len+8(FP), DX
+	VBROADCASTSD below+48(FP), Y0
+	VMOVUPD      Y0, Y1
+	VMOVUPD      Y0, Y2
+	VMOVUPD      Y0, Y3
+	VMOVUPD      Y0, Y4
+	XORQ         BX, BX
+	LEAQ         -16(DX), SI
+	CMPQ         BX, SI
+	JG           swept149
+
+sweep148:
+	VMOVUPD (AX)(BX*8), Y5
+	VSUBPD  (CX)(BX*8), Y5, Y5
+	VMINPD  Y5, Y1, Y1
+	VMOVUPD 32(AX)(BX*8), Y5
+	VSUBPD  32(CX)(BX*8), Y5, Y5
+	VMINPD  Y5, Y2, Y2
+	VMOVUPD 64(AX)(BX*8), Y5
+	VSUBPD  64(CX)(BX*8), Y5, Y5
+	VMINPD  Y5, Y3, Y3
+	VMOVUPD 96(AX)(BX*8), Y5
+	VSUBPD  96(CX)(BX*8), Y5, Y5
+	VMINPD  Y5, Y4, Y4
+	ADDQ    $0x10, BX
+	CMPQ    BX, SI
+	JLE     sweep148
+
+swept149:
+	LEAQ -4(DX), SI
+	CMPQ BX, SI
+	JG   swept151
+
+sweep150:
+	VMOVUPD (AX)(BX*8), Y5
+	VSUBPD  (CX)(BX*8), Y5, Y5
+	VMINPD  Y5, Y1, Y1
+	ADDQ    $0x04, BX
+	CMPQ    BX, SI
+	JLE     sweep150
+
+swept151:
+	LEAQ -1(DX), SI
+	CMPQ BX, SI
+	JG   swept153
+
+sweep152:
+	VBROADCASTSD (AX)(BX*8), Y5
+	VBROADCASTSD (CX)(BX*8), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMINPD       Y5, Y1, Y1
+	ADDQ         $0x01, BX
+	CMPQ         BX, SI
+	JLE          sweep152
+
+swept153:
+	VMINPD     Y4, Y1, Y1
+	VMINPD     Y3, Y2, Y2
+	VMINPD     Y2, Y1, Y1
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VMINPD     Y2, Y1, Y1
+	VPERMILPD  $0x05, Y1, Y2
+	VMINPD     Y2, Y1, Y1
+	MOVQ       $-1, BX
+	VUCOMISD   X0, X1
+	JE         done154
+	XORQ       SI, SI
+	LEAQ       -16(DX), DI
+	CMPQ       SI, DI
+	JG         swept156
+
+sweep155:
+	VMOVUPD   (AX)(SI*8), Y0
+	VSUBPD    (CX)(SI*8), Y0, Y0
+	VCMPPD    $0x00, Y1, Y0, Y0
+	VMOVMSKPD Y0, R8
+	VMOVUPD   32(AX)(SI*8), Y0
+	VSUBPD    32(CX)(SI*8), Y0, Y0
+	VCMPPD    $0x00, Y1, Y0, Y0
+	VMOVMSKPD Y0, R9
+	SHLQ      $0x04, R9
+	ORQ       R9, R8
+	VMOVUPD   64(AX)(SI*8), Y0
+	VSUBPD    64(CX)(SI*8), Y0, Y0
+	VCMPPD    $0x00, Y1, Y0, Y0
+	VMOVMSKPD Y0, R9
+	SHLQ      $0x08, R9
+	ORQ       R9, R8
+	VMOVUPD   96(AX)(SI*8), Y0
+	VSUBPD    96(CX)(SI*8), Y0, Y0
+	VCMPPD    $0x00, Y1, Y0, Y0
+	VMOVMSKPD Y0, R9
+	SHLQ      $0x0c, R9
+	ORQ       R9, R8
+	TESTQ     R8, R8
+	JZ        skip157
+	BSFQ      R8, BX
+	ADDQ      SI, BX
+	JMP       done154
+
+skip157:
+	ADDQ $0x10, SI
+	CMPQ SI, DI
+	JLE  sweep155
+
+swept156:
+	LEAQ -4(DX), DI
+	CMPQ SI, DI
+	JG   swept159
+
+sweep158:
+	VMOVUPD   (AX)(SI*8), Y0
+	VSUBPD    (CX)(SI*8), Y0, Y0
+	VCMPPD    $0x00, Y1, Y0, Y0
+	VMOVMSKPD Y0, R8
+	TESTQ     R8, R8
+	JZ        skip160
+	BSFQ      R8, BX
+	ADDQ      SI, BX
+	JMP       done154
+
+skip160:
+	ADDQ $0x04, SI
+	CMPQ SI, DI
+	JLE  sweep158
+
+swept159:
+	LEAQ -1(DX), DX
+	CMPQ SI, DX
+	JG   swept162
+
+sweep161:
+	VBROADCASTSD (AX)(SI*8), Y0
+	VBROADCASTSD (CX)(SI*8), Y2
+	VSUBPD       Y2, Y0, Y0
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VMOVMSKPD    Y0, DI
+	TESTQ        DI, DI
+	JZ           skip163
+	BSFQ         DI, BX
+	ADDQ         SI, BX
+	JMP          done154
+
+skip163:
+	ADDQ $0x01, SI
+	CMPQ SI, DX
+	JLE  sweep161
+
+swept162:
+done154:
+	MOVQ  BX, at+64(FP)
+	VZEROUPPER
+	MOVSD X1, value+56(FP)
+	RET
+
+DATA infinity<>+0(SB)/8, $0x7ff0000000000000
+DATA infinity<>+8(SB)/8, $0x7ff0000000000000
+DATA infinity<>+16(SB)/8, $0x7ff0000000000000
+DATA infinity<>+24(SB)/8, $0x7ff0000000000000
+GLOBL infinity<>(SB), RODATA|NOPTR, $32
+
+// func relaxAVX2(distance []float64, via []float64, rank []float64, cost []float64, price []float64, start float64, mark float64) (least float64, chosen float64)
+// Requires: AVX, SSE2
+TEXT ·relaxAVX2(SB), NOSPLIT, $0-152
+	MOVQ         distance_base+0(FP), AX
+	MOVQ         via_base+24(FP), CX
+	MOVQ         rank_base+48(FP), DX
+	MOVQ         cost_base+72(FP), BX
+	MOVQ         price_base+96(FP), SI
+	MOVQ         cost_len+80(FP), DI
+	VBROADCASTSD start+120(FP), Y0
+	VBROADCASTSD mark+128(FP), Y1
+	VMOVUPD      infinity<>+0(SB), Y2
+	VMOVUPD      infinity<>+0(SB), Y3
+	VMOVUPD      infinity<>+0(SB), Y4
+	VMOVUPD      infinity<>+0(SB), Y5
+	XORQ         R8, R8
+	LEAQ         -16(DI), R9
+	CMPQ         R8, R9
+	JG           swept165
+
+sweep164:
+	VMOVUPD   (BX)(R8*8), Y6
+	VSUBPD    (SI)(R8*8), Y6, Y6
+	VMOVUPD   (AX)(R8*8), Y7
+	VMOVUPD   (CX)(R8*8), Y8
+	VADDPD    Y0, Y6, Y6
+	VCMPPD    $0x11, Y7, Y6, Y9
+	VMINPD    Y7, Y6, Y7
+	VBLENDVPD Y9, Y1, Y8, Y8
+	VMOVUPD   Y7, (AX)(R8*8)
+	VMOVUPD   Y8, (CX)(R8*8)
+	VMINPD    Y7, Y2, Y2
+	VMOVUPD   32(BX)(R8*8), Y6
+	VSUBPD    32(SI)(R8*8), Y6, Y6
+	VMOVUPD   32(AX)(R8*8), Y7
+	VMOVUPD   32(CX)(R8*8), Y8
+	VADDPD    Y0, Y6, Y6
+	VCMPPD    $0x11, Y7, Y6, Y9
+	VMINPD    Y7, Y6, Y7
+	VBLENDVPD Y9, Y1, Y8, Y8
+	VMOVUPD   Y7, 32(AX)(R8*8)
+	VMOVUPD   Y8, 32(CX)(R8*8)
+	VMINPD    Y7, Y3, Y3
+	VMOVUPD   64(BX)(R8*8), Y6
+	VSUBPD    64(SI)(R8*8), Y6, Y6
+	VMOVUPD   64(AX)(R8*8), Y7
+	VMOVUPD   64(CX)(R8*8), Y8
+	VADDPD    Y0, Y6, Y6
+	VCMPPD    $0x11, Y7, Y6, Y9
+	VMINPD    Y7, Y6, Y7
+	VBLENDVPD Y9, Y1, Y8, Y8
+	VMOVUPD   Y7, 64(AX)(R8*8)
+	VMOVUPD   Y8, 64(CX)(R8*8)
+	VMINPD    Y7, Y4, Y4
+	VMOVUPD   96(BX)(R8*8), Y6
+	VSUBPD    96(SI)(R8*8), Y6, Y6
+	VMOVUPD   96(AX)(R8*8), Y7
+	VMOVUPD   96(CX)(R8*8), Y8
+	VADDPD    Y0, Y6, Y6
+	VCMPPD    $0x11, Y7, Y6, Y9
+	VMINPD    Y7, Y6, Y7
+	VBLENDVPD Y9, Y1, Y8, Y8
+	VMOVUPD   Y7, 96(AX)(R8*8)
+	VMOVUPD   Y8, 96(CX)(R8*8)
+	VMINPD    Y7, Y5, Y5
+	ADDQ      $0x10, R8
+	CMPQ      R8, R9
+	JLE       sweep164
+
+swept165:
+	LEAQ -4(DI), R9
+	CMPQ R8, R9
+	JG   swept167
+
+sweep166:
+	VMOVUPD   (BX)(R8*8), Y6
+	VSUBPD    (SI)(R8*8), Y6, Y6
+	VMOVUPD   (AX)(R8*8), Y7
+	VMOVUPD   (CX)(R8*8), Y8
+	VADDPD    Y0, Y6, Y6
+	VCMPPD    $0x11, Y7, Y6, Y9
+	VMINPD    Y7, Y6, Y7
+	VBLENDVPD Y9, Y1, Y8, Y8
+	VMOVUPD   Y7, (AX)(R8*8)
+	VMOVUPD   Y8, (CX)(R8*8)
+	VMINPD    Y7, Y2, Y2
+	ADDQ      $0x04, R8
+	CMPQ      R8, R9
+	JLE       sweep166
+
+swept167:
+	LEAQ -1(DI), R9
+	CMPQ R8, R9
+	JG   swept169
+
+sweep168:
+	VBROADCASTSD (BX)(R8*8), Y6
+	VBROADCASTSD (SI)(R8*8), Y7
+	VSUBPD       Y7, Y6, Y6
+	VBROADCASTSD (AX)(R8*8), Y7
+	VBROADCASTSD (CX)(R8*8), Y8
+	VADDPD       Y0, Y6, Y6
+	VCMPPD       $0x11, Y7, Y6, Y9
+	VMINPD       Y7, Y6, Y7
+	VBLENDVPD    Y9, Y1, Y8, Y8
+	VMOVSD       X7, (AX)(R8*8)
+	VMOVSD       X8, (CX)(R8*8)
+	VMINPD       Y7, Y2, Y2
+	ADDQ         $0x01, R8
+	CMPQ         R8, R9
+	JLE          sweep168
+
+swept169:
+	VMINPD     Y5, Y2, Y2
+	VMINPD     Y4, Y3, Y3
+	VMINPD     Y3, Y2, Y2
+	VPERM2F128 $0x01, Y2, Y2, Y0
+	VMINPD     Y0, Y2, Y2
+	VPERMILPD  $0x05, Y2, Y0
+	VMINPD     Y0, Y2, Y2
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	XORQ       CX, CX
+	LEAQ       -16(DI), BX
+	CMPQ       CX, BX
+	JG         swept171
+
+sweep170:
+	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
+	VANDPD (DX)(CX*8), Y5, Y5
+	VMAXPD Y5, Y0, Y0
+	VCMPPD $0x00, 32(AX)(CX*8), Y2, Y5
+	VANDPD 32(DX)(CX*8), Y5, Y5
+	VMAXPD Y5, Y1, Y1
+	VCMPPD $0x00, 64(AX)(CX*8), Y2, Y5
+	VANDPD 64(DX)(CX*8), Y5, Y5
+	VMAXPD Y5, Y3, Y3
+	VCMPPD $0x00, 96(AX)(CX*8), Y2, Y5
+	VANDPD 96(DX)(CX*8), Y5, Y5
+	VMAXPD Y5, Y4, Y4
+	ADDQ   $0x10, CX
+	CMPQ   CX, BX
+	JLE    sweep170
+
+swept171:
+	LEAQ -4(DI), BX
+	CMPQ CX, BX
+	JG   swept173
+
+sweep172:
+	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
+	VANDPD (DX)(CX*8), Y5, Y5
+	VMAXPD Y5, Y0, Y0
+	ADDQ   $0x04, CX
+	CMPQ   CX, BX
+	JLE    sweep172
+
+swept173:
+	LEAQ -1(DI), BX
+	CMPQ CX, BX
+	JG   swept175
+
+sweep174:
+	VBROADCASTSD (AX)(CX*8), Y5
+	VCMPPD       $0x00, Y5, Y2, Y5
+	VBROADCASTSD (DX)(CX*8), Y6
+	VANDPD       Y6, Y5, Y5
+	VMAXPD       Y5, Y0, Y0
+	ADDQ         $0x01, CX
+	CMPQ         CX, BX
+	JLE          sweep174
+
+swept175:
+	VMAXPD     Y4, Y0, Y0
+	VMAXPD     Y3, Y1, Y1
+	VMAXPD     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VMAXPD     Y1, Y0, Y0
+	VPERMILPD  $0x05, Y0, Y1
+	VMAXPD     Y1, Y0, Y0
+	VZEROUPPER
+	MOVSD      X2, least+136(FP)
+	MOVSD      X0, chosen+144(FP)
+	RET
+
+// func lowerAVX2(floor []float64, cost []float64, shift float64)
+// Requires: AVX
+TEXT ·lowerAVX2(SB), NOSPLIT, $0-56
+	MOVQ         floor_base+0(FP), AX
+	MOVQ         cost_base+24(FP), CX
+	VBROADCASTSD shift+48(FP), Y0
+	MOVQ         cost_len+32(FP), DX
+	XORQ         BX, BX
+	LEAQ         -16(DX), SI
+	CMPQ         BX, SI
+	JG           swept177
+
+sweep176:
+	VMOVUPD (CX)(BX*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMINPD  (AX)(BX*8), Y1, Y1
+	VMOVUPD Y1, (AX)(BX*8)
+	VMOVUPD 32(CX)(BX*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMINPD  32(AX)(BX*8), Y1, Y1
+	VMOVUPD Y1, 32(AX)(BX*8)
+	VMOVUPD 64(CX)(BX*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMINPD  64(AX)(BX*8), Y1, Y1
+	VMOVUPD Y1, 64(AX)(BX*8)
+	VMOVUPD 96(CX)(BX*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMINPD  96(AX)(BX*8), Y1, Y1
+	VMOVUPD Y1, 96(AX)(BX*8)
+	ADDQ    $0x10, BX
+	CMPQ    BX, SI
+	JLE     sweep176
+
+swept177:
+	LEAQ -4(DX), SI
+	CMPQ BX, SI
+	JG   swept179
+
+sweep178:
+	VMOVUPD (CX)(BX*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMINPD  (AX)(BX*8), Y1, Y1
+	VMOVUPD Y1, (AX)(BX*8)
+	ADDQ    $0x04, BX
+	CMPQ    BX, SI
+	JLE     sweep178
+
+swept179:
+	LEAQ -1(DX), DX
+	CMPQ BX, DX
+	JG   swept181
+
+sweep180:
+	VBROADCASTSD (CX)(BX*8), Y1
+	VSUBPD       Y0, Y1, Y1
+	VBROADCASTSD (AX)(BX*8), Y2
+	VMINPD       Y2, Y1, Y1
+	VMOVSD       X1, (AX)(BX*8)
+	ADDQ         $0x01, BX
+	CMPQ         BX, DX
+	JLE          sweep180
+
+swept181:
+	VZEROUPPER
+	RET
+
+// func narrowAVX2(dst []float32, cost []float64, price []float64, shift float64, scale float64)
+// Requires: AVX
+TEXT ·narrowAVX2(SB), NOSPLIT, $0-88
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         cost_base+24(FP), CX
+	MOVQ         price_base+48(FP), DX
+	VBROADCASTSD shift+72(FP), Y0
+	VBROADCASTSD scale+80(FP), Y1
+	MOVQ         cost_len+32(FP), BX
+	XORQ         SI, SI
+	LEAQ         -16(BX), DI
+	CMPQ         SI, DI
+	JG           swept183
+
+sweep182:
+	VMOVUPD    (CX)(SI*8), Y2
+	VSUBPD     (DX)(SI*8), Y2, Y2
+	VSUBPD     Y0, Y2, Y2
+	VMULPD     Y1, Y2, Y2
+	VCVTPD2PSY Y2, X2
+	VMOVUPS    X2, (AX)(SI*4)
+	VMOVUPD    32(CX)(SI*8), Y2
+	VSUBPD     32(DX)(SI*8), Y2, Y2
+	VSUBPD     Y0, Y2, Y2
+	VMULPD     Y1, Y2, Y2
+	VCVTPD2PSY Y2, X2
+	VMOVUPS    X2, 16(AX)(SI*4)
+	VMOVUPD    64(CX)(SI*8), Y2
+	VSUBPD     64(DX)(SI*8), Y2, Y2
+	VSUBPD     Y0, Y2, Y2
+	VMULPD     Y1, Y2, Y2
+	VCVTPD2PSY Y2, X2
+	VMOVUPS    X2, 32(AX)(SI*4)
+	VMOVUPD    96(CX)(SI*8), Y2
+	VSUBPD     96(DX)(SI*8), Y2, Y2
+	VSUBPD     Y0, Y2, Y2
+	VMULPD     Y1, Y2, Y2
+	VCVTPD2PSY Y2, X2
+	VMOVUPS    X2, 48(AX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, DI
+	JLE        sweep182
+
+swept183:
+	LEAQ -4(BX), DI
+	CMPQ SI, DI
+	JG   swept185
+
+sweep184:
+	VMOVUPD    (CX)(SI*8), Y2
+	VSUBPD     (DX)(SI*8), Y2, Y2
+	VSUBPD     Y0, Y2, Y2
+	VMULPD     Y1, Y2, Y2
+	VCVTPD2PSY Y2, X2
+	VMOVUPS    X2, (AX)(SI*4)
+	ADDQ       $0x04, SI
+	CMPQ       SI, DI
+	JLE        sweep184
+
+swept185:
+	LEAQ -1(BX), BX
+	CMPQ SI, BX
+	JG   swept187
+
+sweep186:
+	VBROADCASTSD (CX)(SI*8), Y2
+	VBROADCASTSD (DX)(SI*8), Y3
+	VSUBPD       Y3, Y2, Y2
+	VSUBPD       Y0, Y2, Y2
+	VMULPD       Y1, Y2, Y2
+	VCVTPD2PSY   Y2, X2
+	VMOVSS       X2, (AX)(SI*4)
+	ADDQ         $0x01, SI
+	CMPQ         SI, BX
+	JLE          sweep186
+
+swept187:
+	VZEROUPPER
+	RET
+
+DATA infinity32<>+0(SB)/8, $0x7f8000007f800000
+DATA infinity32<>+8(SB)/8, $0x7f8000007f800000
+DATA infinity32<>+16(SB)/8, $0x7f8000007f800000
+DATA infinity32<>+24(SB)/8, $0x7f8000007f800000
+GLOBL infinity32<>(SB), RODATA|NOPTR, $32
+
+DATA columnNumbers<>+0(SB)/4, $0x00000000
+DATA columnNumbers<>+4(SB)/4, $0x00000001
+DATA columnNumbers<>+8(SB)/4, $0x00000002
+DATA columnNumbers<>+12(SB)/4, $0x00000003
+DATA columnNumbers<>+16(SB)/4, $0x00000004
+DATA columnNumbers<>+20(SB)/4, $0x00000005
+DATA columnNumbers<>+24(SB)/4, $0x00000006
+DATA columnNumbers<>+28(SB)/4, $0x00000007
+DATA columnNumbers<>+32(SB)/4, $0x00000008
+DATA columnNumbers<>+36(SB)/4, $0x00000009
+DATA columnNumbers<>+40(SB)/4, $0x0000000a
+DATA columnNumbers<>+44(SB)/4, $0x0000000b
+DATA columnNumbers<>+48(SB)/4, $0x0000000c
+DATA columnNumbers<>+52(SB)/4, $0x0000000d
+DATA columnNumbers<>+56(SB)/4, $0x0000000e
+DATA columnNumbers<>+60(SB)/4, $0x0000000f
+DATA columnNumbers<>+64(SB)/4, $0x00000010
+DATA columnNumbers<>+68(SB)/4, $0x00000011
+DATA columnNumbers<>+72(SB)/4, $0x00000012
+DATA columnNumbers<>+76(SB)/4, $0x00000013
+DATA columnNumbers<>+80(SB)/4, $0x00000014
+DATA columnNumbers<>+84(SB)/4, $0x00000015
+DATA columnNumbers<>+88(SB)/4, $0x00000016
+DATA columnNumbers<>+92(SB)/4, $0x00000017
+DATA columnNumbers<>+96(SB)/4, $0x00000018
+DATA columnNumbers<>+100(SB)/4, $0x00000019
+DATA columnNumbers<>+104(SB)/4, $0x0000001a
+DATA columnNumbers<>+108(SB)/4, $0x0000001b
+DATA columnNumbers<>+112(SB)/4, $0x0000001c
+DATA columnNumbers<>+116(SB)/4, $0x0000001d
+DATA columnNumbers<>+120(SB)/4, $0x0000001e
+DATA columnNumbers<>+124(SB)/4, $0x0000001f
+GLOBL columnNumbers<>(SB), RODATA|NOPTR, $128
+
+// func bidAVX2(cost []float32, price []float32) (best float32, second float32, at int)
+// Requires: AVX, AVX2, SSE
+TEXT ·bidAVX2(SB), NOSPLIT, $0-64
+	MOVQ    cost_base+0(FP), AX
+	MOVQ    price_base+24(FP), CX
+	MOVQ    cost_len+8(FP), DX
+	VMOVUPD infinity32<>+0(SB), Y0
+	VMOVUPD Y0, Y1
+	VMOVUPD Y0, Y2
+	VXORPD  Y3, Y3, Y3
+	XORQ    BX, BX
+
+group188:
+	VMOVUPD      (AX)(BX*4), Y4
+	VSUBPS       (CX)(BX*4), Y4, Y4
+	VMOVUPD      32(AX)(BX*4), Y5
+	VSUBPS       32(CX)(BX*4), Y5, Y5
+	VMOVUPD      64(AX)(BX*4), Y6
+	VSUBPS       64(CX)(BX*4), Y6, Y6
+	VMOVUPD      96(AX)(BX*4), Y7
+	VSUBPS       96(CX)(BX*4), Y7, Y7
+	VMINPS       Y7, Y4, Y4
+	VMINPS       Y6, Y5, Y5
+	VMINPS       Y5, Y4, Y4
+	VCMPPS       $0x11, Y1, Y4, Y5
+	VMOVD        BX, X6
+	VPBROADCASTD X6, Y6
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VMAXPS       Y4, Y1, Y5
+	VMINPS       Y5, Y2, Y2
+	VMINPS       Y4, Y1, Y1
+	ADDQ         $0x20, BX
+	CMPQ         BX, DX
+	JL           group188
+	VMOVUPD      Y1, Y4
+	VPERM2F128   $0x01, Y4, Y4, Y5
+	VMINPS       Y5, Y4, Y4
+	VPERMILPD    $0x05, Y4, Y5
+	VMINPS       Y5, Y4, Y4
+	VPERMILPS    $0xb1, Y4, Y5
+	VMINPS       Y5, Y4, Y4
+	VCMPPS       $0x00, Y4, Y1, Y5
+	VBLENDVPS    Y5, Y3, Y0, Y5
+	VPERM2F128   $0x01, Y5, Y5, Y6
+	VPMINSD      Y6, Y5, Y5
+	VPERMILPD    $0x05, Y5, Y6
+	VPMINSD      Y6, Y5, Y5
+	VPERMILPS    $0xb1, Y5, Y6
+	VPMINSD      Y6, Y5, Y5
+	VMOVD        X5, BX
+	VPCMPEQD     Y5, Y3, Y5
+	VBLENDVPS    Y5, Y2, Y1, Y2
+	VMOVUPD      (AX)(BX*4), Y1
+	VSUBPS       (CX)(BX*4), Y1, Y1
+	VMOVUPD      32(AX)(BX*4), Y3
+	VSUBPS       32(CX)(BX*4), Y3, Y3
+	VMOVUPD      64(AX)(BX*4), Y6
+	VSUBPS       64(CX)(BX*4), Y6, Y6
+	VMOVUPD      96(AX)(BX*4), Y7
+	VSUBPS       96(CX)(BX*4), Y7, Y7
+	VCMPPS       $0x00, Y4, Y1, Y5
+	VMOVMSKPS    Y5, AX
+	VCMPPS       $0x00, Y4, Y3, Y5
+	VMOVMSKPS    Y5, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPS       $0x00, Y4, Y6, Y5
+	VMOVMSKPS    Y5, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPS       $0x00, Y4, Y7, Y5
+	VMOVMSKPS    Y5, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	BSFQ         AX, AX
+	VMOVD        AX, X8
+	VPBROADCASTD X8, Y8
+	VPCMPEQD     columnNumbers<>+0(SB), Y8, Y5
+	VBLENDVPS    Y5, Y0, Y1, Y1
+	VPCMPEQD     columnNumbers<>+32(SB), Y8, Y5
+	VBLENDVPS    Y5, Y0, Y3, Y3
+	VPCMPEQD     columnNumbers<>+64(SB), Y8, Y5
+	VBLENDVPS    Y5, Y0, Y6, Y6
+	VPCMPEQD     columnNumbers<>+96(SB), Y8, Y5
+	VBLENDVPS    Y5, Y0, Y7, Y7
+	ADDQ         BX, AX
+	MOVQ         AX, at+56(FP)
+	VMINPS       Y2, Y1, Y1
+	VMINPS       Y7, Y3, Y3
+	VMINPS       Y6, Y1, Y1
+	VMINPS       Y3, Y1, Y1
+	VPERM2F128   $0x01, Y1, Y1, Y0
+	VMINPS       Y0, Y1, Y1
+	VPERMILPD    $0x05, Y1, Y0
+	VMINPS       Y0, Y1, Y1
+	VPERMILPS    $0xb1, Y1, Y0
+	VMINPS       Y0, Y1, Y1
+	VZEROUPPER
+	MOVSS        X4, best+48(FP)
+	MOVSS        X1, second+52(FP)
+	RET

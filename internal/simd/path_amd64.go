@@ -27,6 +27,12 @@ var avx2 = path{
 	dot:         dotAVX2,
 	addScaled:   addScaledAVX2,
 	bounds:      boundsAVX2,
+	reflect:     reflectAVX2,
+	least:       leastAVX2,
+	relax:       relaxAVX2,
+	lower:       lowerAVX2,
+	narrow:      narrowAVX2,
+	bid:         bidAVX2,
 }
 
 // tileKernel computes down by across tiles of a block. Strides are in bytes.

@@ -29,6 +29,13 @@ type path struct {
 	dot       func(x, y []float64) float64
 	addScaled func(dst []float64, alpha float64, x []float64)
 	bounds    func(x []float64) (lo, hi float64)
+	reflect   func(z, moved, correction, cost []float64, keep, scale float64)
+
+	least  func(cost, price []float64, below float64) (value float64, at int)
+	relax  func(distance, via, rank, cost, price []float64, start, mark float64) (least, chosen float64)
+	lower  func(floor, cost []float64, shift float64)
+	narrow func(dst []float32, cost, price []float64, shift, scale float64)
+	bid    func(cost, price []float32) (best, second float32, at int)
 }
 
 var plain = path{
@@ -43,6 +50,12 @@ var plain = path{
 	dot:         dotGo,
 	addScaled:   addScaledGo,
 	bounds:      boundsGo,
+	reflect:     reflectGo,
+	least:       leastGo,
+	relax:       relaxGo,
+	lower:       lowerGo,
+	narrow:      narrowGo,
+	bid:         bidGo,
 }
 
 // active is the fastest path that this processor runs.

@@ -63,3 +63,24 @@ func boundsGo(x []float64) (lo, hi float64) {
 	}
 	return lo, hi
 }
+
+// Reflect is one relaxed Douglas-Rachford step against the constraint z ≥ 0.
+// With c = scale·cost[k] it sets
+//
+//	z[k]     = keep·z[k] + (1 − keep)·(|z[k]| − 2·(c + correction[k]))
+//	moved[k] = |z[k]| − c, from the new z[k]
+//
+// moved may be correction.
+func Reflect(z, moved, correction, cost []float64, keep, scale float64) {
+	mustAgree(len(moved) == len(z) && len(correction) == len(z) && len(cost) == len(z))
+	active.reflect(z, moved, correction, cost, keep, scale)
+}
+
+func reflectGo(z, moved, correction, cost []float64, keep, scale float64) {
+	for k, old := range z {
+		c := scale * cost[k]
+		reflected := math.Abs(old) - 2*(c+correction[k])
+		z[k] = reflected + keep*(old-reflected)
+		moved[k] = math.Abs(z[k]) - c
+	}
+}

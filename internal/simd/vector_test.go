@@ -60,6 +60,7 @@ func TestVectorKernelsAtEveryLength(t *testing.T) {
 
 func BenchmarkVectors(b *testing.B) {
 	x, y := normals(rand.New(rand.NewPCG(1, 2)), 1024), make([]float64, 1024)
+	z, narrow, prices := make([]float64, 1024), make([]float32, 1024), make([]float32, 1024)
 	for _, kernel := range []struct {
 		name string
 		call func()
@@ -68,6 +69,12 @@ func BenchmarkVectors(b *testing.B) {
 		{"Dot", func() { Dot(x, y) }},
 		{"AddScaled", func() { AddScaled(y, 1e-9, x) }},
 		{"Bounds", func() { Bounds(x) }},
+		{"Reflect", func() { Reflect(z, y, x, x, 0.5, 1) }},
+		{"Least", func() { Least(x, y, math.Inf(1)) }},
+		{"Relax", func() { Relax(z, y, x, x, x, 0, 1) }},
+		{"Lower", func() { Lower(y, x, 1) }},
+		{"Narrow", func() { Narrow(narrow, x, y, 1, 1) }},
+		{"Bid", func() { Bid(narrow, prices) }},
 	} {
 		for path := range EachPath() {
 			b.Run(kernel.name+"/"+path, func(b *testing.B) {

@@ -175,8 +175,8 @@ func sweep(e element, n reg.Register, unroll int, body func(step)) {
 	}
 }
 
-// fold combines all float64 lanes of vs, leaving the result in every lane of vs[0].
-func fold(combine func(...op), vs ...vector) vector {
+// pairwise combines vs lane by lane into vs[0].
+func pairwise(combine func(...op), vs []vector) vector {
 	for len(vs) > 1 {
 		half := len(vs) / 2
 		for i := range half {
@@ -184,7 +184,20 @@ func fold(combine func(...op), vs ...vector) vector {
 		}
 		vs = vs[:len(vs)-half]
 	}
-	v, swapped := vs[0], b.YMM()
+	return vs[0]
+}
+
+// fold32 is fold for the 32-bit lanes of one vector.
+func fold32(combine func(...op), v vector) vector {
+	swapped := b.YMM()
+	b.VPERMILPS(operand.U8(0xb1), fold(combine, v), swapped)
+	combine(swapped, v, v)
+	return v
+}
+
+// fold combines all float64 lanes of vs, leaving the result in every lane of vs[0].
+func fold(combine func(...op), vs ...vector) vector {
+	v, swapped := pairwise(combine, vs), b.YMM()
 	b.VPERM2F128(operand.U8(1), v, v, swapped)
 	combine(swapped, v, v)
 	b.VPERMILPD(operand.U8(5), v, swapped)
@@ -199,4 +212,10 @@ func constant(name string, value operand.Constant) operand.Mem {
 		b.DATA(8*lane, value)
 	}
 	return m
+}
+
+func loaded(from op) vector {
+	v := b.YMM()
+	b.VMOVUPD(from, v)
+	return v
 }

@@ -21,6 +21,13 @@ func main() {
 	dot()
 	addScaled()
 	bounds()
+	reflect()
+
+	least()
+	relax()
+	lower()
+	narrow()
+	bid()
 
 	b.Generate()
 }

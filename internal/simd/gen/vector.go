@@ -11,6 +11,7 @@ import (
 
 // Predicates of VCMPPD.
 const (
+	equal     = operand.U8(0x00)
 	less      = operand.U8(0x11)
 	unordered = operand.U8(0x03)
 )
@@ -151,4 +152,28 @@ func bounds() {
 	b.VORPD(nan, fold(b.VMINPD, lo...), lo[0])
 	b.VORPD(nan, fold(b.VMAXPD, hi...), hi[0])
 	finish(lo[0], hi[0])
+}
+
+func reflect() {
+	signBit := constant("signBit", operand.U64(1<<63))
+	function("reflectAVX2", "func(z, moved, correction, cost []float64, keep, scale float64)")
+	z, moved, correction, cost := base("z"), base("moved"), base("correction"), base("cost")
+	keep, scale, sign := splat("keep"), splat("scale"), loaded(signBit)
+	sweep(double, length("z"), 2, func(s step) {
+		for v := range s.vectors {
+			old, c, pull, next := s.load(z, v), b.YMM(), b.YMM(), b.YMM()
+			b.VMULPD(s.source(cost, v), scale, c)
+			b.VADDPD(s.source(correction, v), c, pull)
+			b.VADDPD(pull, pull, pull)
+			b.VANDNPD(old, sign, next)
+			b.VSUBPD(pull, next, next)
+			b.VSUBPD(next, old, old)
+			b.VFMADD231PD(old, keep, next)
+			s.store(next, z, v)
+			b.VANDNPD(next, sign, next)
+			b.VSUBPD(c, next, next)
+			s.store(next, moved, v)
+		}
+	})
+	finish()
 }
