@@ -1,0 +1,140 @@
+package codec
+
+import (
+	"fmt"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/otstream/otstream/internal/columnar"
+)
+
+// Batch is an immutable table, safe for concurrent use.
+type Batch struct {
+	record columnar.Record
+	limits *Limits // nil unless it came from a message
+}
+
+// Values is a named column for NewBatch. Data is a []float64, a []float32, an
+// []int64 or a []string.
+type Values struct {
+	Name string
+	Data any
+}
+
+// NewBatch returns a batch of the given columns, which must be equally long
+// and must not be changed afterwards.
+func NewBatch(columns ...Values) (*Batch, error) {
+	fields, arrays := make([]arrow.Field, len(columns)), make([]columnar.Array, len(columns))
+	rows := 0
+	for i, c := range columns {
+		fields[i] = arrow.Field{Name: c.Name, Nullable: true}
+		switch data := c.Data.(type) {
+		case []float64:
+			fields[i].Type, arrays[i] = arrow.PrimitiveTypes.Float64, columnar.Numbers(data)
+		case []float32:
+			fields[i].Type, arrays[i] = arrow.PrimitiveTypes.Float32, columnar.Numbers(data)
+		case []int64:
+			fields[i].Type, arrays[i] = arrow.PrimitiveTypes.Int64, columnar.Numbers(data)
+		case []string:
+			fields[i].Type, arrays[i] = arrow.BinaryTypes.String, stringArray(data)
+		default:
+			return nil, fmt.Errorf("column %q: a batch cannot be built from %T", c.Name, c.Data)
+		}
+		if rows = arrays[0].Len; arrays[i].Len != rows {
+			return nil, fmt.Errorf("column %q has %d rows, but %q has %d", c.Name, arrays[i].Len, columns[0].Name, rows)
+		}
+	}
+	schema, err := columnar.NewSchema(arrow.NewSchema(fields, nil))
+	if err != nil {
+		return nil, err
+	}
+	return &Batch{record: columnar.Record{Schema: schema, Rows: rows, Columns: arrays}}, nil
+}
+
+func stringArray(values []string) columnar.Array {
+	var s columnar.Strings
+	for _, v := range values {
+		s.Append(v)
+	}
+	return s.Array()
+}
+
+// Rows returns the number of rows.
+func (b *Batch) Rows() int { return b.record.Rows }
+
+// Names returns the names of all the columns, in order.
+func (b *Batch) Names() []string { return columnNames(b.record.Schema) }
+
+func columnNames(s *columnar.Schema) []string {
+	names := make([]string, len(s.Fields))
+	for i, f := range s.Fields {
+		names[i] = f.Name
+	}
+	return names
+}
+
+// Slice returns the rows from from up to to. It panics if they do not exist.
+func (b *Batch) Slice(from, to int) *Batch { return b.with(b.record.Slice(from, to)) }
+
+// Take returns the given rows, in the order given.
+func (b *Batch) Take(rows []int) (*Batch, error) {
+	record, err := b.record.Take(rows)
+	if err != nil {
+		return nil, err
+	}
+	return b.with(record), nil
+}
+
+func (b *Batch) with(record columnar.Record) *Batch { return &Batch{record: record, limits: b.limits} }
+
+// Columns lists the columns that could be features: numbers, and lists of
+// numbers that have one length in at least nine rows in ten.
+func (b *Batch) Columns() []Column {
+	var columns []Column
+	for i, field := range b.record.Schema.Fields {
+		t := &b.record.Schema.Types[i]
+		c := Column{Name: field.Name}
+		if isList(t) {
+			if c.Width = usualLength(t, &b.record.Columns[i]); c.Width == 0 {
+				continue
+			}
+			t = &t.Children[0]
+		}
+		c.Integer = arrow.IsInteger(t.Arrow.ID())
+		if c.Integer || isFloat(t) {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+func isList(t *columnar.Type) bool {
+	return t.Layout == columnar.List || t.Layout == columnar.FixedList
+}
+
+func isFloat(t *columnar.Type) bool {
+	id := t.Arrow.ID()
+	return id == arrow.FLOAT64 || id == arrow.FLOAT32 || id == arrow.FLOAT16
+}
+
+// usualLength returns the length that a list column's rows share, or 0.
+func usualLength(t *columnar.Type, a *columnar.Array) int {
+	if t.Layout == columnar.FixedList {
+		return t.Width
+	}
+	counts := map[int]int{}
+	for i := range a.Len {
+		if from, to := t.Range(a, i); !a.IsNull(i) {
+			if counts[to-from]++; 10*counts[to-from] >= 9*(a.Len-a.Nulls) {
+				return to - from
+			}
+		}
+	}
+	return 0
+}
+
+// reshape returns a schema with other fields and s's metadata.
+func reshape(s *columnar.Schema, fields []arrow.Field) (*columnar.Schema, error) {
+	metadata := s.Arrow.Metadata()
+	return columnar.NewSchema(arrow.NewSchema(fields, &metadata))
+}

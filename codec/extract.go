@@ -1,0 +1,149 @@
+package codec
+
+import (
+	"errors"
+	"fmt"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// Missing says what becomes of a row with a feature that is null, NaN or infinite.
+type Missing string
+
+// The choices. The empty string means MissingDead.
+const (
+	MissingDead   Missing = "dead"   // it is rejected
+	MissingImpute Missing = "impute" // the gaps are filled in and it is mapped, but not learned from
+	MissingPass   Missing = "pass"   // it goes out as it came, in its place
+)
+
+// fate is what becomes of a row.
+type fate uint8
+
+const (
+	complete fate = iota
+	imputed
+	passed
+	rejected
+)
+
+// Extraction holds a batch's features as a matrix. It is not safe for concurrent use.
+type Extraction struct {
+	// X has the rows to map, in order, or is nil if there are none. It may be
+	// mapped in place, once Complete's result is no longer needed.
+	X *mat.Dense
+
+	batch  *Batch
+	plan   *plan
+	fates  []fate // by the batch's row; nil if all are complete
+	faults []fault
+	cause  string
+}
+
+// Extract lifts the features out of the batch. A batch without the label
+// column is unlabelled. Only MissingImpute uses fill, which then needs a value
+// for each dimension; if fill is nil, as before any model exists, incomplete
+// rows are rejected.
+//
+// An error is a fault of the whole batch, such as a missing column.
+func (b *Batch) Extract(features Features, label string, missing Missing, fill []float64) (*Extraction, error) {
+	p, err := planFor(b.record.Schema, features, label)
+	if err != nil {
+		return nil, err
+	}
+	rows := b.Rows()
+	switch l := b.limits; {
+	case p.dims == 0:
+		return nil, errors.New("there are no features")
+	case missing != "" && missing != MissingDead && missing != MissingImpute && missing != MissingPass:
+		return nil, fmt.Errorf("%q is not a way to treat missing values: use dead, impute or pass", missing)
+	case missing == MissingImpute && fill != nil && len(fill) != p.dims:
+		return nil, fmt.Errorf("there are %d values to impute with for %d features", len(fill), p.dims)
+	case l != nil && p.dims > l.Features:
+		return nil, fmt.Errorf("%d features are %w of %d", p.dims, ErrLimit, l.Features)
+	case l != nil && rows*p.dims > l.DecodedBytes/8:
+		return nil, fmt.Errorf("%d rows of %d features are %w of %d bytes once decoded", rows, p.dims, ErrLimit, l.DecodedBytes)
+	}
+
+	e := &Extraction{batch: b, plan: p}
+	x := make([]float64, rows*p.dims)
+	p.read(x, b.record)
+	if !allFinite(x) {
+		x = e.sort(x, missing, fill)
+	}
+	e.X = dense(x, p.dims)
+	return e, nil
+}
+
+func dense(data []float64, columns int) *mat.Dense {
+	if len(data) == 0 {
+		return nil
+	}
+	return mat.NewDense(len(data)/columns, columns, data)
+}
+
+// sort gives each row its fate, and returns those to map.
+func (e *Extraction) sort(x []float64, missing Missing, fill []float64) []float64 {
+	d, kept := e.plan.dims, x[:0]
+	e.fates = make([]fate, e.batch.Rows())
+	for i := range e.fates {
+		row := x[i*d : (i+1)*d]
+		if !allFinite(row) {
+			switch f := e.diagnose(i, row); {
+			case f.isGap() && missing == MissingPass:
+				e.fates[i] = passed
+			case f.isGap() && missing == MissingImpute && fill != nil:
+				e.fates[i] = imputed
+				for j, v := range row {
+					if !isFinite(v) {
+						row[j] = fill[j]
+					}
+				}
+			default:
+				e.fates[i], e.faults = rejected, append(e.faults, f)
+			}
+		}
+		if e.fates[i] <= imputed {
+			kept = append(kept, row...)
+		}
+	}
+	return kept
+}
+
+func (e *Extraction) fate(row int) fate {
+	if e.fates == nil {
+		return complete
+	}
+	return e.fates[row]
+}
+
+// Complete returns the rows that are fit to learn from, or nil, and their
+// labels: nil without a label column, and "" for a row that has none. When
+// nothing was imputed, x is X itself.
+func (e *Extraction) Complete() (x *mat.Dense, labels []string) {
+	if e.X == nil {
+		return nil, nil
+	}
+	rows := make([]int, 0, e.batch.Rows())
+	for i := range e.batch.Rows() {
+		if e.fate(i) == complete {
+			rows = append(rows, i)
+		}
+	}
+	if x = e.X; len(rows) < x.RawMatrix().Rows {
+		data, next := make([]float64, 0, len(rows)*e.plan.dims), 0
+		for _, f := range e.fates {
+			if f == complete {
+				data = append(data, e.X.RawRowView(next)...)
+			}
+			if f <= imputed {
+				next++
+			}
+		}
+		x = dense(data, e.plan.dims)
+	}
+	if c, r := e.plan.labelColumn, e.batch.record; c >= 0 && x != nil {
+		labels = readLabels(&r.Schema.Types[c], &r.Columns[c], rows)
+	}
+	return x, labels
+}

@@ -1,0 +1,75 @@
+package codec
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/otstream/otstream/internal/columnar"
+)
+
+func canLabel(t *columnar.Type) bool {
+	if t.Layout == columnar.Dictionary {
+		t = &t.Children[0]
+	}
+	return t.Layout == columnar.Fixed && (isFloat(t) || arrow.IsInteger(t.Arrow.ID())) ||
+		t.Layout != columnar.Fixed && t.Layout <= columnar.View
+}
+
+// readLabels returns the labels of the given rows. Equal ones share their text,
+// which does not refer to the batch.
+func readLabels(t *columnar.Type, a *columnar.Array, rows []int) []string {
+	out := make([]string, len(rows))
+	byIndex, byValue := map[int]string{}, map[string]string{}
+	text := func(t *columnar.Type, a *columnar.Array, i int) string {
+		if a.IsNull(i) {
+			return ""
+		}
+		value := t.Value(a, i)
+		label, ok := byValue[string(value)]
+		if !ok {
+			label = labelText(t, value)
+			byValue[string(value)] = label
+		}
+		return label
+	}
+	for k, row := range rows {
+		if t.Layout != columnar.Dictionary || a.IsNull(row) {
+			out[k] = text(t, a, row)
+			continue
+		}
+		index, known := t.Index(a, row), false
+		if out[k], known = byIndex[index]; !known {
+			out[k] = text(&t.Children[0], &a.Children[0], index)
+			byIndex[index] = out[k]
+		}
+	}
+	return out
+}
+
+// labelText spells a label so that "1", 1, 1.0 and true are one class.
+func labelText(t *columnar.Type, value []byte) string {
+	id := t.Arrow.ID()
+	switch {
+	case t.Layout == columnar.Bits:
+		return strconv.Itoa(int(value[0]))
+	case t.Layout != columnar.Fixed:
+		return string(value)
+	case id == arrow.INT64:
+		return strconv.FormatInt(arrow.GetData[int64](value)[0], 10)
+	case id == arrow.UINT64:
+		return strconv.FormatUint(arrow.GetData[uint64](value)[0], 10)
+	}
+	var v [1]float64
+	widen(v[:], id, &columnar.Array{Len: 1, Values: value}, 0)
+	switch {
+	case math.IsNaN(v[0]):
+		return ""
+	case v[0] == 0:
+		return "0"
+	case id == arrow.FLOAT32 && v[0] != math.Trunc(v[0]):
+		return strconv.FormatFloat(v[0], 'f', -1, 32)
+	}
+	return strconv.FormatFloat(v[0], 'f', -1, 64)
+}

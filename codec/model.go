@@ -1,0 +1,148 @@
+package codec
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/ot"
+)
+
+// Model is a map with all that is needed to apply it.
+type Model struct {
+	Features Features
+	Map      ot.Map    // an *ot.LinearMap or an *ot.KernelMap
+	Reverse  ot.Map    // from the target back to the source; may be nil
+	Fill     []float64 // what MissingImpute fills in, by dimension; may be nil
+	Notes    map[string]string
+}
+
+// Keys of a model file's metadata, and the format that is written.
+const (
+	formatKey   = "otstream.format"
+	featuresKey = "otstream.features"
+	notesKey    = "otstream.notes"
+	modelFormat = "model/1"
+)
+
+const reversePrefix = "reverse_"
+
+// modelVersion names a model by its bytes.
+func modelVersion(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:8])
+}
+
+// EncodeModel returns the model as an Arrow IPC file, and its version. Equal
+// models give equal bytes.
+func EncodeModel(m *Model) (data []byte, version string, err error) {
+	if err := m.check(); err != nil {
+		return nil, "", err
+	}
+	var t tensorWriter
+	if err := t.addMap("", m.Map); err != nil {
+		return nil, "", err
+	}
+	if m.Reverse != nil {
+		if err := t.addMap(reversePrefix, m.Reverse); err != nil {
+			return nil, "", err
+		}
+	}
+	if m.Fill != nil {
+		t.addVector("fill", m.Fill)
+	}
+	notes := m.Notes
+	if notes == nil {
+		notes = map[string]string{}
+	}
+	featuresJSON, _ := json.Marshal(m.Features) // neither type can fail
+	notesJSON, _ := json.Marshal(notes)
+	metadata := arrow.NewMetadata(
+		[]string{formatKey, featuresKey, notesKey},
+		[]string{modelFormat, string(featuresJSON), string(notesJSON)})
+	schema, err := columnar.NewSchema(arrow.NewSchema(t.fields, &metadata))
+	if err != nil {
+		return nil, "", err
+	}
+	var file bytes.Buffer
+	w, err := columnar.NewWriter(&file, schema, true)
+	if err != nil {
+		return nil, "", err
+	}
+	if err := errors.Join(w.Write(columnar.Record{Schema: schema, Rows: 1, Columns: t.columns}), w.Close()); err != nil {
+		return nil, "", err
+	}
+	return file.Bytes(), modelVersion(file.Bytes()), nil
+}
+
+// DecodeModel reads a model file and returns its version.
+func DecodeModel(data []byte) (m *Model, version string, err error) {
+	if m, err = decodeModel(data); err != nil {
+		return nil, "", fmt.Errorf("not a usable model: %w", err)
+	}
+	return m, modelVersion(data), nil
+}
+
+func decodeModel(data []byte) (*Model, error) {
+	if len(data) == 0 {
+		return nil, errors.New("it is empty")
+	}
+	limits := fileLimits
+	limits.DecodedBytes = 2*len(data) + 1<<20 // models are not compressed
+	record, err := columnar.Decode(data, limits)
+	if err != nil {
+		return nil, err
+	}
+	metadata := record.Schema.Arrow.Metadata()
+	switch format, ok := metadata.GetValue(formatKey); {
+	case !ok:
+		return nil, fmt.Errorf("it is Arrow data without %s in its metadata", formatKey)
+	case format != modelFormat:
+		return nil, fmt.Errorf("its format is %.40q, and this otstream reads %q (upgrade otstream)", format, modelFormat)
+	case record.Rows != 1:
+		return nil, fmt.Errorf("it has %d rows, not one", record.Rows)
+	}
+	m := new(Model)
+	for key, into := range map[string]any{featuresKey: &m.Features, notesKey: &m.Notes} {
+		text, _ := metadata.GetValue(key)
+		if err := json.Unmarshal([]byte(text), into); err != nil {
+			return nil, fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	t := tensorReader{record: record}
+	m.Map, m.Reverse, m.Fill = t.readMap(""), t.readMap(reversePrefix), t.vector("fill")
+	if t.err != nil {
+		return nil, t.err
+	}
+	return m, m.check()
+}
+
+func (m *Model) check() error {
+	if m.Map == nil {
+		return errors.New("the model has no map")
+	}
+	for _, c := range m.Features {
+		if limit := DefaultLimits().Features; c.Width < 0 || c.Width > limit {
+			return fmt.Errorf("the width of feature %q is %d, outside 0 to %d", c.Name, c.Width, limit)
+		}
+	}
+	d := m.Features.Dims()
+	for _, t := range []ot.Map{m.Map, m.Reverse} {
+		if t == nil {
+			continue
+		}
+		if in, out := t.Dims(); in != d || out != d {
+			return fmt.Errorf("the model has %d features, but a map from %d to %d", d, in, out)
+		}
+	}
+	if m.Fill != nil && (len(m.Fill) != d || !allFinite(m.Fill)) {
+		return fmt.Errorf("the model needs %d finite values to impute with", d)
+	}
+	return nil
+}
