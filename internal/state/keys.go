@@ -1,0 +1,159 @@
+package state
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/otstream/otstream/codec"
+)
+
+const scope = "all/"
+
+// A Key names a value of the state topic, whose body has type T.
+type Key[T any] string
+
+// The keys that a fleet has one of.
+const (
+	ReferenceKey Key[Reference] = scope + "reference"
+	GuideKey     Key[Guide]     = scope + "guide"
+	CurrentKey   Key[Current]   = scope + "current"
+	GrantsKey    Key[Grants]    = scope + "grants"
+	PinKey       Key[Pin]       = scope + "pin"
+	ResetKey     Key[Reset]     = scope + "reset"
+	StartKey     Key[Start]     = scope + "start"
+)
+
+// SummaryKey is where the owner of a source partition keeps its summary.
+func SummaryKey(partition int) Key[Summary] {
+	return Key[Summary](scope + "summary/" + strconv.Itoa(partition))
+}
+
+// ColumnsKey is where the owner of a source partition lists its columns.
+func ColumnsKey(partition int) Key[Columns] {
+	return Key[Columns](scope + "columns/" + strconv.Itoa(partition))
+}
+
+// BacklogKey is where the owner of a source partition asks for a grant.
+func BacklogKey(partition int) Key[Backlog] {
+	return Key[Backlog](scope + "backlog/" + strconv.Itoa(partition))
+}
+
+// Summary says which rows of a source partition a summary covers.
+type Summary struct {
+	Epoch int64 `json:"epoch"`
+	// Rewinds counts the times that the partition's offsets started again.
+	Rewinds int64 `json:"rewinds"`
+	// Next is the offset after the last message admitted.
+	Next     int64 `json:"next"`
+	Admitted int64 `json:"admitted"`
+	Learned  int64 `json:"learned"`
+	Skipped  int64 `json:"skipped"`
+}
+
+func (s Summary) rank() []int64 { return []int64{s.Epoch, s.Rewinds, s.Next, s.Learned} }
+
+// Columns is the union of the numeric columns in a partition's first rows.
+type Columns struct {
+	TargetEpoch int64          `json:"target_epoch"`
+	Rows        int            `json:"rows"`
+	Columns     []codec.Column `json:"columns"`
+}
+
+// Backlog lists the messages that wait in a partition, from offset Next on. It
+// has no spans once the partition has reached the head of the stream.
+type Backlog struct {
+	Next  int64  `json:"next"`
+	Spans []Span `json:"spans"`
+}
+
+// A Span is a run of messages that ends before offset End.
+type Span struct {
+	End int64 `json:"end"`
+	// Millis is the Unix timestamp of its first message.
+	Millis int64 `json:"millis"`
+	Rows   int   `json:"rows"`
+}
+
+// Grants says how far each partition with a backlog may go before the next refit.
+type Grants struct {
+	Round      int64         `json:"round"`
+	Partitions map[int]Grant `json:"partitions"`
+}
+
+// A Grant is the offsets from From up to, and not including, To.
+type Grant struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+}
+
+// Covers reports whether the offset lies in the grant.
+func (g Grant) Covers(offset int64) bool { return g.From <= offset && offset < g.To }
+
+// Reference describes the target sample, and fixes the fleet's features.
+type Reference struct {
+	TargetEpoch int64 `json:"target_epoch"`
+	Sequence    int64 `json:"sequence"`
+	// Next is, for each target partition, the offset after the last message read.
+	Next     map[int]int64  `json:"next"`
+	Features codec.Features `json:"features"`
+	Label    string         `json:"label"`
+	// Source and Target are the columns that the features were chosen from.
+	Source []codec.Column `json:"source"`
+	Target []codec.Column `json:"target"`
+}
+
+func (r Reference) rank() []int64 { return []int64{r.TargetEpoch, r.Sequence} }
+
+// Guide describes the last refit, published or refused.
+type Guide struct {
+	Epoch    int64 `json:"epoch"`
+	Sequence int64 `json:"sequence"`
+	// Admitted is the number of rows that the summaries then held.
+	Admitted int64  `json:"admitted"`
+	Map      string `json:"map"`
+}
+
+func (g Guide) rank() []int64 { return []int64{g.Epoch, g.Sequence} }
+
+// A Pointer names a model and says where to find it.
+type Pointer struct {
+	Version string `json:"version"`
+	// Offset is at or shortly before the model's own in the models topic.
+	Offset int64 `json:"offset"`
+}
+
+// Current is the newest model that passed the gate.
+type Current struct {
+	Pointer
+	Sequence int64     `json:"sequence"`
+	Time     time.Time `json:"time"`
+	// FromFile is set for a model that the fleet was given and did not learn.
+	FromFile bool `json:"from_file"`
+}
+
+func (c Current) rank() []int64 { return []int64{c.Sequence} }
+
+// Pin holds the fleet on one model, unless its version is empty.
+type Pin struct {
+	Pointer
+	// Released says when earlier pins ended, so that their models are kept as
+	// long as any other that has left service.
+	Released map[string]time.Time `json:"released,omitempty"`
+}
+
+// Reset voids what was learned before it.
+type Reset struct {
+	// Epoch counts resets. Summaries and guides of other epochs are void.
+	Epoch int64 `json:"epoch"`
+	// TargetEpoch counts resets of the target. References and columns of other
+	// epochs are void.
+	TargetEpoch int64 `json:"target_epoch"`
+	// TargetFrom is where the new reference starts in each target partition.
+	TargetFrom map[int]int64 `json:"target_from,omitempty"`
+}
+
+// Start is where each source partition ended when a fleet first started from
+// the latest offsets. Partitions added since are read from their beginning.
+type Start struct {
+	Offsets map[int]int64 `json:"offsets"`
+}

@@ -1,0 +1,90 @@
+package state
+
+import "slices"
+
+// A View is the state topic at one moment. It never changes.
+type View struct {
+	values map[string]*value
+	// shadowed holds the keys whose last write is not their best value.
+	shadowed map[string]bool
+	next     int64
+	changed  chan struct{}
+}
+
+// Changed is closed when a newer view exists.
+func (v *View) Changed() <-chan struct{} { return v.changed }
+
+// Get returns the best value of a key, void or not.
+func Get[T any](v *View, key Key[T]) Entry[T] {
+	found := v.values[string(key)]
+	if found == nil {
+		return Entry[T]{}
+	}
+	return Entry[T]{Body: found.body.(T), value: found}
+}
+
+func validIf[T any](e Entry[T], valid bool) Entry[T] {
+	if !valid {
+		return Entry[T]{}
+	}
+	return e
+}
+
+// Reset returns the epochs in force.
+func (v *View) Reset() Reset { return Get(v, ResetKey).Body }
+
+// Summary returns a partition's summary, unless a reset has voided it.
+func (v *View) Summary(partition int) Entry[Summary] {
+	e := Get(v, SummaryKey(partition))
+	return validIf(e, e.Body.Epoch == v.Reset().Epoch)
+}
+
+// Guide returns the last refit, unless a reset has voided it.
+func (v *View) Guide() Entry[Guide] {
+	e := Get(v, GuideKey)
+	return validIf(e, e.Body.Epoch == v.Reset().Epoch)
+}
+
+// Reference returns the target sample, unless a reset has voided it.
+func (v *View) Reference() Entry[Reference] {
+	e := Get(v, ReferenceKey)
+	return validIf(e, e.Body.TargetEpoch == v.Reset().TargetEpoch)
+}
+
+// Columns returns a partition's columns, unless a reset has voided them.
+func (v *View) Columns(partition int) Entry[Columns] {
+	e := Get(v, ColumnsKey(partition))
+	return validIf(e, e.Body.TargetEpoch == v.Reset().TargetEpoch)
+}
+
+// Pinned reports whether an operator holds the fleet on one model.
+func (v *View) Pinned() bool { return Get(v, PinKey).Body.Version != "" }
+
+// InService points to the model that maps records: the pinned one, else the
+// current one. Its version is empty before the first model.
+func (v *View) InService() Pointer {
+	if v.Pinned() {
+		return Get(v, PinKey).Body.Pointer
+	}
+	return Get(v, CurrentKey).Body.Pointer
+}
+
+// apply takes in one record, on a view that is not yet shared.
+func (v *View) apply(key string, raw []byte) error {
+	if raw == nil {
+		delete(v.values, key)
+		delete(v.shadowed, key)
+		return nil
+	}
+	parsed, err := parse(key, raw)
+	if parsed == nil {
+		return err
+	}
+	if best := v.values[key]; best != nil && slices.Compare(parsed.rank, best.rank) < 0 {
+		v.shadowed[key] = true
+		return nil
+	}
+	v.values[key] = parsed
+	delete(v.shadowed, key)
+	return nil
+}
