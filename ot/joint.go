@@ -50,7 +50,7 @@ type Joint struct {
 	// The default is 0.001.
 	Tolerance float64
 
-	// MaxIterations caps the Frank-Wolfe iterations. The default is 50.
+	// MaxIterations caps the Frank-Wolfe iterations. The default is 200.
 	MaxIterations int
 
 	// MaxBytes is the most memory that a fit may need; a larger one is refused

@@ -135,8 +135,8 @@ func (j Joint) prepare(ctx context.Context, samples Samples) (data *jointData, e
 	data.cost = mat.NewDense(len(data.source.kept), len(data.target.kept), nil)
 	if samples.Cost == nil {
 		err = data.useDistances()
-	} else {
-		err = data.useCost(samples.Cost)
+	} else if err = checkCost(samples); err == nil {
+		data.useCost(samples.Cost)
 	}
 	data.maxCost = cmp.Or(data.maxCost, 1)
 	return data, err
@@ -174,24 +174,25 @@ func (d *jointData) useDistances() error {
 	return nil
 }
 
-func (d *jointData) useCost(cost *mat.Dense) error {
-	if n, m := cost.Dims(); n != d.source.total || m != d.target.total {
-		return fmt.Errorf("the cost matrix is %d by %d, for %d source rows and %d target rows", n, m, d.source.total, d.target.total)
+// checkCost refuses a caller's cost matrix that does not suit the samples.
+func checkCost(s Samples) error {
+	if s.Cost == nil {
+		return nil
 	}
-	if _, _, err := costRange(cost); err != nil {
-		return err
+	sources, targets := s.Source.RawMatrix().Rows, s.Target.RawMatrix().Rows
+	if n, m := s.Cost.Dims(); n != sources || m != targets {
+		return fmt.Errorf("the cost matrix is %d by %d, for %d source rows and %d target rows", n, m, sources, targets)
 	}
-	for k, i := range d.source.kept {
-		for l, j := range d.target.kept {
-			c := cost.At(i, j)
-			if c < 0 {
-				return fmt.Errorf("cost of source row %d and target row %d: %v is negative", i, j, c)
-			}
-			d.cost.Set(k, l, c)
-			d.maxCost = max(d.maxCost, c)
-		}
+	lo, _, err := costRange(s.Cost)
+	if lo < 0 {
+		return fmt.Errorf("the cost matrix's entry %v is negative: add a constant to all costs", lo)
 	}
-	return nil
+	return err
+}
+
+func (d *jointData) useCost(cost *mat.Dense) {
+	d.cost.Apply(func(i, j int, _ float64) float64 { return cost.At(d.source.kept[i], d.target.kept[j]) }, d.cost)
+	d.maxCost = mat.Max(d.cost)
 }
 
 func (d *jointData) withDefaults(j Joint) Joint {
@@ -205,7 +206,7 @@ func (d *jointData) withDefaults(j Joint) Joint {
 		j.LambdaMap = cmp.Or(j.LambdaMap, d.source.variance*float64(d.source.features())/float64(len(d.source.kept)), 1)
 	}
 	j.Tolerance = cmp.Or(j.Tolerance, 1e-3)
-	j.MaxIterations = cmp.Or(j.MaxIterations, 50)
+	j.MaxIterations = cmp.Or(j.MaxIterations, 200)
 	return j
 }
 

@@ -21,13 +21,6 @@ var jointVariants = map[string]Joint{
 	"kernel no bias": {Kernel: true, NoBias: true},
 }
 
-func imagesUnder(t Map, x *mat.Dense) *mat.Dense {
-	_, out := t.Dims()
-	images := mat.NewDense(x.RawMatrix().Rows, out, nil)
-	t.ApplyTo(images, x)
-	return images
-}
-
 // paperObjective evaluates Joint's formula term by term, from the coupling and the map alone.
 func paperObjective(s Samples, j Joint, coupling *Coupling, t Map) float64 {
 	n, in := s.Source.Dims()

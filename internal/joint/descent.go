@@ -70,7 +70,7 @@ func (p Problem) Solve(ctx context.Context, maxIterations int, tolerance float64
 	if err := d.start(); err != nil {
 		return Result{}, err
 	}
-	result := Result{Plan: d.plan, Trace: []float64{d.at.value()}, Gap: math.Inf(1)}
+	result := Result{Plan: d.plan, Trace: []float64{d.at.value()}}
 	// Residuals carry about 14 digits of the data, so smaller gaps are rounding.
 	noise := 1e-26 * (inner(d.target, d.target) + inner(d.prior, d.prior))
 	var helper *splitting
@@ -87,14 +87,16 @@ func (p Problem) Solve(ctx context.Context, maxIterations int, tolerance float64
 		if err := d.stepTowardsVertex(slope); err != nil {
 			return Result{}, err
 		}
-		value, gapBefore := d.at.value(), result.Gap
+		value := d.at.value()
 		if math.IsNaN(value+d.lowerBound) || math.IsInf(value, 0) {
 			return Result{}, errors.New("the objective overflowed: bring the features and lambdas nearer to unit scale")
 		}
 		result.Trace = append(result.Trace, value)
 		result.Gap = max(0, value-d.lowerBound)
 		result.Converged = result.Gap <= tolerance*value+noise
-		if helper == nil && !result.Converged && iteration >= plainSteps && iteration < maxIterations && result.Gap > gapBefore/2 {
+		// Under plain steps the gap falls about as 1/iteration.
+		stalled := iteration >= fewestPlainSteps && float64(iteration)*result.Gap > mostPlainSteps*tolerance*value
+		if helper == nil && stalled && !result.Converged && iteration < maxIterations {
 			var err error
 			if helper, err = newSplitting(d); err != nil {
 				return Result{}, err
@@ -104,9 +106,9 @@ func (p Problem) Solve(ctx context.Context, maxIterations int, tolerance float64
 	return result, nil
 }
 
-// plainSteps is the least number of iterations without the splitting. They go
-// on for as long as each one halves the gap.
-const plainSteps = 3
+// Plain steps go on while they promise to converge within mostPlainSteps, which
+// take about as long as the splitting would.
+const fewestPlainSteps, mostPlainSteps = 3, 120
 
 func newDescent(p Problem) *descent {
 	d := &descent{

@@ -21,7 +21,7 @@ const (
 
 	// Each run of steps is a quarter as long as all before it, within these bounds,
 	// so that the oracle takes a falling share of the time.
-	shortestRun, longestRun = 15, 200
+	shortestRun, longestRun = 15, 100
 )
 
 // splitting runs the Douglas-Rachford method (Lions and Mercier, 1979) on the
@@ -45,13 +45,12 @@ type splitting struct {
 	steps               int
 
 	z      *mat.Dense
-	moved  *mat.Dense // |z| − cost/ρ
 	axes   *mat.Dense // the target's singular vectors and √b, as rows, and a spare row
 	solved *mat.Dense // the second half's answer times those singular vectors
 }
 
 func newSplitting(d *descent) (*splitting, error) {
-	s := &splitting{descent: d, z: shapedLike(d.Cost), moved: shapedLike(d.Cost)}
+	s := &splitting{descent: d, z: shapedLike(d.Cost)}
 	s.basis, s.unexplained = d.Ridge.U, d.Ridge.unexplained()
 	if s.basis != nil && !d.Centred {
 		// M = I − H·Hᵀ, and centring H gives its part among centred vectors.
@@ -87,7 +86,7 @@ func (s *splitting) advance(ctx context.Context) error {
 	}
 	run := min(max(s.steps/4, shortestRun), longestRun)
 	s.steps += run
-	z, moved, cost, overRho := flat(s.z), flat(s.moved), flat(s.Cost), 1/s.rho
+	z, moved, cost, overRho := flat(s.z), flat(s.work), flat(s.Cost), 1/s.rho
 	for k, v := range z {
 		moved[k] = math.Abs(v) - cost[k]*overRho
 	}
@@ -95,32 +94,23 @@ func (s *splitting) advance(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		s.correctionTo(s.work)
-		reflect(z, moved, flat(s.work), cost, inertia, overRho)
+		s.correct()
+		simd.Reflect(z, moved, moved, cost, inertia, overRho)
 	}
 	return nil
 }
 
-// reflect finishes a step, and prepares moved for the next.
-func reflect(z, moved, correction, cost []float64, keep, overRho float64) {
-	moved, correction, cost = moved[:len(z)], correction[:len(z)], cost[:len(z)]
-	for k, v := range z {
-		c := cost[k] * overRho
-		v = keep*v + (1-keep)*(math.Abs(v)-2*(c+correction[k]))
-		z[k], moved[k] = v, math.Abs(v)-c
-	}
-}
-
-// correctionTo solves the second half. Its answer is moved − dst.
-func (s *splitting) correctionTo(dst *mat.Dense) {
-	n, m := dst.Dims()
+// correct solves the second half. It replaces s.work, which holds |z| − cost/ρ,
+// by what must be subtracted from that to give the answer.
+func (s *splitting) correct() {
+	n, m := s.work.Dims()
 	rank := len(s.Target.Values)
-	columnExcess := SumRows(s.moved, s.RootA)
+	columnExcess := SumRows(s.work, s.RootA)
 	simd.AddScaled(columnExcess, -1, s.RootB)
 	s.axes.SetRow(rank+1, columnExcess)
 
 	left := mat.NewDense(n, rank+2, nil)
-	simd.MulTransB(left.Slice(0, n, 0, rank+1).(*mat.Dense), s.moved, s.axes.Slice(0, rank+1, 0, m).(*mat.Dense))
+	simd.MulTransB(left.Slice(0, n, 0, rank+1).(*mat.Dense), s.work, s.axes.Slice(0, rank+1, 0, m).(*mat.Dense))
 	Deflate(left, s.RootA)
 	s.solved = mat.DenseCopyOf(s.pull)
 	for i := range n {
@@ -132,7 +122,7 @@ func (s *splitting) correctionTo(dst *mat.Dense) {
 		simd.AddScaled(row[:rank], -1, s.solved.RawRowView(i))
 		row[rank+1] = rootA
 	}
-	simd.Mul(dst, left, s.axes)
+	simd.Mul(s.work, left, s.axes)
 }
 
 // divide multiplies column k of x by the inverse of 2σ[k]²·M + ρ·I.
