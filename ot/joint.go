@@ -98,7 +98,7 @@ var ErrTooLarge = errors.New("too large for a joint fit")
 //
 // It eliminates T, which has a closed form, and runs Frank-Wolfe with an exact
 // line search on γ. Memory is O(n·m) for m target rows, and an iteration takes
-// one exact transport solve and some O(n·m·min(m, dₜ)) products. With more
+// up to one exact transport solve and 200 O(n·m·min(m, dₜ)) products. With more
 // features than rows it works in the dual, and the map is factored.
 func (j Joint) Fit(ctx context.Context, samples Samples) (JointSolution, error) {
 	data, err := j.prepare(ctx, samples)
@@ -111,7 +111,7 @@ func (j Joint) Fit(ctx context.Context, samples Samples) (JointSolution, error) 
 // Couple solves for γ alone, with T held where it is: mapped is T of each source
 // row. The objective leaves out R(T), and the solution has no Map. The start is
 // the exact coupling for the cost ‖mapped[i] − y[j]‖² / dₜ + λγ·C[i,j] / max C,
-// and the first three iterations are plain Frank-Wolfe steps.
+// and with MaxIterations up to 3 each step costs only one more such solve.
 func (j Joint) Couple(ctx context.Context, samples Samples, mapped *mat.Dense) (JointSolution, error) {
 	j.Kernel = false
 	data, err := j.prepare(ctx, samples)

@@ -1,40 +1,10 @@
 package joint
 
 import (
-	"context"
-	"errors"
-	"math"
-
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/simd"
 )
-
-// Problem is the search for the plan Q that minimises
-//
-//	⟨D, M·D⟩ + ⟨Cost, Q⟩, where D = Q·Target − Prior
-//
-// and M is the ridge's. Solving it changes none of its matrices.
-type Problem struct {
-	RootA, RootB []float64 // the roots of the masses, all positive
-	Cost         *mat.Dense
-	Target       Spectrum // of the centred target
-	Prior        *mat.Dense
-	Ridge        Ridge
-	Centred      bool // whether the ridge's features are
-
-	// Oracle solves the exact transport problem on a cost in γ's own units, and
-	// calls carry with each entry of the answer.
-	Oracle func(cost *mat.Dense, carry func(i, j int, mass float64)) error
-}
-
-// Result is the best plan found.
-type Result struct {
-	Plan      *mat.Dense
-	Trace     []float64 // the objective at the start and after each iteration
-	Gap       float64   // a proven bound on how far the last objective is above the least
-	Converged bool
-}
 
 // point is what the objective needs to know of a plan. The objective is
 // ‖residual‖² + cost, and both parts are affine in the plan.
@@ -57,58 +27,6 @@ type descent struct {
 	lowerBound float64
 	work       *mat.Dense // shaped like a plan
 }
-
-// Solve runs the Frank-Wolfe method (Frank and Wolfe, 1956) until the duality
-// gap is at most tolerance times the objective, or for maxIterations.
-//
-// Plain steps are enough when the optimum is at or near a vertex. If they stall,
-// each iteration first steps towards the proposal of a splitting, which also
-// supplies the gradient for the oracle. Every step has an exact line search
-// between feasible plans, so the objective cannot rise.
-func (p Problem) Solve(ctx context.Context, maxIterations int, tolerance float64) (Result, error) {
-	d := newDescent(p)
-	if err := d.start(); err != nil {
-		return Result{}, err
-	}
-	result := Result{Plan: d.plan, Trace: []float64{d.at.value()}}
-	// Residuals carry about 14 digits of the data, so smaller gaps are rounding.
-	noise := 1e-26 * (inner(d.target, d.target) + inner(d.prior, d.prior))
-	var helper *splitting
-	for iteration := 1; iteration <= maxIterations && !result.Converged; iteration++ {
-		slope := d.at.residual
-		if helper != nil {
-			if err := helper.advance(ctx); err != nil {
-				return Result{}, err
-			}
-			helper.proposeTo(d.work)
-			d.stepTowardsWork()
-			slope = d.residual(helper.image())
-		}
-		if err := d.stepTowardsVertex(slope); err != nil {
-			return Result{}, err
-		}
-		value := d.at.value()
-		if math.IsNaN(value+d.lowerBound) || math.IsInf(value, 0) {
-			return Result{}, errors.New("the objective overflowed: bring the features and lambdas nearer to unit scale")
-		}
-		result.Trace = append(result.Trace, value)
-		result.Gap = max(0, value-d.lowerBound)
-		result.Converged = result.Gap <= tolerance*value+noise
-		// Under plain steps the gap falls about as 1/iteration.
-		stalled := iteration >= fewestPlainSteps && float64(iteration)*result.Gap > mostPlainSteps*tolerance*value
-		if helper == nil && stalled && !result.Converged && iteration < maxIterations {
-			var err error
-			if helper, err = newSplitting(d); err != nil {
-				return Result{}, err
-			}
-		}
-	}
-	return result, nil
-}
-
-// Plain steps go on while they promise to converge within mostPlainSteps, which
-// take about as long as the splitting would.
-const fewestPlainSteps, mostPlainSteps = 3, 120
 
 func newDescent(p Problem) *descent {
 	d := &descent{

@@ -20,7 +20,7 @@ const (
 	planShare = 3
 
 	// Each run of steps is a quarter as long as all before it, within these bounds,
-	// so that the oracle takes a falling share of the time.
+	// so that proposing takes a falling share of the time.
 	shortestRun, longestRun = 15, 100
 )
 
@@ -42,7 +42,7 @@ type splitting struct {
 	pull        *mat.Dense // 2·M·prior·diag(target's values), centred
 
 	rho, minRho, maxRho float64
-	steps               int
+	steps, nextCheck    int
 
 	z      *mat.Dense
 	axes   *mat.Dense // the target's singular vectors and √b, as rows, and a spare row
@@ -77,6 +77,30 @@ func newSplitting(d *descent) (*splitting, error) {
 	}
 	s.minRho, s.maxRho = s.rho*1e-6, s.rho*1e9
 	return s, nil
+}
+
+// iterate steps towards the proposal after a run, and then towards the oracle's
+// vertex if that may close the gap or if this is the last iteration.
+func (s *splitting) iterate(ctx context.Context, tolerance float64, last bool) error {
+	if err := s.advance(ctx); err != nil {
+		return err
+	}
+	before := s.at.value()
+	s.proposeTo(s.work)
+	s.stepTowardsWork()
+	value, slope := s.at.value(), s.residual(s.image())
+	goal := tolerance * value
+
+	// The bound from this slope is below the objective by at least this much.
+	miss := mat.DenseCopyOf(slope)
+	simd.AddScaled(flat(miss), -1, flat(s.at.residual))
+	if !last && (s.steps < s.nextCheck || inner(miss, miss) > goal || before-value > goal/2) {
+		return nil
+	}
+	err := s.stepTowardsVertex(slope)
+	// The gap seldom falls faster than 1/steps².
+	s.nextCheck = int(float64(s.steps) * min(2, math.Sqrt((value-s.lowerBound)/goal)))
+	return err
 }
 
 // advance takes a run of steps.
