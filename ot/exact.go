@@ -13,13 +13,14 @@ import (
 
 // ExactSolver finds the coupling γ of least cost ⟨γ, C⟩ with given marginals.
 // The answer is sparse, with fewer than n + m entries.
+// It is optimal up to rounding, about 1e-14 of the range of the costs.
 //
 // Equal sizes with uniform weights are solved as an assignment, and everything
 // else by the network simplex method. The zero value is ready to use. A solver
 // reuses its memory from call to call, and is not safe for concurrent use.
 type ExactSolver struct {
-	// MaxIterations caps the augmenting paths or simplex pivots of one call. At
-	// the cap the status is IterationLimit, and the coupling has the right
+	// MaxIterations caps the bids, augmenting paths or simplex pivots of one call.
+	// At the cap the status is IterationLimit, and the coupling has the right
 	// marginals but may not be the cheapest. Zero means 1,000·(n + m), far more
 	// than problems need.
 	MaxIterations int

@@ -13,6 +13,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/combin"
+
+	"github.com/otstream/otstream/internal/simd"
 )
 
 func seededRand(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 17)) }
@@ -68,6 +70,9 @@ var costFamilies = map[string]func(rng *rand.Rand, n, m int) *mat.Dense{
 	},
 	"tiny": func(rng *rand.Rand, n, m int) *mat.Dense {
 		return matrixOf(n, m, func(int, int) float64 { return 1e-200 * rng.Float64() })
+	},
+	"forbidden pairs": func(rng *rand.Rand, n, m int) *mat.Dense {
+		return matrixOf(n, m, func(i, j int) float64 { return rng.Float64() + 1e6*float64(min(1, (i+j)%3)) })
 	},
 	"outlier": func(rng *rand.Rand, n, m int) *mat.Dense {
 		x := normalMatrix(rng, n, 2)
@@ -220,5 +225,63 @@ func TestExactRefusesBadInput(t *testing.T) {
 	cancel()
 	if _, err := new(ExactSolver).Solve(ctx, with(3), nil, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("error %v after cancellation", err)
+	}
+}
+
+func TestExactGivesTheSameCouplingOnEveryPathAndAfterAnyCall(t *testing.T) {
+	for _, m := range []int{100, 73} {
+		cost := costFamilies["duplicate rows"](seededRand(3), 100, m)
+		want := slices.Collect(succeeded(new(ExactSolver).Solve(t.Context(), cost, nil, nil)).Coupling.NonZeros())
+		var solver ExactSolver
+		for path := range simd.EachPath() {
+			succeeded(solver.Solve(t.Context(), normalMatrix(seededRand(4), 100, m), nil, nil))
+			if got := slices.Collect(succeeded(solver.Solve(t.Context(), cost, nil, nil)).Coupling.NonZeros()); !slices.Equal(got, want) {
+				t.Errorf("%s, %d targets: ties were broken differently", path, m)
+			}
+		}
+	}
+}
+
+func TestWarmStartsSaveIterations(t *testing.T) {
+	for _, m := range []int{200, 150} {
+		rng := seededRand(5)
+		cost := clusteredCost(rng, 200, m, 4)
+		var solver ExactSolver
+		cold := succeeded(solver.Solve(t.Context(), cost, nil, nil))
+		cost.Apply(func(_, _ int, c float64) float64 { return c + 0.01*rng.NormFloat64() }, cost)
+		warm, err := solver.Resolve(t.Context(), cost, nil, nil)
+		requireOptimal(t, warm, err, cost, nil, nil)
+		if 3*warm.Iterations > cold.Iterations {
+			t.Errorf("%d targets: %d iterations warm, %d cold", m, warm.Iterations, cold.Iterations)
+		}
+	}
+}
+
+// Costs of 1e18 that forbid pairs must not blur the costs that are paid.
+func TestAssignmentSeesPastHugeCosts(t *testing.T) {
+	const n = 120
+	for _, groups := range []int{2, 10} {
+		base := clusteredCost(seededRand(6), n, n, 2)
+		solve := func(forbidden float64) float64 {
+			cost := matrixOf(n, n, func(i, j int) float64 { return base.At(i, j) + forbidden*float64(min(1, (i+j)%groups)) })
+			return succeeded(new(ExactSolver).Solve(t.Context(), cost, nil, nil)).Cost
+		}
+		if got, want := solve(1e18), solve(1e5); math.Abs(got/want-1) > 1e-10 {
+			t.Errorf("%d groups: cost %v, want %v", groups, got, want)
+		}
+	}
+}
+
+func BenchmarkExact(b *testing.B) {
+	for _, size := range [][2]int{{32, 32}, {256, 256}, {1024, 1024}, {256, 400}, {700, 1000}, {5, 960}, {20000, 10}, {10, 20000}} {
+		cost := clusteredCost(seededRand(1), size[0], size[1], 16)
+		for path := range simd.EachPath() {
+			b.Run(fmt.Sprintf("%dx%d/%s", size[0], size[1], path), func(b *testing.B) {
+				var solver ExactSolver
+				for b.Loop() {
+					succeeded(solver.Solve(b.Context(), cost, nil, nil))
+				}
+			})
+		}
 	}
 }

@@ -3,135 +3,137 @@ package exact
 import (
 	"context"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/simd"
 )
 
-// Simplex is the network simplex method.
+const (
+	// pricingBlock is about how many arcs are compared to choose each pivot.
+	// Reading them takes about as long as the pivot does.
+	pricingBlock = 1024
+
+	// precision is the share of the potentials' range within which a reduced cost counts as zero.
+	precision = 1e-14
+)
+
+// Simplex solves transport problems with whole-number masses by the primal
+// network simplex method. The zero value is ready to use.
 type Simplex struct {
-	U, V       []float64
-	Iterations int
+	U, V       []float64 // the duals
+	Iterations int       // the pivots of the last call
 
-	n                   int32
-	parent, depth, work []int32
-	children            [][]int32
-	flow                []int64
-	cost                *mat.Dense
+	tree
+	guide Assignment
 }
 
-// Flows calls visit with each positive flow.
-func (s *Simplex) Flows(visit func(i, j int, flow int64)) {
-	for k, p := range s.parent {
-		if s.flow[k] > 0 {
-			visit(min(k, int(p)), max(k, int(p))-int(s.n), s.flow[k])
-		}
-	}
-}
-
-// Solve reports whether it reached the optimum within limit pivots.
+// Solve moves supply to demand, which are positive and have equal sums, at least
+// cost. If warm, it starts from the last answer, which was for the same masses.
+// It reports whether it reached the optimum within limit pivots; the flows meet
+// supply and demand either way.
 func (s *Simplex) Solve(ctx context.Context, cost *mat.Dense, supply, demand []int64, limit int, warm bool) (bool, error) {
-	n, m := cost.Dims()
-	s.cost, s.Iterations = cost, 0
 	if !warm {
-		s.start(slices.Clone(supply), slices.Clone(demand))
-	}
-	s.refresh(0)
-	for i, clean := 0, 0; clean < n; i = (i + 1) % n {
-		best, at := 0.0, -1
-		for j, c := range cost.RawRowView(i)[:m] {
-			if r := c - s.U[i] - s.V[j]; r < best && r < -1e-14*(math.Abs(s.U[i])+math.Abs(s.V[j])) {
-				best, at = r, j
-			}
-		}
-		if clean++; at < 0 {
-			continue
-		}
-		if err := ctx.Err(); err != nil || s.Iterations >= limit {
+		prices, err := s.guessPrices(ctx, cost, supply, demand)
+		if err != nil {
 			return false, err
 		}
-		s.pivot(int32(i), int32(n+at))
+		s.plant(cost, prices, greedyFlows(cost, prices, supply, demand))
+	}
+	s.Iterations = 0
+	for {
+		// Pivots add rounding errors to the potentials. So each round starts from
+		// fresh ones, and only a round without pivots proves the optimum.
+		before := s.Iterations
+		exhausted, err := s.round(ctx, cost, min(limit, before+len(s.nodes)))
+		if err != nil || s.Iterations == before {
+			s.U, s.V = resized(s.U, len(supply)), s.potential[len(supply):]
+			for i := range s.U {
+				s.U[i] = -s.potential[i]
+			}
+			return exhausted, err
+		}
+	}
+}
+
+// round pivots until Iterations reaches limit or, as it then reports, no arc is worth bringing in.
+func (s *Simplex) round(ctx context.Context, cost *mat.Dense, limit int) (exhausted bool, err error) {
+	n, m := cost.Dims()
+	s.computePotentials(cost)
+	lo, hi := simd.Bounds(s.potential)
+	block, v := min(n, (pricingBlock+m-1)/m), s.potential[n:]
+	for row, clean := s.Iterations%n, 0; clean < n; {
+		best, source, target := -precision*(hi-lo), none, none
+		for range block {
+			if least, j := simd.Least(cost.RawRowView(row), v, best-s.potential[row]); j != none {
+				best, source, target = least+s.potential[row], row, n+j
+			}
+			if row++; row == n {
+				row = 0
+			}
+		}
+		if source == none {
+			clean += block
+			continue
+		}
+		if s.Iterations >= limit {
+			return false, nil
+		}
+		if s.Iterations%256 == 0 && ctx.Err() != nil {
+			return false, ctx.Err()
+		}
+		s.pivot(int32(source), int32(target), best)
 		s.Iterations++
 		clean = 0
 	}
 	return true, nil
 }
 
-func (s *Simplex) start(supply, demand []int64) {
-	n, m := len(supply), len(demand)
-	s.n, s.U, s.V = int32(n), make([]float64, n), make([]float64, m)
-	s.parent, s.depth, s.flow, s.children = make([]int32, n+m), make([]int32, n+m), make([]int64, n+m), make([][]int32, n+m)
-	s.parent[0] = -1
-	child, parent := n, 0
-	for i, j := 0, 0; i < n; {
-		f := min(supply[i], demand[j])
-		supply[i] -= f
-		demand[j] -= f
-		s.parent[child], s.flow[child] = int32(parent), f
-		s.children[parent] = append(s.children[parent], int32(child))
-		if supply[i] == 0 {
-			i++
-			child, parent = i, n+j
-		} else {
-			j++
-			child, parent = n+j, i
+// Flows calls visit with each positive flow from source i to target j.
+func (s *Simplex) Flows(visit func(i, j int, flow int64)) {
+	for k, n := range s.nodes {
+		if n.flow > 0 {
+			visit(min(k, int(n.parent)), max(k, int(n.parent))-int(s.sources), n.flow)
 		}
 	}
 }
 
-func (s *Simplex) refresh(top int32) {
-	for s.work = append(s.work[:0], top); len(s.work) > 0; {
-		k := s.work[len(s.work)-1]
-		s.work = append(s.work[:len(s.work)-1], s.children[k]...)
-		p := s.parent[k]
-		if p < 0 {
-			continue
-		}
-		s.depth[k] = s.depth[p] + 1
-		if k < s.n {
-			s.U[k] = s.cost.At(int(k), int(p-s.n)) - s.V[p-s.n]
-		} else {
-			s.V[k-s.n] = s.cost.At(int(p), int(k-s.n)) - s.U[p]
+// guessPrices estimates V from an assignment between rows drawn in proportion to
+// their masses. That is cheap beside the pivots that it saves.
+func (s *Simplex) guessPrices(ctx context.Context, cost *mat.Dense, supply, demand []int64) ([]float64, error) {
+	size := min(len(supply), len(demand))
+	rows, columns := resample(supply, size), resample(demand, size)
+	sample := mat.NewDense(size, size, nil)
+	for k, i := range rows {
+		out, in := sample.RawRowView(k), cost.RawRowView(i)
+		for l, j := range columns {
+			out[l] = in[j]
 		}
 	}
+	lo, hi := simd.Bounds(sample.RawMatrix().Data)
+	if _, err := s.guide.Solve(ctx, sample, hi-lo, math.MaxInt, false); err != nil {
+		return nil, err
+	}
+	prices := make([]float64, len(demand))
+	fill(prices, math.Inf(1))
+	for k, i := range rows {
+		simd.Lower(prices, cost.RawRowView(i), s.guide.U[k])
+	}
+	return prices, nil
 }
 
-func (s *Simplex) pivot(i, j int32) {
-	a, b := i, j
-	for a != b {
-		if s.depth[a] > s.depth[b] {
-			a = s.parent[a]
-		} else {
-			b = s.parent[b]
+// resample returns the owners of count evenly spaced units of mass.
+func resample(masses []int64, count int) []int {
+	var total int64
+	for _, mass := range masses {
+		total += mass
+	}
+	owners, step := make([]int, 0, count), total/int64(count)
+	next := step / 2
+	for i, mass := range masses {
+		for next -= mass; next < 0 && len(owners) < count; next += step {
+			owners = append(owners, i)
 		}
 	}
-	delta, leave, in, out := int64(math.MaxInt64), int32(-1), i, j
-	for k := i; k != a; k = s.parent[k] {
-		if k < s.n && s.flow[k] < delta {
-			delta, leave = s.flow[k], k
-		}
-	}
-	for k := j; k != a; k = s.parent[k] {
-		if k >= s.n && s.flow[k] <= delta {
-			delta, leave, in, out = s.flow[k], k, j, i
-		}
-	}
-	for _, end := range [2]int32{i, j} {
-		for k := end; k != a; k = s.parent[k] {
-			if (k < s.n) == (end == i) {
-				s.flow[k] -= delta
-			} else {
-				s.flow[k] += delta
-			}
-		}
-	}
-	for k, p := in, out; p != leave; {
-		old := s.parent[k]
-		at := slices.Index(s.children[old], k)
-		s.children[old] = slices.Delete(s.children[old], at, at+1)
-		s.children[p] = append(s.children[p], k)
-		s.parent[k], s.flow[k], delta = p, delta, s.flow[k]
-		k, p = old, k
-	}
-	s.refresh(in)
+	return owners
 }
