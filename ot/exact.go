@@ -104,7 +104,7 @@ func (s *ExactSolver) transport(ctx context.Context, p problem, limit int, warm 
 	return Solution{
 		Coupling: sparseCoupling(n, m, entries),
 		Status:   statusOf(optimal), Iterations: x.Iterations,
-		SourceDuals: slices.Clone(x.U), TargetDuals: slices.Clone(x.V),
+		SourceDuals: x.U, TargetDuals: x.V,
 	}, nil
 }
 

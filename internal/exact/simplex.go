@@ -2,8 +2,9 @@ package exact
 
 import (
 	"context"
-	"math"
+	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/simd"
@@ -16,16 +17,21 @@ const (
 
 	// precision is the share of the potentials' range within which a reduced cost counts as zero.
 	precision = 1e-14
+
+	// lopsided is the ratio of the sides' sizes above which the longer is made the
+	// sources, and prices are guessed from a sample of it.
+	lopsided = 8
 )
 
 // Simplex solves transport problems with whole-number masses by the primal
 // network simplex method. The zero value is ready to use.
 type Simplex struct {
-	U, V       []float64 // the duals
+	U, V       []float64 // the duals, in new memory after each call
 	Iterations int       // the pivots of the last call
 
 	tree
-	guide Assignment
+	guide   Assignment
+	flipped bool // the tree's sources are the caller's targets
 }
 
 // Solve moves supply to demand, which are positive and have equal sums, at least
@@ -33,6 +39,15 @@ type Simplex struct {
 // It reports whether it reached the optimum within limit pivots; the flows meet
 // supply and demand either way.
 func (s *Simplex) Solve(ctx context.Context, cost *mat.Dense, supply, demand []int64, limit int, warm bool) (bool, error) {
+	if s.flipped = len(demand) > lopsided*len(supply); !s.flipped {
+		return s.solve(ctx, cost, supply, demand, limit, warm)
+	}
+	optimal, err := s.solve(ctx, mat.DenseCopyOf(cost.T()), demand, supply, limit, warm)
+	s.U, s.V = s.V, s.U
+	return optimal, err
+}
+
+func (s *Simplex) solve(ctx context.Context, cost *mat.Dense, supply, demand []int64, limit int, warm bool) (bool, error) {
 	if !warm {
 		prices, err := s.guessPrices(ctx, cost, supply, demand)
 		if err != nil {
@@ -47,10 +62,8 @@ func (s *Simplex) Solve(ctx context.Context, cost *mat.Dense, supply, demand []i
 		before := s.Iterations
 		exhausted, err := s.round(ctx, cost, min(limit, before+len(s.nodes)))
 		if err != nil || s.Iterations == before {
-			s.U, s.V = resized(s.U, len(supply)), s.potential[len(supply):]
-			for i := range s.U {
-				s.U[i] = -s.potential[i]
-			}
+			s.U, s.V = slices.Clone(s.potential[:len(supply)]), slices.Clone(s.potential[len(supply):])
+			floats.Scale(-1, s.U)
 			return exhausted, err
 		}
 	}
@@ -93,47 +106,11 @@ func (s *Simplex) round(ctx context.Context, cost *mat.Dense, limit int) (exhaus
 func (s *Simplex) Flows(visit func(i, j int, flow int64)) {
 	for k, n := range s.nodes {
 		if n.flow > 0 {
-			visit(min(k, int(n.parent)), max(k, int(n.parent))-int(s.sources), n.flow)
+			i, j := min(k, int(n.parent)), max(k, int(n.parent))-int(s.sources)
+			if s.flipped {
+				i, j = j, i
+			}
+			visit(i, j, n.flow)
 		}
 	}
-}
-
-// guessPrices estimates V from an assignment between rows drawn in proportion to
-// their masses. That is cheap beside the pivots that it saves.
-func (s *Simplex) guessPrices(ctx context.Context, cost *mat.Dense, supply, demand []int64) ([]float64, error) {
-	size := min(len(supply), len(demand))
-	rows, columns := resample(supply, size), resample(demand, size)
-	sample := mat.NewDense(size, size, nil)
-	for k, i := range rows {
-		out, in := sample.RawRowView(k), cost.RawRowView(i)
-		for l, j := range columns {
-			out[l] = in[j]
-		}
-	}
-	lo, hi := simd.Bounds(sample.RawMatrix().Data)
-	if _, err := s.guide.Solve(ctx, sample, hi-lo, math.MaxInt, false); err != nil {
-		return nil, err
-	}
-	prices := make([]float64, len(demand))
-	fill(prices, math.Inf(1))
-	for k, i := range rows {
-		simd.Lower(prices, cost.RawRowView(i), s.guide.U[k])
-	}
-	return prices, nil
-}
-
-// resample returns the owners of count evenly spaced units of mass.
-func resample(masses []int64, count int) []int {
-	var total int64
-	for _, mass := range masses {
-		total += mass
-	}
-	owners, step := make([]int, 0, count), total/int64(count)
-	next := step / 2
-	for i, mass := range masses {
-		for next -= mass; next < 0 && len(owners) < count; next += step {
-			owners = append(owners, i)
-		}
-	}
-	return owners
 }
