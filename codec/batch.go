@@ -62,6 +62,9 @@ func stringArray(values []string) columnar.Array {
 // Rows returns the number of rows.
 func (b *Batch) Rows() int { return b.record.Rows }
 
+// Size returns the bytes that the batch's values take, decoded.
+func (b *Batch) Size() int { return b.record.Size() }
+
 // Names returns the names of all the columns, in order.
 func (b *Batch) Names() []string { return columnNames(b.record.Schema) }
 

@@ -117,6 +117,17 @@ func (e *Extraction) fate(row int) fate {
 	return e.fates[row]
 }
 
+// Rows returns the place in the batch of each row of Complete.
+func (e *Extraction) Rows() []int {
+	rows := make([]int, 0, e.batch.Rows())
+	for i := range e.batch.Rows() {
+		if e.fate(i) == complete {
+			rows = append(rows, i)
+		}
+	}
+	return rows
+}
+
 // Complete returns the rows that are fit to learn from, or nil, and their
 // labels: nil without a label column, and "" for a row that has none. When
 // nothing was imputed, x is X itself.
@@ -124,12 +135,7 @@ func (e *Extraction) Complete() (x *mat.Dense, labels []string) {
 	if e.X == nil {
 		return nil, nil
 	}
-	rows := make([]int, 0, e.batch.Rows())
-	for i := range e.batch.Rows() {
-		if e.fate(i) == complete {
-			rows = append(rows, i)
-		}
-	}
+	rows := e.Rows()
 	if x = e.X; len(rows) < x.RawMatrix().Rows {
 		data, next := make([]float64, 0, len(rows)*e.plan.dims), 0
 		for _, f := range e.fates {

@@ -18,7 +18,6 @@ import (
 type Model struct {
 	Features Features
 	Map      ot.Map    // an *ot.LinearMap or an *ot.KernelMap
-	Reverse  ot.Map    // from the target back to the source; may be nil
 	Fill     []float64 // what MissingImpute fills in, by dimension; may be nil
 	Notes    map[string]string
 }
@@ -30,8 +29,6 @@ const (
 	notesKey    = "otstream.notes"
 	modelFormat = "model/1"
 )
-
-const reversePrefix = "reverse_"
 
 // modelVersion names a model by its bytes.
 func modelVersion(data []byte) string {
@@ -46,13 +43,8 @@ func EncodeModel(m *Model) (data []byte, version string, err error) {
 		return nil, "", err
 	}
 	var t tensorWriter
-	if err := t.addMap("", m.Map); err != nil {
+	if err := t.addMap(m.Map); err != nil {
 		return nil, "", err
-	}
-	if m.Reverse != nil {
-		if err := t.addMap(reversePrefix, m.Reverse); err != nil {
-			return nil, "", err
-		}
 	}
 	if m.Fill != nil {
 		t.addVector("fill", m.Fill)
@@ -116,7 +108,7 @@ func decodeModel(data []byte) (*Model, error) {
 		}
 	}
 	t := tensorReader{record: record}
-	m.Map, m.Reverse, m.Fill = t.readMap(""), t.readMap(reversePrefix), t.vector("fill")
+	m.Map, m.Fill = t.readMap(), t.vector("fill")
 	if t.err != nil {
 		return nil, t.err
 	}
@@ -133,13 +125,8 @@ func (m *Model) check() error {
 		}
 	}
 	d := m.Features.Dims()
-	for _, t := range []ot.Map{m.Map, m.Reverse} {
-		if t == nil {
-			continue
-		}
-		if in, out := t.Dims(); in != d || out != d {
-			return fmt.Errorf("the model has %d features, but a map from %d to %d", d, in, out)
-		}
+	if in, out := m.Map.Dims(); in != d || out != d {
+		return fmt.Errorf("the model has %d features, but a map from %d to %d", d, in, out)
 	}
 	if m.Fill != nil && (len(m.Fill) != d || !allFinite(m.Fill)) {
 		return fmt.Errorf("the model needs %d finite values to impute with", d)

@@ -20,33 +20,33 @@ type tensorWriter struct {
 	columns []columnar.Array
 }
 
-func (w *tensorWriter) addMap(prefix string, t ot.Map) error {
+func (w *tensorWriter) addMap(t ot.Map) error {
 	switch t := t.(type) {
 	case *ot.LinearMap:
-		w.addLinear(prefix, t)
+		w.addLinear(t)
 	case *ot.KernelMap:
 		if t.Affine() != nil {
-			w.addLinear(prefix, t.Affine())
+			w.addLinear(t.Affine())
 		}
-		w.addMatrix(prefix+"landmarks", t.Kernel().Landmarks())
-		w.addVector(prefix+"bandwidths", t.Kernel().Bandwidths())
-		w.addMatrix(prefix+"coefficients", t.Coefficients())
-		w.addVector(prefix+"bias", t.Bias())
+		w.addMatrix("landmarks", t.Kernel().Landmarks())
+		w.addVector("bandwidths", t.Kernel().Bandwidths())
+		w.addMatrix("coefficients", t.Coefficients())
+		w.addVector("bias", t.Bias())
 	default:
 		return fmt.Errorf("a model cannot hold a map of type %T", t)
 	}
 	return nil
 }
 
-func (w *tensorWriter) addLinear(prefix string, t *ot.LinearMap) {
-	w.addVector(prefix+"centre", t.Centre())
+func (w *tensorWriter) addLinear(t *ot.LinearMap) {
+	w.addVector("centre", t.Centre())
 	if u, v := t.Factors(); u != nil {
-		w.addMatrix(prefix+"u", u)
-		w.addMatrix(prefix+"v", v)
+		w.addMatrix("u", u)
+		w.addMatrix("v", v)
 	} else {
-		w.addMatrix(prefix+"matrix", t.Matrix())
+		w.addMatrix("matrix", t.Matrix())
 	}
-	w.addVector(prefix+"offset", t.Offset())
+	w.addVector("offset", t.Offset())
 }
 
 func (w *tensorWriter) addVector(name string, v []float64) {
@@ -72,11 +72,11 @@ type tensorReader struct {
 	err    error
 }
 
-func (r *tensorReader) readMap(prefix string) ot.Map {
-	linear := r.readLinear(prefix)
-	landmarks, bandwidths := r.matrix(prefix+"landmarks"), r.vector(prefix+"bandwidths")
-	coefficients, bias := r.matrix(prefix+"coefficients"), r.vector(prefix+"bias")
-	if !r.together(prefix+"kernel map", landmarks != nil, bandwidths != nil, coefficients != nil, bias != nil) {
+func (r *tensorReader) readMap() ot.Map {
+	linear := r.readLinear()
+	landmarks, bandwidths := r.matrix("landmarks"), r.vector("bandwidths")
+	coefficients, bias := r.matrix("coefficients"), r.vector("bias")
+	if !r.together("kernel map", landmarks != nil, bandwidths != nil, coefficients != nil, bias != nil) {
 		if linear == nil {
 			return nil
 		}
@@ -91,12 +91,12 @@ func (r *tensorReader) readMap(prefix string) ot.Map {
 	return t
 }
 
-func (r *tensorReader) readLinear(prefix string) (t *ot.LinearMap) {
-	centre, offset := r.vector(prefix+"centre"), r.vector(prefix+"offset")
-	matrix, u, v := r.matrix(prefix+"matrix"), r.matrix(prefix+"u"), r.matrix(prefix+"v")
-	factored := r.together(prefix+"factors", u != nil, v != nil)
+func (r *tensorReader) readLinear() (t *ot.LinearMap) {
+	centre, offset := r.vector("centre"), r.vector("offset")
+	matrix, u, v := r.matrix("matrix"), r.matrix("u"), r.matrix("v")
+	factored := r.together("factors", u != nil, v != nil)
 	switch {
-	case !r.together(prefix+"linear map", centre != nil, offset != nil, factored || matrix != nil):
+	case !r.together("linear map", centre != nil, offset != nil, factored || matrix != nil):
 	case factored:
 		t, r.err = ot.NewFactoredMap(centre, u, v, offset)
 	default:
