@@ -95,7 +95,7 @@ func (e Entropic) solve(ctx context.Context, rho float64, cost *mat.Dense, sourc
 	if !math.IsInf(rho, 1) {
 		masses.Scale(math.Exp(-shift/rho), masses)
 		if total := mat.Sum(masses); total == 0 || !validMass(total) {
-			return Solution{}, fmt.Errorf("the coupling's total mass is %v: raise Rho (%v) toward the size of the costs (%v to %v)", total, rho, p.lo, p.hi)
+			return Solution{}, fmt.Errorf("the coupling's total mass vanishes or overflows: raise Rho (%v) toward the size of the costs (%v to %v)", rho, p.lo, p.hi)
 		}
 	}
 	return p.expand(Solution{

@@ -275,3 +275,29 @@ func TestBadSolverSettingsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestEntropicTakesWeightsOfAnySize(t *testing.T) {
+	rng := seededRand(10)
+	cost, b := clusteredCost(rng, 30, 40, 2), make([]float64, 40)
+	for j := range b {
+		b[j] = math.Pow(10, -7.5*float64(j))
+	}
+	s, err := Entropic{Epsilon: 1e-4 * mat.Max(cost)}.Solve(t.Context(), cost, nil, b)
+	requireConverged(t, s, err)
+	requireMarginals(t, s.Coupling, nil, b, 1e-6)
+}
+
+func BenchmarkEntropic(b *testing.B) {
+	const n = 512
+	cost := clusteredCost(seededRand(1), n, n, 16)
+	for _, share := range []float64{0.1, 0.01} {
+		solver := Entropic{Epsilon: share * mat.Sum(cost) / (n * n)}
+		for path := range simd.EachPath() {
+			b.Run(fmt.Sprintf("epsilon=%v/%s", share, path), func(b *testing.B) {
+				for b.Loop() {
+					succeeded(solver.Solve(b.Context(), cost, nil, nil))
+				}
+			})
+		}
+	}
+}

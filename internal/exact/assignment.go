@@ -59,7 +59,7 @@ func (a *Assignment) Solve(ctx context.Context, cost *mat.Dense, spread float64,
 		a.Iterations = a.auction.bids
 	}
 	optimal, err := a.complete(ctx, limit)
-	if optimal && (warm || n >= auctionSize) && a.pricesDrownCosts() {
+	if optimal && (warm || n >= auctionSize) && a.pricesDrownCosts(spread) {
 		clear(a.V)
 		return a.complete(ctx, limit)
 	}
@@ -69,13 +69,13 @@ func (a *Assignment) Solve(ctx context.Context, cost *mat.Dense, spread float64,
 // pricesDrownCosts reports whether rounding in V could hide a better matching. An
 // auction or a warm start can leave such prices when some costs are huge, as
 // when they forbid pairs. Paths from zero prices move them no more than they must.
-func (a *Assignment) pricesDrownCosts() bool {
+func (a *Assignment) pricesDrownCosts(spread float64) bool {
 	paid := 0.0
 	for i, j := range a.Column {
 		paid += math.Abs(a.cost.At(i, int(j)))
 	}
 	lo, hi := simd.Bounds(a.V)
-	return max(-lo, hi) > 1e5*paid/float64(len(a.V))
+	return max(-lo, hi) > min(1e5*paid/float64(len(a.V)), 100*spread)
 }
 
 // complete finds the optimum from the prices V.

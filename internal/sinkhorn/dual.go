@@ -43,8 +43,8 @@ func newPoint(m int) *point {
 	return &point{g: make([]float64, m), slope: make([]float64, m), scale: make([]float64, m)}
 }
 
-// dual evaluates points. It keeps exp(anchor[j] − C[i,j]/ε) for an anchor near
-// g, so that an evaluation is one pass of multiplications (Schmitzer, 2019).
+// dual evaluates points. It keeps b[j]·exp(anchor[j] − C[i,j]/ε) for an anchor
+// near g, so that an evaluation is one pass of multiplications (Schmitzer, 2019).
 type dual struct {
 	Problem
 	kernel   *mat.Dense // each row's largest entry is 1
@@ -66,11 +66,15 @@ func newDual(n, m int) dual {
 
 func (d *dual) rebuild(g []float64) {
 	copy(d.anchor, g)
+	exponents := d.v // free until the evaluation that follows
+	for j, b := range d.Target {
+		exponents[j] = g[j] + math.Log(b)
+	}
 	for i := range d.Source {
 		row := d.kernel.RawRowView(i)
 		copy(row, d.Cost.RawRowView(i))
 		floats.AddConst(-d.Least, row)
-		simd.AddScaled(row, -d.Epsilon, g)
+		simd.AddScaled(row, -d.Epsilon, exponents)
 		least, _ := simd.Bounds(row)
 		floats.AddConst(-least, row)
 		simd.Exp(row, row, -1/d.Epsilon)
@@ -85,7 +89,6 @@ func (d *dual) evaluate(p *point) {
 		d.rebuild(p.g)
 	}
 	simd.Exp(d.v, floats.SubTo(d.v, p.g, d.anchor), 1)
-	floats.Mul(d.v, d.Target)
 	clear(d.received)
 	p.value = 0
 	slack := d.Epsilon / d.Rho // zero when balanced

@@ -13,7 +13,8 @@ import (
 
 const (
 	// A cold start approaches a small ε in stages. The first is large enough that
-	// no entry of the kernel underflows, and each is solved only roughly.
+	// no entry of the kernel underflows, or is ρ, from which the iteration contracts
+	// quickly anyway. Each is solved only roughly.
 	firstStageSpan = 400
 	stageRatio     = 4
 	stageTolerance = 0.02
@@ -44,7 +45,7 @@ func NewSolver(n, m int) *Solver {
 func (s *Solver) Solve(ctx context.Context, p Problem, tolerance float64, limit int) (bool, error) {
 	if s.Iterations == 0 {
 		stage := p
-		for stage.Epsilon = (p.Most - p.Least) / firstStageSpan; stage.Epsilon > 2*p.Epsilon && s.Iterations < limit-1; stage.Epsilon /= stageRatio {
+		for stage.Epsilon = min((p.Most-p.Least)/firstStageSpan, p.Rho); stage.Epsilon > 2*p.Epsilon && s.Iterations < limit-1; stage.Epsilon /= stageRatio {
 			if _, err := s.climb(ctx, stage, stageTolerance, limit-1); err != nil {
 				return false, err
 			}
@@ -69,8 +70,8 @@ func (s *Solver) climb(ctx context.Context, p Problem, tolerance float64, limit 
 		}
 		if length == 1 {
 			s.history.direction(s.direction, s.at)
-			if longest := floats.Norm(s.direction, math.Inf(1)); longest > maxStep {
-				floats.Scale(maxStep/longest, s.direction)
+			for j, step := range s.direction {
+				s.direction[j] = max(-maxStep, min(step, maxStep))
 			}
 		}
 		floats.AddScaledTo(s.trial.g, s.at.g, length, s.direction)
