@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/textfile"
 )
 
 // Batch is an immutable table, safe for concurrent use.
@@ -97,6 +98,12 @@ func (b *Batch) Columns() []Column {
 	for i, field := range b.record.Schema.Fields {
 		t := &b.record.Schema.Types[i]
 		c := Column{Name: field.Name}
+		if s := textfile.SpellingOf(field); s != nil {
+			if s.Kind == textfile.Number || s.Kind == textfile.Vector && s.Width > 0 {
+				columns = append(columns, Column{Name: field.Name, Width: s.Width, Integer: s.Integer, empty: s.Empty, id: s.ID})
+			}
+			continue
+		}
 		if isList(t) {
 			if c.Width = usualLength(t, &b.record.Columns[i]); c.Width == 0 {
 				continue
@@ -134,10 +141,4 @@ func usualLength(t *columnar.Type, a *columnar.Array) int {
 		}
 	}
 	return 0
-}
-
-// reshape returns a schema with other fields and s's metadata.
-func reshape(s *columnar.Schema, fields []arrow.Field) (*columnar.Schema, error) {
-	metadata := s.Arrow.Metadata()
-	return columnar.NewSchema(arrow.NewSchema(fields, &metadata))
 }

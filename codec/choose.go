@@ -19,7 +19,8 @@ type Selection struct {
 // ErrSelection is matched by the errors that a different Selection would cure.
 var ErrSelection = errors.New("cannot choose the features")
 
-var pandasIndex = regexp.MustCompile(`^__index_level_\d+__$`)
+// pandasIndex matches the names under which pandas saves its index.
+var pandasIndex = regexp.MustCompile(`^(__index_level_\d+__|)$`)
 
 // ChooseFeatures picks, in the target's order and spelling, the columns that
 // both sides have and s selects. The rules are in docs/messages.md.
@@ -67,10 +68,17 @@ func choose(source, target Features, s Selection) (Features, error) {
 		if _, err := inTarget.find(c.Name); err != nil {
 			return nil, fmt.Errorf("in the target, %w", err)
 		}
+		if len(s.Features) == 0 && (c.id || source[j].id || c.empty && source[j].empty) {
+			continue
+		}
+		if c.empty || source[j].empty {
+			side := map[bool]string{true: "source", false: "target"}[source[j].empty]
+			return nil, fmt.Errorf("column %q is empty in the %s: every value is missing (leave it out with --ignore)", c.Name, side)
+		}
 		if source[j].Width != c.Width {
 			return nil, fmt.Errorf("column %q holds %s in the source but %s in the target", c.Name, shape(source[j].Width), shape(c.Width))
 		}
-		if c.Integer = c.Integer && source[j].Integer; c.Integer && len(s.Features) == 0 {
+		if c = (Column{Name: c.Name, Width: c.Width, Integer: c.Integer && source[j].Integer}); c.Integer && len(s.Features) == 0 {
 			integers = append(integers, c)
 		} else {
 			chosen = append(chosen, c)

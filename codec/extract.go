@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/columnar"
 )
 
 // Missing says what becomes of a row with a feature that is null, NaN or infinite.
@@ -33,11 +35,12 @@ type Extraction struct {
 	// mapped in place, once Complete's result is no longer needed.
 	X *mat.Dense
 
-	batch  *Batch
-	plan   *plan
-	fates  []fate // by the batch's row; nil if all are complete
-	faults []fault
-	cause  string
+	batch   *Batch
+	plan    *plan
+	numbers []columnar.Array // the batch's columns, parsed
+	fates   []fate           // by the batch's row; nil if all are complete
+	faults  []fault
+	cause   string
 }
 
 // Extract lifts the features out of the batch. A batch without the label
@@ -65,9 +68,9 @@ func (b *Batch) Extract(features Features, label string, missing Missing, fill [
 		return nil, fmt.Errorf("%d rows of %d features are %w of %d bytes once decoded", rows, p.dims, ErrLimit, l.DecodedBytes)
 	}
 
-	e := &Extraction{batch: b, plan: p}
+	e := &Extraction{batch: b, plan: p, numbers: p.parse(b.record)}
 	x := make([]float64, rows*p.dims)
-	p.read(x, b.record)
+	p.read(x, e.numbers)
 	if !allFinite(x) {
 		x = e.sort(x, missing, fill)
 	}
@@ -149,7 +152,7 @@ func (e *Extraction) Complete() (x *mat.Dense, labels []string) {
 		x = dense(data, e.plan.dims)
 	}
 	if c, r := e.plan.labelColumn, e.batch.record; c >= 0 && x != nil {
-		labels = readLabels(&r.Schema.Types[c], &r.Columns[c], rows)
+		labels = readLabels(r, c, rows)
 	}
 	return x, labels
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/textfile"
 )
 
 // fault is why a row cannot be mapped.
@@ -15,6 +16,7 @@ type fault struct {
 	site  *site
 	index int     // within a vector
 	value float64 // the offending number or length
+	text  string  // or text, quoted
 }
 
 type faultKind uint8
@@ -22,6 +24,8 @@ type faultKind uint8
 const (
 	isNull faultKind = iota
 	notFinite
+	notNumber
+	unread
 	wrongLength
 	overflows
 )
@@ -32,6 +36,9 @@ func (f fault) isGap() bool { return f.kind <= notFinite }
 // diagnose finds what is wrong with a row that read left not finite. A
 // malformed value outranks a gap.
 func (e *Extraction) diagnose(row int, values []float64) fault {
+	if c := e.plan.unreadColumn; c >= 0 && !e.numbers[c].IsNull(row) {
+		return fault{row: row, kind: unread}
+	}
 	var first fault
 	for i := range e.plan.sites {
 		s := &e.plan.sites[i]
@@ -40,8 +47,13 @@ func (e *Extraction) diagnose(row int, values []float64) fault {
 		if k < 0 {
 			continue
 		}
-		f, a := fault{row: row, kind: notFinite, site: s, index: k, value: own[k]}, &e.batch.record.Columns[s.column]
+		f, a := fault{row: row, kind: notFinite, site: s, index: k, value: own[k]}, &e.numbers[s.column]
 		if a.IsNull(row) {
+			if s.text != nil {
+				if text, malformed := s.text.Malformed(&e.batch.record.Columns[s.column], row); malformed {
+					return fault{row: row, kind: notNumber, site: s, index: -1, text: fmt.Sprintf("%.40q", text)}
+				}
+			}
 			f.kind, f.index = isNull, -1
 		} else if s.Width > 0 {
 			from, length := s.vector(a, row)
@@ -75,6 +87,9 @@ func (p *plan) overflowing(row int, values []float64) (fault, bool) {
 
 func (f fault) String() string {
 	const advice = "(set features.missing to impute or pass to keep such rows)"
+	if f.kind == unread {
+		return "the line has more cells than the header, or is not one JSON object; it is kept in " + textfile.UnreadColumn
+	}
 	place := fmt.Sprintf("column %.80q", f.site.Name)
 	if f.site.Width > 0 && f.index >= 0 {
 		place += fmt.Sprintf(", element %d", f.index)
@@ -84,6 +99,8 @@ func (f fault) String() string {
 		return fmt.Sprintf("%s: the value is null or missing %s", place, advice)
 	case notFinite:
 		return fmt.Sprintf("%s: %v is not a finite number %s", place, f.value, advice)
+	case notNumber:
+		return fmt.Sprintf("%s: %s is not a number (if it marks a missing value, declare it with --missing-value)", place, f.text)
 	case wrongLength:
 		return fmt.Sprintf("%s: the vector has %.0f values, not %d", place, f.value, f.site.Width)
 	}
@@ -116,7 +133,7 @@ func (e *Extraction) reject(faults []fault) (*Batch, error) {
 	if len(faults) == 0 {
 		return nil, nil
 	}
-	schema, err := e.plan.rejects()
+	schema, err := memoOf(e.batch.record.Schema).rejects()
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,9 @@ type Column struct {
 	Name    string `json:"name"`
 	Width   int    `json:"width,omitempty"`   // 0 for a scalar, or else the vector's length
 	Integer bool   `json:"integer,omitempty"` // whether it holds integers
+
+	// What a reading of a whole text file showed.
+	empty, id bool
 }
 
 func (c Column) dims() int { return max(1, c.Width) }

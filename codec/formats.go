@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/textfile"
 )
 
 // source yields a file's records, which share one schema, and then io.EOF.
@@ -24,21 +26,34 @@ type sink interface {
 	Close() error
 }
 
+// output is a buffered file.
+type output struct {
+	*bufio.Writer
+	file io.WriterAt
+}
+
 type format struct {
-	open   func(*io.SectionReader) (source, error)
-	create func(io.Writer, *columnar.Schema) (sink, error)
+	open   func(*io.SectionReader, textfile.Options) (source, error)
+	create func(*output, *columnar.Schema) (sink, error)
+	text   bool // columns from text files go in as they are
 }
 
 // formats are keyed by extension.
 var formats = map[string]format{
-	"parquet":    {openParquet, createParquet},
-	"pq":         {openParquet, createParquet},
-	"arrow":      {openArrow, createArrowFile},
-	"feather":    {openArrow, createArrowFile},
-	"ipc":        {openArrow, createArrowFile},
-	"arrows":     {openArrow, createArrowStream},
-	"stream":     {openArrow, createArrowStream},
-	"arrow_file": {openArrow, createArrowFile},
+	"parquet":    {open: openParquet, create: createParquet},
+	"pq":         {open: openParquet, create: createParquet},
+	"arrow":      {open: openArrow, create: createArrowFile},
+	"feather":    {open: openArrow, create: createArrowFile},
+	"ipc":        {open: openArrow, create: createArrowFile},
+	"arrow_file": {open: openArrow, create: createArrowFile},
+	"arrows":     {open: openArrow, create: createArrowStream},
+	"stream":     {open: openArrow, create: createArrowStream},
+	"npy":        {open: openNPY, create: createNPY},
+	"csv":        {open: openCSV, create: createCSV, text: true},
+	"txt":        {open: openCSV, create: createCSV, text: true},
+	"tsv":        {open: openCSV, create: createTSV, text: true},
+	"jsonl":      {open: openJSONLines, create: createJSONLines, text: true},
+	"ndjson":     {open: openJSONLines, create: createJSONLines, text: true},
 }
 
 func formatOf(path string) (format, error) {
@@ -58,14 +73,34 @@ var fileLimits = columnar.Limits{
 	Nesting:      DefaultLimits().Nesting,
 }
 
-func openArrow(file *io.SectionReader) (source, error) {
+func openArrow(file *io.SectionReader, _ textfile.Options) (source, error) {
 	return columnar.NewReader(file, int(file.Size()), fileLimits)
 }
 
-func createArrowFile(w io.Writer, schema *columnar.Schema) (sink, error) {
+func createArrowFile(w *output, schema *columnar.Schema) (sink, error) {
 	return columnar.NewWriter(w, schema, true)
 }
 
-func createArrowStream(w io.Writer, schema *columnar.Schema) (sink, error) {
+func createArrowStream(w *output, schema *columnar.Schema) (sink, error) {
 	return columnar.NewWriter(w, schema, false)
+}
+
+func openCSV(file *io.SectionReader, o textfile.Options) (source, error) {
+	return textfile.OpenCSV(file, o)
+}
+
+func createCSV(w *output, schema *columnar.Schema) (sink, error) {
+	return textfile.NewCSVWriter(w, schema, 0)
+}
+
+func createTSV(w *output, schema *columnar.Schema) (sink, error) {
+	return textfile.NewCSVWriter(w, schema, '\t')
+}
+
+func openJSONLines(file *io.SectionReader, o textfile.Options) (source, error) {
+	return textfile.OpenJSONLines(file, o)
+}
+
+func createJSONLines(w *output, schema *columnar.Schema) (sink, error) {
+	return textfile.NewJSONWriter(w, schema)
 }

@@ -2,11 +2,14 @@ package codec
 
 import (
 	"math"
+	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/textfile"
 )
 
 func canLabel(t *columnar.Type) bool {
@@ -19,7 +22,12 @@ func canLabel(t *columnar.Type) bool {
 
 // readLabels returns the labels of the given rows. Equal ones share their text,
 // which does not refer to the batch.
-func readLabels(t *columnar.Type, a *columnar.Array, rows []int) []string {
+func readLabels(r columnar.Record, column int, rows []int) []string {
+	t, a := &r.Schema.Types[column], &r.Columns[column]
+	if s := textfile.SpellingOf(r.Schema.Fields[column]); s != nil {
+		texts := s.Labels(a)
+		a = &texts
+	}
 	out := make([]string, len(rows))
 	byIndex, byValue := map[int]string{}, map[string]string{}
 	text := func(t *columnar.Type, a *columnar.Array, i int) string {
@@ -55,7 +63,7 @@ func labelText(t *columnar.Type, value []byte) string {
 	case t.Layout == columnar.Bits:
 		return strconv.Itoa(int(value[0]))
 	case t.Layout != columnar.Fixed:
-		return string(value)
+		return plainLabel(string(value))
 	case id == arrow.INT64:
 		return strconv.FormatInt(arrow.GetData[int64](value)[0], 10)
 	case id == arrow.UINT64:
@@ -72,4 +80,16 @@ func labelText(t *columnar.Type, value []byte) string {
 		return strconv.FormatFloat(v[0], 'f', -1, 32)
 	}
 	return strconv.FormatFloat(v[0], 'f', -1, 64)
+}
+
+var wholeFloat = regexp.MustCompile(`^(-?\d+)[.,]0+$`)
+
+func plainLabel(text string) string {
+	switch text = strings.TrimSpace(text); strings.ToLower(text) {
+	case "true":
+		return "1"
+	case "false":
+		return "0"
+	}
+	return wholeFloat.ReplaceAllString(text, "$1")
 }

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"math"
+	"slices"
 
 	"github.com/otstream/otstream/internal/columnar"
 )
@@ -25,22 +26,28 @@ func scalarRun(sites []site) int {
 	return n
 }
 
-// read fills the row-major matrix x with r's features. Whatever is not a
+// read fills the row-major matrix x with the features among the parsed columns.
+// Whatever is not a
 // number, such as a null or a vector of the wrong length, becomes NaN.
-func (p *plan) read(x []float64, r columnar.Record) {
+func (p *plan) read(x []float64, columns []columnar.Array) {
 	var t tile
-	for first := 0; first < r.Rows; first += tileRows {
-		rows := min(tileRows, r.Rows-first)
+	for first, total := 0, len(x)/max(1, p.dims); first < total; first += tileRows {
+		rows := min(tileRows, total-first)
 		for sites := p.sites; len(sites) > 0; {
 			n, corner := scalarRun(sites), x[first*p.dims+sites[0].dim:]
 			if n == 0 {
-				sites[0].readVectors(corner, p.dims, &r.Columns[sites[0].column], first, rows)
+				sites[0].readVectors(corner, p.dims, &columns[sites[0].column], first, rows)
 			}
 			for k := range n {
-				widen(t[k][:rows], sites[k].number, &r.Columns[sites[k].column], first)
+				widen(t[k][:rows], sites[k].number, &columns[sites[k].column], first)
 			}
 			t.toRows(corner, p.dims, rows, n)
 			sites = sites[max(1, n):]
+		}
+	}
+	for row := 0; p.unreadColumn >= 0 && row*p.dims < len(x); row++ {
+		if !columns[p.unreadColumn].IsNull(row) {
+			x[row*p.dims] = math.NaN()
 		}
 	}
 }
@@ -102,7 +109,10 @@ func (s *site) vector(a *columnar.Array, row int) (from, length int) {
 // write returns r with its features replaced by the rows of y. With keepNulls,
 // what was null stays so.
 func (p *plan) write(r columnar.Record, y []float64, keepNulls bool) columnar.Record {
-	out := columnar.Record{Schema: p.output, Rows: r.Rows, Columns: append([]columnar.Array(nil), r.Columns...)}
+	if keepNulls {
+		r.Columns = p.parse(r)
+	}
+	out := columnar.Record{Schema: p.output, Rows: r.Rows, Columns: slices.Clone(r.Columns[:len(p.output.Fields)])}
 	space := make([]byte, r.Rows*p.outputBytes)
 	for i := range p.sites {
 		s := &p.sites[i]
@@ -148,14 +158,17 @@ func (s *site) writeVectors(t *columnar.Type, old *columnar.Array, values []byte
 	}
 	at := 0
 	for row := range old.Len {
-		from, length := s.vector(old, row)
-		null := keepNulls && length < 0
+		from, length := 0, 0
+		if keepNulls {
+			from, length = s.vector(old, row)
+		}
+		null := length < 0
 		if null {
 			list.SetNull(row)
 		}
 		if !null || t.Layout == columnar.FixedList {
 			narrow(values, s.outputNumber(), at, y[row*stride+s.dim:][:s.Width])
-			for k := 0; keepNulls && k < length; k++ {
+			for k := range length {
 				if old.Children[0].IsNull(from + k) {
 					elements.SetNull(at + k)
 				}

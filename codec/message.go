@@ -77,11 +77,14 @@ const maxRepeatedBytes = 256 << 20
 // maxBytes each: one if it fits, or else parts that hold its rows in order.
 // Where it cuts does not depend on the values of any numbers.
 func (b *Batch) Encode(maxBytes int) ([][]byte, error) {
-	stream, size := b.record.Encode(maxBytes)
+	record, err := typed(b.record)
+	if err != nil {
+		return nil, err
+	}
+	stream, size := record.Encode(maxBytes)
 	if stream != nil {
 		return [][]byte{stream}, nil
 	}
-	record := b.record
 	_, overhead := record.Slice(0, 0).Encode(0)
 	c := cutter{maxBytes: maxBytes, allowance: 2*size + maxRepeatedBytes}
 	// Parts keep whole dictionaries, and so their categories, while that is cheap.

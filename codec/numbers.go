@@ -17,7 +17,7 @@ func widen(dst []float64, number arrow.Type, a *columnar.Array, from int) {
 		convert(dst, arrow.GetData[float32](a.Values)[from:])
 	case arrow.FLOAT16:
 		for i, h := range arrow.GetData[uint16](a.Values)[from:][:len(dst)] {
-			dst[i] = fromHalf(h)
+			dst[i] = columnar.FromHalf(h)
 		}
 	case arrow.INT64:
 		convert(dst, arrow.GetData[int64](a.Values)[from:])
@@ -55,7 +55,7 @@ func narrow(values []byte, number arrow.Type, at int, src []float64) {
 	default:
 		dst := arrow.GetData[uint16](values)[at:]
 		for i, v := range src {
-			dst[i] = toHalf(v)
+			dst[i] = columnar.ToHalf(v)
 		}
 	}
 }
@@ -75,7 +75,7 @@ func convert[To, From number](dst []To, src []From) {
 func floatFormat(number arrow.Type) (bytes int, overflow float64) {
 	switch number {
 	case arrow.FLOAT16:
-		return 2, 0x1p16 - 0x1p4
+		return 2, columnar.HalfOverflow
 	case arrow.FLOAT32:
 		return 4, 0x1p128 - 0x1p103
 	}
@@ -100,35 +100,3 @@ func allBelow(values []float64, limit float64) bool {
 func allFinite(values []float64) bool { return allBelow(values, math.Inf(1)) }
 
 func isFinite(v float64) bool { return v-v == 0 }
-
-// The Arrow library's float16 truncates and flushes subnormals, hence these two.
-
-func fromHalf(h uint16) float64 {
-	exponent, fraction := int(h>>10&31), float64(h&1023)
-	v := math.Ldexp(1024+fraction, exponent-25)
-	switch {
-	case exponent == 0:
-		v = fraction * 0x1p-24
-	case exponent == 31 && fraction == 0:
-		v = math.Inf(1)
-	case exponent == 31:
-		v = math.NaN()
-	}
-	if h>>15 == 1 {
-		return -v
-	}
-	return v
-}
-
-func toHalf(v float64) uint16 {
-	sign, size := uint16(math.Float64bits(v)>>63)<<15, math.Abs(v)
-	switch _, overflow := floatFormat(arrow.FLOAT16); {
-	case math.IsNaN(v):
-		return 0x7E00
-	case size >= overflow:
-		return sign | 0x7C00
-	}
-	_, exponent := math.Frexp(max(size, 0x1p-14))
-	// The leading one of the rounded significand carries into the exponent.
-	return sign | (uint16(exponent+13)<<10 + uint16(math.RoundToEven(math.Ldexp(size, 11-exponent))))
-}

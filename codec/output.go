@@ -60,7 +60,7 @@ func (e *Extraction) merge(y []float64) (rows []int, values []float64, faults []
 	d, r := e.plan.dims, e.batch.record
 	values = make([]float64, r.Rows*d)
 	if slices.Contains(e.fates, passed) {
-		e.plan.read(values, r)
+		e.plan.read(values, e.numbers)
 	}
 	known := e.faults
 	for i := range r.Rows {

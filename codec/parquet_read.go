@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
 	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/textfile"
 )
 
 // storedSchemaKey names the Arrow schema in a Parquet file's metadata. The
@@ -40,7 +41,7 @@ func recoverParquet(err *error) {
 	}
 }
 
-func openParquet(in *io.SectionReader) (_ source, err error) {
+func openParquet(in *io.SectionReader, _ textfile.Options) (_ source, err error) {
 	defer recoverParquet(&err)
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true
@@ -167,7 +168,7 @@ func (s *parquetSource) Next() (_ columnar.Record, err error) {
 		return columnar.Record{}, fmt.Errorf("row group %d: %w", s.group, err)
 	}
 	s.left -= int(record.NumRows())
-	return castRecord(columnar.FromArrow(s.plain, record), s.schema)
+	return columnar.FromArrow(s.plain, record).Cast(s.schema)
 }
 
 // nextGroup starts a row group. One reader for them all would fail where a
@@ -199,15 +200,4 @@ func (s *parquetSource) nextGroup() (err error) {
 		return fmt.Errorf("row group %d is cut short", s.group)
 	}
 	return err
-}
-
-// castRecord casts each column of r to its type in schema.
-func castRecord(r columnar.Record, schema *columnar.Schema) (_ columnar.Record, err error) {
-	out := columnar.Record{Schema: schema, Rows: r.Rows, Columns: make([]columnar.Array, len(r.Columns))}
-	for i, column := range r.Columns {
-		if out.Columns[i], err = columnar.Cast(&r.Schema.Types[i], column, &schema.Types[i]); err != nil {
-			return out, fmt.Errorf("column %q: %w", schema.Fields[i].Name, err)
-		}
-	}
-	return out, nil
 }

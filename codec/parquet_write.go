@@ -3,7 +3,6 @@ package codec
 import (
 	"encoding/base64"
 	"fmt"
-	"io"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/parquet"
@@ -23,7 +22,7 @@ type parquetSink struct {
 	bytes   int
 }
 
-func createParquet(w io.Writer, schema *columnar.Schema) (_ sink, err error) {
+func createParquet(w *output, schema *columnar.Schema) (_ sink, err error) {
 	defer recoverParquet(&err)
 	options := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Snappy),
@@ -74,7 +73,7 @@ func parquetType(typ arrow.DataType) arrow.DataType {
 }
 
 func (s *parquetSink) Write(r columnar.Record) (err error) {
-	if r, err = castRecord(r, s.plain); err != nil {
+	if r, err = r.Cast(s.plain); err != nil {
 		return err
 	}
 	const perColumn = 128 // what a small batch costs to keep

@@ -4,15 +4,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/textfile"
 )
-
-// errorColumn is added to rejected rows.
-const errorColumn = "otstream_error"
 
 // plan says where one schema keeps given features and their label. It is
 // worked out once and remembered by the schema.
@@ -20,21 +17,24 @@ type plan struct {
 	features Features
 	label    string
 
-	dims        int
-	sites       []site
-	labelColumn int // or -1
+	dims         int
+	sites        []site
+	hasText      bool // some feature has to be parsed
+	labelColumn  int  // or -1
+	unreadColumn int  // the last, or -1; see textfile.UnreadColumn
+
 	output      *columnar.Schema
 	outputBytes int     // of one row's mapped features
 	overflow    float64 // the least magnitude that some feature's output type cannot hold
-	rejects     func() (*columnar.Schema, error)
 }
 
 // site is a feature's place in the batch and in the matrix.
 type site struct {
 	Column
 	column, dim int
-	list        *columnar.Type // nil for a scalar
-	number      arrow.Type     // of the scalar, or of the list's elements
+	text        *textfile.Spelling // nil unless it has to be parsed, to the types below
+	list        *columnar.Type     // nil for a scalar
+	number      arrow.Type         // of the scalar, or of the list's elements
 }
 
 // outputNumber returns the type in which mapped values are written.
@@ -45,32 +45,33 @@ func (s *site) outputNumber() arrow.Type {
 	return arrow.FLOAT64
 }
 
-func planFor(schema *columnar.Schema, features Features, label string) (*plan, error) {
-	if p, ok := schema.Memo.Load().(*plan); ok && p.label == label && p.features.Equal(features) {
+func planFor(schema *columnar.Schema, features Features, label string) (_ *plan, err error) {
+	remembered := &memoOf(schema).plan
+	if p := remembered.Load(); p != nil && p.label == label && p.features.Equal(features) {
 		return p, nil
 	}
-	p := &plan{features: slices.Clone(features), label: label, labelColumn: -1, output: schema, overflow: math.Inf(1)}
-	p.rejects = sync.OnceValues(func() (*columnar.Schema, error) { return rejectsSchema(schema) })
+	p := &plan{features: slices.Clone(features), label: label, labelColumn: -1, unreadColumn: -1, overflow: math.Inf(1)}
 	index := indexNames(columnNames(schema))
 	if err := p.findFeatures(schema, index); err != nil {
 		return nil, err
 	}
 	if label != "" {
-		var err error
 		if p.labelColumn, err = index.find(label); err != nil {
 			return nil, err
 		}
 		if p.labelColumn >= 0 && !canLabel(&schema.Types[p.labelColumn]) {
-			return nil, fmt.Errorf("the label column %q has the type %.200v: labels are text, numbers or booleans",
+			return nil, fmt.Errorf("the label column %q has the type %.200s: labels are text, numbers or booleans",
 				label, schema.Fields[p.labelColumn].Type.String())
 		}
 	}
-	schema.Memo.Store(p)
+	if p.output, err = p.outputSchema(schema); err != nil {
+		return nil, err
+	}
+	remembered.Store(p)
 	return p, nil
 }
 
-func (p *plan) findFeatures(schema *columnar.Schema, index nameIndex) (err error) {
-	fields, retyped := slices.Clone(schema.Fields), false
+func (p *plan) findFeatures(schema *columnar.Schema, index nameIndex) error {
 	var absent []string
 	taken := map[int]bool{}
 	for _, c := range p.features {
@@ -84,28 +85,37 @@ func (p *plan) findFeatures(schema *columnar.Schema, index nameIndex) (err error
 			continue
 		}
 		taken[i] = true
-		s, err := newSite(c, &schema.Types[i])
+		s, err := newSite(c, &schema.Types[i], textfile.SpellingOf(schema.Fields[i]))
 		if err != nil {
 			return err
 		}
 		s.column, s.dim = i, p.dims
-		p.sites, p.dims = append(p.sites, s), p.dims+c.dims()
 		size, overflow := floatFormat(s.outputNumber())
+		p.sites, p.dims, p.hasText = append(p.sites, s), p.dims+c.dims(), p.hasText || s.text != nil
 		p.outputBytes, p.overflow = p.outputBytes+size*c.dims(), min(p.overflow, overflow)
-		if s.number != s.outputNumber() {
-			fields[i].Type, retyped = asFloat64(fields[i].Type, c.Width), true
-		}
 	}
 	if len(absent) > 0 {
 		return fmt.Errorf("missing column %s (the batch has %s)", listNames(absent), listNames(columnNames(schema)))
 	}
-	if retyped {
-		p.output, err = reshape(schema, fields)
+	if last := len(schema.Fields) - 1; last >= 0 && !taken[last] {
+		if s := textfile.SpellingOf(schema.Fields[last]); s != nil && s.Kind == textfile.Unread {
+			p.unreadColumn = last
+		}
 	}
-	return err
+	return nil
 }
 
-func newSite(c Column, t *columnar.Type) (site, error) {
+// parsedList is the layout of vectors read from text.
+var parsedList = columnar.Type{Layout: columnar.List, Width: 4}
+
+func newSite(c Column, t *columnar.Type, text *textfile.Spelling) (site, error) {
+	if text != nil {
+		if text.Ambiguous {
+			return site{}, fmt.Errorf("column %q has only numbers such as 1,234 or 1.234, "+
+				"which do not show their decimal mark (give it with --decimal)", c.Name)
+		}
+		return site{Column: c, text: text, list: &parsedList, number: arrow.FLOAT64}, nil
+	}
 	s, number := site{Column: c}, t
 	if c.Width > 0 && isList(t) {
 		s.list, number = t, &t.Children[0]
@@ -121,27 +131,44 @@ func newSite(c Column, t *columnar.Type) (site, error) {
 	return s, nil
 }
 
-// asFloat64 returns the type that a column of integers or nulls is mapped to.
-func asFloat64(typ arrow.DataType, width int) arrow.DataType {
-	element := arrow.Field{Name: "item", Nullable: true}
-	if list, ok := typ.(arrow.ListLikeType); ok {
-		element = list.ElemField()
+// outputSchema makes float64 the features that are not floats.
+func (p *plan) outputSchema(schema *columnar.Schema) (*columnar.Schema, error) {
+	fields, changed := schema.Arrow.Fields(), p.unreadColumn >= 0
+	if changed {
+		fields = fields[:p.unreadColumn]
 	}
-	element.Type = arrow.PrimitiveTypes.Float64
-	switch {
-	case width == 0:
-		return element.Type
-	case typ.ID() == arrow.FIXED_SIZE_LIST:
-		return arrow.FixedSizeListOfField(int32(width), element)
-	case typ.ID() == arrow.LARGE_LIST:
-		return arrow.LargeListOfField(element)
+	for _, s := range p.sites {
+		if s.text == nil && s.number == s.outputNumber() {
+			continue
+		}
+		f, element := &fields[s.column], arrow.Field{Name: "item", Nullable: true}
+		if list, ok := f.Type.(arrow.ListLikeType); ok {
+			element = list.ElemField()
+		}
+		element.Type = arrow.PrimitiveTypes.Float64
+		if f.Type, changed = listLike(f.Type, element), true; s.Width == 0 {
+			f.Type = element.Type
+		}
+		if s.text != nil {
+			f.Metadata = arrow.Metadata{}
+		}
 	}
-	return arrow.ListOfField(element)
+	if !changed {
+		return schema, nil
+	}
+	return reshape(schema, fields)
 }
 
-// rejectsSchema adds the error column. Rows rejected once already, and sent
-// in again, lose the old one.
-func rejectsSchema(schema *columnar.Schema) (*columnar.Schema, error) {
-	fields := slices.DeleteFunc(slices.Clone(schema.Fields), func(f arrow.Field) bool { return f.Name == errorColumn })
-	return reshape(schema, append(fields, arrow.Field{Name: errorColumn, Type: arrow.BinaryTypes.String, Nullable: true}))
+// parse returns r's columns, with the features that are text read as numbers.
+func (p *plan) parse(r columnar.Record) []columnar.Array {
+	if !p.hasText {
+		return r.Columns
+	}
+	columns := slices.Clone(r.Columns)
+	for _, s := range p.sites {
+		if s.text != nil {
+			columns[s.column] = s.text.Floats(&r.Columns[s.column], s.Width > 0)
+		}
+	}
+	return columns
 }

@@ -16,7 +16,7 @@ type Writer struct {
 	path   string
 	format format
 	file   *renameio.PendingFile
-	buffer *bufio.Writer
+	buffer *output
 
 	schema *columnar.Schema // the first batch's
 	sink   sink
@@ -35,7 +35,7 @@ func CreateFile(path string) (*Writer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create %s: %w", path, err)
 	}
-	return &Writer{path: path, format: format, file: file, buffer: bufio.NewWriterSize(file, 64<<10)}, nil
+	return &Writer{path: path, format: format, file: file, buffer: &output{bufio.NewWriterSize(file, 64<<10), file}}, nil
 }
 
 // Write appends a batch. The first decides the file's columns. Later ones may
@@ -54,6 +54,11 @@ func (w *Writer) fail(err error) {
 }
 
 func (w *Writer) write(r columnar.Record) (err error) {
+	if !w.format.text {
+		if r, err = typed(r); err != nil {
+			return err
+		}
+	}
 	if w.schema == nil {
 		w.schema = r.Schema
 		if w.sink, err = w.format.create(w.buffer, w.schema); err != nil {

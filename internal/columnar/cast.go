@@ -210,3 +210,14 @@ func castFixedList(from *Type, a Array, to *Type) (Array, error) {
 	a.Values, a.Children = nil, []Array{values}
 	return castChildren(from, a, to)
 }
+
+// Cast casts each column of r to its type in schema.
+func (r Record) Cast(schema *Schema) (_ Record, err error) {
+	out := Record{Schema: schema, Rows: r.Rows, Columns: make([]Array, len(r.Columns))}
+	for i, column := range r.Columns {
+		if out.Columns[i], err = Cast(&r.Schema.Types[i], column, &schema.Types[i]); err != nil {
+			return out, fmt.Errorf("column %q: %w", schema.Fields[i].Name, err)
+		}
+	}
+	return out, nil
+}

@@ -1,0 +1,108 @@
+package codec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/textfile"
+)
+
+// FileOptions settles what a file cannot say for itself. The zero value suits most.
+type FileOptions struct {
+	// Missing lists further ways in which the file writes a missing value, such
+	// as "-200" or "n.a.". A number matches however it is spelled, in any format.
+	Missing []string
+
+	// These are for text files, and are worked out if left empty.
+	Separator  string // one character, or "tab"
+	Decimal    string // "." or ","
+	HeaderLine int    // counted from 1; -1 if there is no header
+	Encoding   string // such as "windows-1252"; otherwise UTF-8, or as a byte-order mark says
+}
+
+// Validate reports an option that no file could satisfy.
+func (o FileOptions) Validate() error {
+	_, err := o.parse()
+	return err
+}
+
+func (o FileOptions) parse() (textfile.Options, error) {
+	t := textfile.Options{
+		HeaderLine: o.HeaderLine, Encoding: o.Encoding,
+		MaxColumns: fileLimits.Columns, BatchRows: batchRows, BatchBytes: batchBytes,
+	}
+	for _, marker := range o.Missing {
+		t.Missing = append(t.Missing, strings.TrimSpace(marker))
+	}
+	switch separator, n := utf8.DecodeRuneInString(o.Separator); {
+	case o.Separator == "":
+	case o.Separator == "tab" || o.Separator == `\t`:
+		t.Separator = '\t'
+	case n < len(o.Separator) || strings.ContainsRune("\x00\"\r\n\ufffd", separator):
+		return t, fmt.Errorf("the separator %q is not one character, or tab", o.Separator)
+	default:
+		t.Separator = separator
+	}
+	switch o.Decimal {
+	case "":
+	case ".", ",":
+		t.Decimal = o.Decimal[0]
+	default:
+		return t, fmt.Errorf("the decimal mark %q is neither . nor ,", o.Decimal)
+	}
+	if len(o.Missing) > textfile.MaxMarkers {
+		return t, fmt.Errorf("%d markers of a missing value are %w of %d", len(o.Missing), ErrLimit, textfile.MaxMarkers)
+	}
+	return t, nil
+}
+
+// nullMarkers makes null the numbers, alone or in a list, that equal a marker.
+func nullMarkers(r columnar.Record, markers []float64) columnar.Record {
+	if len(markers) == 0 {
+		return r
+	}
+	r.Columns = slices.Clone(r.Columns)
+	for i := range r.Columns {
+		t, a := &r.Schema.Types[i], &r.Columns[i]
+		if isList(t) {
+			a.Children = slices.Clone(a.Children)
+			t, a = &t.Children[0], &a.Children[0]
+		}
+		if !isFloat(t) && !arrow.IsInteger(t.Arrow.ID()) {
+			continue
+		}
+		values := make([]float64, a.Len)
+		widen(values, t.Arrow.ID(), a, 0)
+		a.Valid = slices.Clone(a.Valid)
+		for _, marker := range markers {
+			if t.Arrow.ID() == arrow.FLOAT32 {
+				marker = float64(float32(marker))
+			}
+			for k, v := range values {
+				if v == marker {
+					a.SetNull(k)
+				}
+			}
+		}
+	}
+	return r
+}
+
+// allowNulls returns the schema with every column, and every list's elements, nullable.
+func allowNulls(schema *columnar.Schema) (*columnar.Schema, error) {
+	fields := schema.Arrow.Fields()
+	for i := range fields {
+		fields[i].Nullable = true
+		if list, ok := fields[i].Type.(arrow.ListLikeType); ok && list.ID() != arrow.MAP {
+			element := list.ElemField()
+			element.Nullable = true
+			fields[i].Type = listLike(list, element)
+		}
+	}
+	return reshape(schema, fields)
+}

@@ -1,0 +1,207 @@
+package textfile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const sampleRows = 200
+
+// sniff finds the separator and the header. The right separator is the one
+// that uncovers the most numbers, and then the most columns.
+func sniff(sample []byte, o Options) (csvLayout, error) {
+	separators := []rune{'\t', ';', ',', '|'} // in a tie, the rarer in text wins
+	if o.Separator != 0 {
+		separators = []rune{o.Separator}
+	}
+	var best csvLayout
+	var bestScore []int
+	var bestErr error
+	bareCR := bytes.Count(sample, []byte("\r")) > 2*bytes.Count(sample, []byte("\n"))
+	for _, separator := range separators {
+		if o.Separator == 0 && separator != ',' && separator != ';' && !bytes.ContainsRune(sample, separator) {
+			continue
+		}
+		l := csvLayout{separator: separator, bareCR: bareCR, lazyQuotes: true}
+		rows := l.sample(sample)
+		err := l.findHeader(rows, o.HeaderLine)
+		if score := []int{l.countNumbers(rows), len(l.names), b2i(separator == ',' && len(l.names) == 1)}; slices.Compare(score, bestScore) > 0 {
+			best, bestScore, bestErr = l, score, err
+		}
+	}
+	best.lazyQuotes = false
+	return best, cmp.Or(checkText(max(1, best.headerLine), best.names...), bestErr)
+}
+
+func b2i(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// sample returns the first rows that are not empty.
+func (l *csvLayout) sample(sample []byte) (rows []row) {
+	next := l.records(bytes.NewReader(sample))
+	for len(rows) < sampleRows {
+		r, err := next()
+		if err != nil {
+			break
+		}
+		if !isJunk(r.cells) {
+			rows = append(rows, row{line: r.line, cells: slices.Clone(r.cells)})
+		}
+	}
+	return rows
+}
+
+func (l *csvLayout) countNumbers(rows []row) (n int) {
+	for _, r := range rows {
+		if r.line > l.headerLine && isJunk(r.cells[min(len(r.cells), len(l.names)):]) {
+			n += count(r.cells, isNumber)
+		}
+	}
+	return n
+}
+
+func count(cells []string, is func(string) bool) (n int) {
+	for _, cell := range cells {
+		n += b2i(is(cell))
+	}
+	return n
+}
+
+func isNumber(cell string) bool {
+	cell = strings.TrimSpace(cell)
+	return scanNumber(cell, '.') != 0 || scanNumber(cell, ',') != 0
+}
+
+func isWord(cell string) bool { return !isJunk([]string{cell}) && !isNumber(cell) }
+
+// findHeader sets the header's line and the names. It sets the names even when it fails.
+func (l *csvLayout) findHeader(rows []row, line int) (err error) {
+	if len(rows) == 0 {
+		return errors.New("the file has no header and no rows")
+	}
+	var header row
+	switch i := slices.IndexFunc(rows, func(r row) bool { return r.line == line }); {
+	case line < 0:
+		for k := range usualWidth(rows) {
+			l.names = append(l.names, strconv.Itoa(k))
+		}
+		return nil
+	case line > 0 && i < 0:
+		return fmt.Errorf("line %d, given as the header, is empty or not among the first %d rows", line, sampleRows)
+	case line > 0:
+		header = rows[i]
+	default:
+		header, err = guessHeader(rows)
+	}
+	l.headerLine = header.line
+	l.spaced = l.separator != '\t' && len(header.cells) > 1 &&
+		count(header.cells[1:], func(cell string) bool { return strings.HasPrefix(cell, ` "`) }) > 0
+	for i, cell := range header.cells {
+		if cell = strings.TrimSpace(cell); l.spaced {
+			cell = strings.Trim(cell, `"`)
+		}
+		if i == 0 {
+			cell = strings.TrimPrefix(cell, "# ") // as NumPy writes a header
+		}
+		l.names = append(l.names, cell)
+	}
+	return err
+}
+
+// usualWidth returns the commonest number of cells, the larger in a tie.
+func usualWidth(rows []row) (width int) {
+	seen := map[int]int{}
+	for _, r := range rows {
+		n := len(r.cells)
+		if seen[n]++; seen[n] > seen[width] || seen[n] == seen[width] && n > width {
+			width = n
+		}
+	}
+	return width
+}
+
+// guessHeader picks the header among the rows above the first row of data, so
+// that titles and comments are passed over.
+func guessHeader(rows []row) (row, error) {
+	first := firstData(rows)
+	width := usualWidth(rows[min(first, len(rows)-1):])
+	var best row
+	var bestScore []int
+	block := 0 // of two equal rows the first is the header and the second its units, unless a gap parts them
+	for i, r := range rows[:first] {
+		if i > 0 && r.line > rows[i-1].line+1 {
+			block++
+		}
+		cells := r.cells[:min(width, len(r.cells))]
+		words := count(cells, isWord)
+		score := []int{
+			b2i(2*(words+count(cells, isNumber)) > width), b2i(len(r.cells) == width), words, count(cells, isNumber),
+			b2i(!strings.HasPrefix(r.cells[0], "#") && !strings.HasSuffix(r.cells[0], ":")), block,
+		}
+		if slices.Compare(score, bestScore) > 0 {
+			best, bestScore = r, score
+		}
+	}
+	if first < len(rows) && (first == 0 || bestScore[0] == 0) && isCounting(rows[first].cells) {
+		return rows[first], nil
+	}
+	if first == 0 {
+		return rows[0], fmt.Errorf("line %d holds numbers where the header should be "+
+			"(pass --header-line %[1]d if they are names, or -1 if there is no header)", rows[0].line)
+	}
+	return best, nil
+}
+
+// firstData returns the first row that has numbers, and no words, in the
+// columns that mostly hold numbers further down.
+func firstData(rows []row) int {
+	var numbers []int
+	lower := rows[len(rows)/2:]
+	for _, r := range lower {
+		for i, cell := range r.cells {
+			if i == len(numbers) {
+				numbers = append(numbers, 0)
+			}
+			numbers[i] += b2i(isNumber(cell))
+		}
+	}
+	columns := 0
+	for _, n := range numbers {
+		columns += b2i(2*n > len(lower))
+	}
+	for k, r := range rows {
+		fits, words := 0, 0
+		for i, cell := range r.cells[:min(len(r.cells), len(numbers))] {
+			if 2*numbers[i] > len(lower) {
+				fits, words = fits+b2i(isNumber(cell)), words+b2i(isWord(cell) && (k == 0 || !isBlank(strings.TrimSpace(cell))))
+			}
+		}
+		if 2*fits > columns && words == 0 {
+			return k
+		}
+	}
+	return min(len(rows), 1+len(rows)/2)
+}
+
+// isCounting recognises 0, 1, 2 and so on, which is how pandas names the columns of an array.
+func isCounting(cells []string) bool {
+	next := 0
+	for _, cell := range cells {
+		if isNumber(cell) {
+			if strings.TrimSpace(cell) != strconv.Itoa(next) {
+				return false
+			}
+			next++
+		}
+	}
+	return next > 1
+}
