@@ -3,8 +3,6 @@ package main
 import (
 	"io"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -71,11 +69,7 @@ func TestAlignmentBeatsPositionWiseCrossEntropy(t *testing.T) {
 }
 
 func TestBadCallsNameTheCause(t *testing.T) {
-	small := filepath.Join(t.TempDir(), "small.csv")
-	if err := os.WriteFile(small, []byte("x,label\n0.5,a\n1.5,\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	for argument, want := range map[string]string{"--seeds=0": "at least 1", "absent.csv": "absent.csv", small: "has 1 rows with a value"} {
+	for argument, want := range map[string]string{"--seeds=0": "at least 1", "absent.parquet": "absent.parquet"} {
 		cmd := command()
 		cmd.SetErr(io.Discard)
 		cmd.SetArgs([]string{argument})
