@@ -1,0 +1,64 @@
+package minibatch
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+)
+
+// fewestChanged is the fewest rows that can show an abrupt change.
+const fewestChanged = 32
+
+// changePoint returns the time from which fresh rows, under the model in service,
+// fit the target far worse than the pool does. It looks at their distance from
+// the target and at their moments. Both allow for the class mix, so a run of one class is no change.
+func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
+	if r.s.timeless || len(fresh) < fewestChanged || len(r.g.pool) < fewestChanged {
+		return 0, false
+	}
+	t, m := r.t, r.g.model.mapping
+	fresh = thin(fresh, recentRows)
+	oldZ := t.standardise(m.apply(matrix(thin(r.g.pool, recentRows))))
+	newZ := t.standardise(m.apply(matrix(fresh)))
+	oldGroups, oldGaps := t.gaps(oldZ)
+	newGroups, newGaps := t.gaps(newZ)
+
+	usual := quantile(oldGaps, 0.5)
+	deviation := max((quantile(oldGaps, 0.84)-quantile(oldGaps, 0.16))/2, 0.02)
+	start, strongest, sum := -1, 6.0, 0.0
+	excess := func(gap float64) float64 { return max(-3, min(3, (gap-usual)/deviation)) }
+	for i, gap := range oldGaps {
+		oldGaps[i] = excess(gap)
+	}
+	level := stat.Mean(oldGaps, nil)
+	for i := len(fresh) - 1; i >= 0; i-- {
+		sum += excess(newGaps[i]) - level
+		n := float64(len(fresh) - i)
+		if rise := sum / n; rise > 1 && rise*math.Sqrt(n) > strongest && n >= fewestChanged/2 {
+			start, strongest = i, rise*math.Sqrt(n)
+		}
+	}
+	if start >= 0 {
+		return fresh[start].time, true
+	}
+	half := len(fresh) / 2
+	late := newZ.Slice(half, len(fresh), 0, len(t.unit)).(*mat.Dense)
+	noise := math.Sqrt(1/float64(len(fresh)-half) + 1/float64(len(oldGaps)))
+	return fresh[half].time, t.residual(late, newGroups[half:]) > 2*t.residual(oldZ, oldGroups)+3*noise
+}
+
+// residual is how far the means and deviations of rows in standard space are
+// from the target's at the same mix of groups, as a root mean square over features.
+func (t *target) residual(z *mat.Dense, groups []int) float64 {
+	rows := make([]row, len(groups))
+	for i := range rows {
+		rows[i] = row{x: z.RawRowView(i), weight: 1}
+	}
+	have, want := spreadOf(newFence(rows).inside(rows)), t.spreadAt(t.mixOf(groups))
+	sum := 0.0
+	for f, unit := range t.unit {
+		sum += square(have.mean[f]-(want.mean[f]-t.spread.mean[f])/unit) + square(math.Sqrt(have.variance[f])-math.Sqrt(want.variance[f])/unit)
+	}
+	return math.Sqrt(sum / float64(len(t.unit)))
+}

@@ -1,0 +1,17 @@
+// Package minibatch learns a map from a drifting source onto a target, one
+// small transport problem at a time.
+//
+// It is a pure state machine: it reads no clock, does no I/O and starts no
+// goroutine. Time is the number of rows that the whole fleet has admitted.
+//
+//	target rows ─► Reference ───────────────┐
+//	source rows ─► Learner ─► Summary ─► Refit ─► Guide ─► Model
+//	                  ▲                     ▲       │
+//	                  └─────────────────────┴───────┘
+//
+// A Learner serves one partition of the source. Refit merges the learners'
+// summaries into the next Guide, which holds the model in service and all that
+// learners and the next Refit need. Fit drives the same parts over two tables.
+//
+// docs/defaults.md explains the choices, and docs/formats.md the stored forms.
+package minibatch

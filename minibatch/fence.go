@@ -1,0 +1,72 @@
+package minibatch
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// fence tells outliers from the body of a sample: a row is outside when some
+// feature is further from its centre than its reach. The zero fence admits all.
+type fence struct {
+	centre, reach []float64
+}
+
+// newFence puts the fence at 8 times the distance from the median that holds 90%
+// of each feature's values (13 standard deviations of a Gaussian), and further out
+// where tails are heavy. A feature that mostly has one value gives no scale, and is left open.
+func newFence(rows []row) fence {
+	if len(rows) < 16 {
+		return fence{}
+	}
+	rows = thin(rows, 128)
+	d := len(rows[0].x)
+	f := fence{make([]float64, d), make([]float64, d)}
+	column, excess := make([]float64, len(rows)), make([]float64, len(rows))
+	for j := range d {
+		for i, r := range rows {
+			column[i] = r.x[j]
+		}
+		f.centre[j] = quantile(column, 0.5)
+		for i, v := range column {
+			column[i] = math.Abs(v - f.centre[j])
+		}
+		sorted := slices.Clone(column)
+		slices.Sort(sorted)
+		if sorted[len(sorted)/2] == 0 {
+			continue
+		}
+		f.reach[j] = sorted[len(sorted)*9/10]
+		for i, v := range column {
+			excess[i] = max(excess[i], v/f.reach[j])
+		}
+	}
+	floats.Scale(max(8, 3*quantile(excess, 0.9)), f.reach)
+	for j, reach := range f.reach {
+		if !(reach > 0 && reach < maxValue) {
+			f.reach[j] = maxValue
+		}
+	}
+	return f
+}
+
+// maxValue is as far as a fence reaches, so that sums of squares stay finite.
+const maxValue = 1e140
+
+func (f fence) admits(r row) bool {
+	for j, reach := range f.reach {
+		if math.Abs(r.x[j]-f.centre[j]) > reach {
+			return false
+		}
+	}
+	return true
+}
+
+// inside returns the rows that the fence admits, or all of them if it admits none.
+func (f fence) inside(rows []row) []row {
+	if kept := filter(rows, f.admits); len(kept) > 0 {
+		return kept
+	}
+	return rows
+}

@@ -1,0 +1,133 @@
+package minibatch
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+)
+
+// labelMemory is how many times longer labelled rows are remembered than others.
+const labelMemory = 8
+
+// Guide is all that a refit publishes for the learners and for the next refit. It is immutable.
+type Guide struct {
+	features int
+	model    *Model
+	prior    *mapping // what the model is pulled toward
+
+	clock int64         // rows that the fleet has admitted since the warm-up
+	seen  map[int]int64 // how many of each partition's rows have been taken in
+
+	pool, labelled []row // oldest first
+	spread         spread
+	fence          fence
+
+	// An epoch is a run of splits under one recipe and one set of landmarks.
+	epoch      uint64
+	epochStart int64
+
+	settings   uint64 // a hash of the settings at the last review
+	targetRows int64  // the target's rows at the last review
+	calmSince  int64  // the clock at the last abrupt change
+	reviewedAt int64
+	newLabels  int64   // labelled rows taken in since the last review
+	baseline   float64 // the model's gap just after the last review
+	refusals   int64   // in a row
+}
+
+// Model returns the model in service.
+func (g *Guide) Model() *Model { return g.model }
+
+// Features returns the number of features.
+func (g *Guide) Features() int { return g.features }
+
+func (g *Guide) trainingRows() []row {
+	return filter(g.pool, func(r row) bool { return !r.held && g.fence.admits(r) })
+}
+
+// collect advances the clock past the rows that are new in the summaries, and
+// returns samples of them, oldest first. Each partition's rows are taken to have
+// arrived evenly since the last refit.
+func (g *Guide) collect(summaries map[int]*Summary, warmUp bool) (fresh, labelled []row) {
+	partitions := slices.Sorted(maps.Keys(summaries))
+	before, seen := g.clock, maps.Clone(g.seen)
+	for _, p := range partitions {
+		// A stale summary leaves the mark alone. One that is far behind has started again.
+		if admitted := summaries[p].admitted; admitted < seen[p]/2 {
+			seen[p] = 0
+		}
+		g.clock += max(0, summaries[p].admitted-seen[p])
+	}
+	g.seen = maps.Clone(seen)
+	for _, p := range partitions {
+		summary := summaries[p]
+		stamp := func(to []row, from tray) []row {
+			for _, r := range from.after(float64(seen[p])) {
+				r.luck = math.Log(-math.Log(uniform(hash(math.Float64bits(r.luck)))) / r.weight)
+				r.time = float64(before) + float64(g.clock-before)*(r.time-float64(seen[p]))/float64(summary.admitted-seen[p])
+				if r.early = warmUp; warmUp {
+					r.time -= float64(g.clock)
+				}
+				to = append(to, r)
+			}
+			return to
+		}
+		fresh, labelled = stamp(fresh, summary.recent), stamp(labelled, summary.labelled)
+		g.seen[p] = max(seen[p], summary.admitted)
+	}
+	if warmUp {
+		g.clock, g.seen = 0, map[int]int64{}
+	}
+	slices.SortStableFunc(fresh, byTime)
+	slices.SortStableFunc(labelled, byTime)
+	return fresh, labelled
+}
+
+func byTime(a, b row) int { return cmp.Compare(a.time, b.time) }
+
+// absorb adds fresh rows to the samples and the moments, after elapsed rows.
+func (g *Guide) absorb(s Settings, fresh, labelled []row, elapsed int64) {
+	halfLife := float64(s.HalfLife)
+	g.pool = pooled(g.pool, fresh, s.poolRows(g.features), 2*s.SplitRows, halfLife)
+	g.labelled = pooled(g.labelled, labelled, s.labelledRows(g.features), 0, labelMemory*halfLife)
+	g.labelled = since(g.labelled, float64(g.clock)-4*labelMemory*halfLife)
+	g.newLabels += int64(len(labelled))
+	g.fence = newFence(g.pool)
+	g.spread.weight *= max(fade(float64(elapsed), halfLife), 1e-9)
+	if g.spread.weight == 0 {
+		fresh = g.fence.inside(fresh)
+	} else {
+		fresh = filter(fresh, g.fence.admits)
+	}
+	g.spread = g.spread.merged(spreadOf(fresh))
+	if len(fresh) > 0 && fresh[0].early {
+		g.spread.weight = float64(len(fresh))
+	}
+}
+
+// pooled returns a sample of old and fresh rows in which a row's chance halves
+// with each half-life. Beyond the newest few, none is older than four half-lives.
+func pooled(old, fresh []row, limit, few int, halfLife float64) []row {
+	if slices.ContainsFunc(old, func(r row) bool { return r.early }) {
+		again := make(map[uint64]bool, len(fresh))
+		for _, r := range fresh {
+			again[r.id()] = true
+		}
+		old = filter(old, func(r row) bool { return !r.early || !again[r.id()] })
+	}
+	rows := slices.Concat(old, fresh)
+	if len(rows) > limit {
+		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.rank(halfLife), b.rank(halfLife)) })
+		rows = slices.Clone(rows[:limit])
+		slices.SortStableFunc(rows, byTime)
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	return last(rows, max(few, len(since(rows, rows[len(rows)-1].time-4*halfLife))))
+}
+
+func since(rows []row, time float64) []row {
+	return filter(rows, func(r row) bool { return r.time >= time })
+}

@@ -1,0 +1,154 @@
+package minibatch
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/moments"
+	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/ot"
+)
+
+// mapping is an immutable map from raw source values to raw target values. It
+// is affine in its inputs: the features and then, if any, the kernel's values.
+type mapping struct {
+	centre, offset []float64
+	gains          []float64  // the matrix, when it is diagonal
+	matrix         *mat.Dense // otherwise
+	kernel         *ot.Kernel
+}
+
+func identity(features int) *mapping {
+	return &mapping{centre: make([]float64, features), offset: make([]float64, features), gains: slices.Repeat([]float64{1}, features)}
+}
+
+// inputs returns x followed by its kernel values, or x itself without a kernel.
+func (m *mapping) inputs(x *mat.Dense) *mat.Dense {
+	if m.kernel == nil {
+		return x
+	}
+	n, d := x.Dims()
+	out := mat.NewDense(n, len(m.centre), nil)
+	out.Copy(x)
+	m.kernel.ApplyTo(out.Slice(0, n, d, len(m.centre)).(*mat.Dense), x)
+	return out
+}
+
+// apply returns the images of x's rows in a new matrix.
+func (m *mapping) apply(x *mat.Dense) *mat.Dense {
+	n, d := x.Dims()
+	out := mat.NewDense(n, d, nil)
+	if m.gains == nil {
+		simd.NewAffine(m.centre, m.matrix, m.offset).Apply(out, m.inputs(x))
+		return out
+	}
+	for i := range n {
+		image := out.RawRowView(i)
+		for f, v := range x.RawRowView(i) {
+			image[f] = (v-m.centre[f])*m.gains[f] + m.offset[f]
+		}
+	}
+	return out
+}
+
+// affine returns m over the given number of inputs. Those beyond its own have no effect.
+func (m *mapping) affine(inputs int) moments.Affine {
+	a := moments.Affine{Centre: make([]float64, inputs), L: mat.NewDense(inputs, len(m.offset), nil), Offset: slices.Clone(m.offset)}
+	copy(a.Centre, m.centre)
+	for f, gain := range m.gains {
+		a.L.Set(f, f, gain)
+	}
+	if m.gains == nil {
+		a.L.Copy(m.matrix)
+	}
+	return a
+}
+
+// regress fits sums over the given kernel's inputs, pulled toward the diagonal
+// map m. The pull acts on features as m scales them into standard space.
+func (m *mapping) regress(s Settings, t *target, sums *moments.Moments, kernel *ot.Kernel, pull float64) (*mapping, error) {
+	inputs, d := sums.Dims()
+	penalty := mat.NewSymDense(inputs, nil)
+	for f, gain := range m.gains {
+		penalty.SetSym(f, f, pull*sums.Weight*square(t.unit[f]/gain))
+	}
+	if kernel != nil {
+		gram := mat.NewDense(inputs-d, inputs-d, nil)
+		kernel.ApplyTo(gram, kernel.Landmarks())
+		for i := range inputs - d {
+			for j := range i + 1 {
+				penalty.SetSym(d+j, d+i, kernelPull*pull*sums.Weight*gram.At(i, j))
+			}
+			penalty.SetSym(d+i, d+i, penalty.At(d+i, d+i)*(1+1e-6))
+		}
+	}
+	fit, err := sums.Ridge(m.affine(inputs), penalty, s.Bias)
+	if err != nil {
+		return nil, err
+	}
+	return &mapping{centre: fit.Centre, offset: fit.Offset, matrix: fit.L, kernel: kernel}, nil
+}
+
+// blend returns share·m + (1 − share)·other, for a dense m over the same inputs.
+func (m *mapping) blend(other *mapping, share float64) *mapping {
+	a := other.affine(len(m.centre))
+	for f, centre := range m.centre {
+		simd.AddScaled(a.Offset, centre-a.Centre[f], a.L.RawRowView(f))
+		floats.Scale(1-share, a.L.RawRowView(f))
+		simd.AddScaled(a.L.RawRowView(f), share, m.matrix.RawRowView(f))
+	}
+	for f, offset := range m.offset {
+		a.Offset[f] += share * (offset - a.Offset[f])
+	}
+	return &mapping{centre: m.centre, offset: a.Offset, matrix: a.L, kernel: m.kernel}
+}
+
+// export returns m as a map of package ot, or an error if it is not finite.
+func (m *mapping) export() (ot.Map, error) {
+	d, a := len(m.offset), m.affine(len(m.centre))
+	linear, err := ot.NewLinearMap(a.Centre[:d], head(a.L, d), a.Offset)
+	if err != nil || m.kernel == nil {
+		return linear, err
+	}
+	bias := make([]float64, d)
+	for f := d; f < len(a.Centre); f++ {
+		simd.AddScaled(bias, -a.Centre[f], a.L.RawRowView(f))
+	}
+	return ot.NewKernelMap(linear, m.kernel, a.L.Slice(d, len(a.Centre), 0, d).(*mat.Dense), bias)
+}
+
+// maxStretch bounds how much more than its prior a map may amplify a feature.
+const maxStretch = 1000
+
+// flaw says why m may not serve, or is empty. z holds source rows as m maps them to standard space.
+func (m *mapping) flaw(t *target, prior *mapping, z *mat.Dense) string {
+	if !finite(floats.Sum(m.offset)+floats.Sum(m.centre)+floats.Sum(m.gains)) || m.gains == nil && !finite(mat.Sum(m.matrix)) {
+		return "the map is not finite"
+	}
+	if m.gains != nil {
+		return ""
+	}
+	for f, gain := range prior.gains {
+		stretch := 0.0
+		for k, v := range m.matrix.RawRowView(f) {
+			stretch += square(v / t.unit[k] * t.unit[f] / gain)
+		}
+		if stretch > maxStretch*maxStretch {
+			return fmt.Sprintf("the map amplifies feature %d by %.3g", f, math.Sqrt(stretch))
+		}
+	}
+	if n, d := z.Dims(); n >= 32 {
+		width := 0.0
+		for i := 1; i < n; i++ {
+			width = max(width, floats.Distance(z.RawRowView(i), z.RawRowView(0), 2))
+		}
+		if width < 1e-3*math.Sqrt(float64(d)) && floats.Max(t.spread.variance) > 0 {
+			return "the map sends every row to one point"
+		}
+	}
+	return ""
+}

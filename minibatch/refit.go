@@ -1,0 +1,257 @@
+package minibatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/otstream/otstream/internal/moments"
+)
+
+const (
+	// recentRows is how many rows an ordinary refit judges by.
+	recentRows = 192
+	// maxRefusals in a row bring on a review, whose choice is published.
+	maxRefusals = 4
+	// longestReview is the most rows between two reviews.
+	longestReview = 1 << 16
+)
+
+// refitter is the working state of one Refit.
+type refitter struct {
+	ctx     context.Context
+	s       Settings
+	t       *target
+	g       *Guide // under construction
+	rng     *rand.Rand
+	coupler coupler
+	report  Report
+}
+
+// Refit takes in the partitions' latest summaries and returns the next guide.
+// It decides from its arguments alone, and changes none of them.
+//
+// With no previous guide it is the warm-up, which needs a row on each side and
+// always gives a model. The warm-up's rows may be admitted again afterwards.
+func Refit(ctx context.Context, s Settings, ref *Reference, summaries map[int]*Summary, previous *Guide) (*Guide, Report, error) {
+	if err := s.Validate(); err != nil {
+		return nil, Report{}, err
+	}
+	if ref == nil || ref.seen == 0 {
+		return nil, Report{}, errors.New("the target has no rows")
+	}
+	g := &Guide{features: ref.features, seen: map[int]int64{}}
+	if previous != nil {
+		*g = *previous
+	}
+	if g.features != ref.features {
+		return nil, Report{}, fmt.Errorf("the guide has %d features, but the target has %d", g.features, ref.features)
+	}
+	summaries = maps.Clone(summaries)
+	for partition, summary := range summaries {
+		if summary == nil {
+			delete(summaries, partition)
+		} else if summary.features != ref.features {
+			return nil, Report{}, fmt.Errorf("the summary of partition %d has %d features, but the target has %d", partition, summary.features, ref.features)
+		}
+	}
+	fresh, labelled := g.collect(summaries, previous == nil)
+	if previous == nil && len(fresh) == 0 {
+		return nil, Report{}, errors.New("the source has no rows")
+	}
+	r := &refitter{ctx: ctx, s: s, t: ref.target(s), g: g, rng: newRand(uint64(s.Seed), uint64(g.clock), g.epoch)}
+	var err error
+	if previous == nil {
+		err = r.warmUp(ref, fresh, labelled)
+	} else {
+		err = r.advance(ref, summaries, previous, fresh, labelled)
+	}
+	if err != nil {
+		return nil, Report{}, err
+	}
+	return g, r.report, nil
+}
+
+func (r *refitter) warmUp(ref *Reference, fresh, labelled []row) error {
+	r.g.absorb(r.s, fresh, labelled, 0)
+	r.g.calmSince = -int64(len(fresh))
+	r.report.Stuck = stuckFeatures(r.t, last(r.g.fence.inside(r.g.pool), 512))
+	return r.publishReview(ref, r.recentPanel(fresh), nil)
+}
+
+func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous *Guide, fresh, labelled []row) error {
+	g := r.g
+	holder := &candidate{recipe: g.model.recipe, why: g.model.why, prior: g.prior, mapping: g.model.mapping}
+	if cut, changed := r.changePoint(fresh); changed {
+		r.report.Abrupt = true
+		fresh, labelled = since(fresh, cut), since(labelled, cut)
+		g.pool, g.labelled, g.spread, g.calmSince = nil, nil, spread{}, int64(cut)
+	}
+	g.absorb(r.s, fresh, labelled, g.clock-previous.clock)
+	r.report.Stuck = stuckFeatures(r.t, last(g.fence.inside(g.pool), 256))
+
+	recent := r.recentPanel(fresh)
+	held := recent.judge(holder.mapping)
+	if r.report.Abrupt || r.reviewDue(ref, held) {
+		return r.publishReview(ref, recent, holder)
+	}
+	if g.clock == previous.clock || holder.recipe == unmoved {
+		r.describe(recent, held)
+		return nil
+	}
+	next, err := r.update(holder, summaries, previous)
+	if err != nil && r.ctx.Err() != nil {
+		return err
+	}
+	if err != nil {
+		r.report.Refusal = err.Error()
+	} else {
+		next.evidence = recent.judge(next.mapping)
+		r.report.Refusal = r.gate(next, held)
+	}
+	if r.report.Refusal != "" {
+		g.refusals++
+		r.describe(recent, held)
+		return nil
+	}
+	if next.mapping.kernel != holder.mapping.kernel {
+		r.newEpoch()
+	}
+	r.describe(recent, next.evidence)
+	return r.publish(next)
+}
+
+// recentPanel holds the fresh rows, made up from the pool's newest if they are few.
+func (r *refitter) recentPanel(fresh []row) *panel {
+	if len(fresh) < recentRows {
+		fresh = last(r.g.pool, recentRows)
+	}
+	if held := filter(fresh, func(r row) bool { return r.held }); len(held) >= recentRows/2 {
+		fresh = held
+	}
+	return r.newPanel(thin(fresh, recentRows), last(r.g.labelled, 64))
+}
+
+// gate says why next may not replace the model of which held is the evidence, or is empty.
+func (r *refitter) gate(next *candidate, held *evidence) string {
+	if flaw := next.mapping.flaw(r.t, next.prior, next.z); flaw != "" {
+		return flaw
+	}
+	if lead(held.right, next.right) > 2 {
+		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the model in service %.0f%%", 100*mean(next.right), 100*mean(held.right))
+	}
+	if lead(next.right, held.right) <= 2 && lead(held.agreement, next.agreement) > 3 {
+		return fmt.Sprintf("its neighbour agreement is %.2f, and that of the model in service %.2f", mean(next.agreement), mean(held.agreement))
+	}
+	return ""
+}
+
+// reviewDue reports whether the recipe should be chosen afresh. Reviews come
+// each time the rows since the last abrupt change double, and on any sign that the last one is out of date.
+func (r *refitter) reviewDue(ref *Reference, held *evidence) bool {
+	g, s := r.g, r.s
+	if g.settings != s.fingerprint() || g.refusals >= maxRefusals {
+		return true
+	}
+	if s.timeless || s.Prior != auto && s.Pull != 0 {
+		return false
+	}
+	elapsed := g.clock - g.reviewedAt
+	if ref.seen >= 2*g.targetRows || ref.seen-g.targetRows >= int64(s.TargetHalfLife) {
+		return true
+	}
+	if elapsed >= min(max(g.reviewedAt-g.calmSince, 8), longestReview) {
+		return true
+	}
+	if r.t.labelled && g.newLabels >= 4 && 3*g.newLabels >= int64(len(g.labelled)) && len(g.labelled) < s.labelledRows(g.features) {
+		return true
+	}
+	if elapsed < int64(s.HalfLife) {
+		return false
+	}
+	if g.model.why == whyNoDrift && r.drifted(nil) {
+		return true
+	}
+	return mean(held.gaps)-g.baseline > max(0.1, 4*standardError(held.gaps))
+}
+
+func (s Settings) fingerprint() (sum uint64) {
+	for _, b := range fmt.Appendln(nil, s.Prior, s.Pull, s.Scale, s.Debias, s.Bias, s.Coupling, s.Map, s.Landmarks, s.Sigma) {
+		sum = hash(sum, uint64(b))
+	}
+	return sum
+}
+
+// publishReview chooses a recipe afresh. holder is the model in service, or nil.
+func (r *refitter) publishReview(ref *Reference, recent *panel, holder *candidate) error {
+	g := r.g
+	if g.settings != r.s.fingerprint() || g.refusals >= maxRefusals {
+		holder = nil
+	}
+	best, err := r.review(holder)
+	if err != nil {
+		return err
+	}
+	if best != holder || r.report.Abrupt {
+		r.newEpoch()
+	}
+	e := recent.judge(best.mapping)
+	r.describe(recent, e)
+	r.report.Reviewed = true
+	g.settings, g.targetRows, g.reviewedAt, g.newLabels, g.baseline = r.s.fingerprint(), ref.seen, g.clock, 0, mean(e.gaps)
+	if g.model != nil && (best == holder || best.recipe == unmoved && g.model.recipe == unmoved && best.why == g.model.why) {
+		g.refusals = 0
+		return nil
+	}
+	return r.publish(best)
+}
+
+// newEpoch names an epoch after the state that starts it, so that sums made under another guide never match.
+func (r *refitter) newEpoch() {
+	g := r.g
+	g.epoch, g.epochStart = hash(g.epoch, uint64(g.clock), r.s.fingerprint(), g.pool[len(g.pool)-1].id(), r.t.raw[0].id()), g.clock
+}
+
+func (r *refitter) publish(c *candidate) (err error) {
+	r.g.model, err = newModel(c.recipe, c.why, c.mapping, r.g.spread.mean)
+	r.g.prior, r.g.refusals, r.report.Published = c.prior, 0, true
+	return err
+}
+
+// update follows the holder's recipe on the latest state.
+func (r *refitter) update(holder *candidate, summaries map[int]*Summary, previous *Guide) (*candidate, error) {
+	var mix []float64
+	if holder.recipe.remix {
+		mix = r.mixUnder(holder.mapping)
+	}
+	next := r.priorAlone(holder.recipe.prior, mix)
+	next.recipe, next.why = holder.recipe, holder.why
+	if holder.recipe.steering > 0 {
+		return r.steer(next, holder.mapping, holder.recipe.steering)
+	}
+	if !holder.recipe.transports() {
+		return next, nil
+	}
+	g, halfLife := r.g, float64(r.s.HalfLife)
+	sums := moments.New(len(holder.mapping.centre), g.features)
+	for _, partition := range slices.Sorted(maps.Keys(summaries)) {
+		summary := summaries[partition]
+		if summary.sums != nil && summary.epoch == g.epoch && len(summary.sums.MeanX) == len(sums.MeanX) {
+			sums.Merge(summary.sums, fade(float64(previous.clock-summary.clock), halfLife))
+		}
+	}
+	fitted, err := next.prior.regress(r.s, r.t, sums, holder.mapping.kernel, holder.recipe.pull)
+	if err != nil {
+		return nil, err
+	}
+	// The model in service stands for the splits that began the epoch, and makes
+	// up the weight when the fleet has coupled too few rows to go by.
+	enough := math.Min(halfLife/2, float64(r.s.poolRows(g.features)))
+	inherited := max(enough*fade(float64(g.clock-g.epochStart), halfLife), enough-sums.Weight)
+	next.mapping = fitted.blend(holder.mapping, sums.Weight/(sums.Weight+inherited))
+	return next, r.renewLandmarks(next)
+}

@@ -1,0 +1,193 @@
+package minibatch
+
+import (
+	"fmt"
+	"math"
+)
+
+// closing is the share of a difference that may remain for its fall to be evidence.
+// Transport lowers any distance, right or wrong; only a right map removes most of it.
+const closing = 0.4
+
+const whyNoDrift = "no difference between source and target is significant"
+
+var (
+	noTransport = math.Inf(1)
+	// unmoved is the recipe of the identity map.
+	unmoved = recipe{prior: priorIdentity, pull: noTransport}
+)
+
+// candidate is a map under review.
+type candidate struct {
+	recipe         recipe
+	why            string
+	prior, mapping *mapping
+	*evidence
+	mmd *float64
+}
+
+func (c *candidate) discrepancy(t *target) float64 {
+	if c.mmd == nil {
+		c.mmd = new(t.discrepancy(c.z))
+	}
+	return *c.mmd
+}
+
+// priorAlone returns a prior of the given kind, for the target's groups in the given mix or, if nil, their own.
+func (r *refitter) priorAlone(kind string, mix []float64) *candidate {
+	m := newPrior(kind, r.s.Bias, r.g.spread, r.t.spreadAt(mix), r.t.unit, r.report.Stuck)
+	return &candidate{recipe: recipe{prior: kind, pull: noTransport, remix: mix != nil}, prior: m, mapping: m}
+}
+
+// mixUnder returns the mix of groups that the pool lands in under m.
+func (r *refitter) mixUnder(m *mapping) []float64 {
+	groups, _ := r.t.locate(r.t.standardise(m.apply(matrix(r.g.fence.inside(r.g.pool)))))
+	return r.t.mixOf(groups)
+}
+
+// review chooses a recipe and makes its map from the samples alone. It starts from
+// the simplest map and moves on only on evidence. holder is the model in service, or nil.
+func (r *refitter) review(holder *candidate) (*candidate, error) {
+	p := r.newPanel(shuffled(r.g.fence.inside(r.g.pool), r.rng), r.g.labelled)
+	base, settled := r.choosePrior(p)
+	if holder != nil && holder.recipe.transports() {
+		holder.evidence = p.examine(holder.mapping)
+	} else {
+		holder = nil
+	}
+	if r.s.Pull != 0 {
+		return r.obey(p, base, holder)
+	}
+	if settled {
+		return base, nil
+	}
+	best, err := r.chooseTransport(p, base, holder)
+	if err != nil {
+		return nil, err
+	}
+	return r.chooseSteering(p, base, best)
+}
+
+// choosePrior returns the best prior, and whether the evidence leaves nothing to improve.
+func (r *refitter) choosePrior(p *panel) (best *candidate, settled bool) {
+	examined := func(kind, why string) *candidate {
+		c := r.priorAlone(kind, nil)
+		c.evidence, c.why = p.examine(c.mapping), why
+		return c
+	}
+	if r.s.Prior != auto {
+		return examined(r.s.Prior, "the prior is set, and transport showed no gain"), false
+	}
+	t := r.t
+	still := examined(priorIdentity, whyNoDrift)
+	plausible := still.inPlace() && !still.contradicted(t)
+	if len(p.rows) < 8 && !r.drifted(nil) {
+		return still, true
+	}
+	if plausible && !r.drifted(nil) {
+		return still, still.discrepancy(t) < 2*certain
+	}
+	if plausible && t.labelled && !r.drifted(t.mixOf(still.groups)) {
+		still.why = "a change of class mix explains the difference between source and target"
+		return still, true
+	}
+	best = examined(priorFeature, "the features' means and variances have drifted, and transport showed no gain")
+	if plausible && lead(best.misfits, still.misfits) > 2 {
+		still.why = "source rows already lie among the target's, and scaling moves them away"
+		return still, true
+	}
+	if t.alike {
+		shared := examined(priorShared, "the features share a unit, and one gain for all keeps neighbours together best")
+		if lead(shared.agreement, best.agreement) > 2 {
+			best = shared
+		}
+	}
+	return best, false
+}
+
+// obey returns the map for a pull that is set.
+func (r *refitter) obey(p *panel, base, holder *candidate) (*candidate, error) {
+	if math.IsInf(r.s.Pull, 1) {
+		base.why = "the settings ask for the prior alone"
+		return base, nil
+	}
+	if holder != nil && holder.recipe.prior == base.recipe.prior && !r.report.Abrupt {
+		return holder, nil
+	}
+	d := r.newDescent(base, base.mapping)
+	for _, pull := range filter(pulls, func(pull float64) bool { return pull > r.s.Pull }) {
+		if _, err := d.run(pull, rungSplits/2); err != nil {
+			return nil, err
+		}
+	}
+	c, err := d.run(r.s.Pull, 4*rungSplits)
+	if err != nil {
+		return nil, err
+	}
+	c.why, c.evidence = "the pull is set", p.examine(c.mapping)
+	if holder != nil && lead(holder.misfits, c.misfits) < 2 {
+		return holder, nil
+	}
+	return c, nil
+}
+
+// chooseTransport tries transport from the prior, first with the target's class mix and then with an estimated one.
+func (r *refitter) chooseTransport(p *panel, base, holder *candidate) (*candidate, error) {
+	best := base
+	if len(p.rows) < max(64, r.g.features) || r.t.fairAnchors < 32 {
+		return best, nil
+	}
+	best, err := r.descend(p, r.newDescent(base, base.mapping), base, best)
+	if err != nil {
+		return nil, err
+	}
+	if !best.inPlace() && base.recipe.prior != priorIdentity {
+		remixed := base
+		for range 4 {
+			remixed = r.priorAlone(base.recipe.prior, r.mixUnder(remixed.mapping))
+		}
+		remixed.evidence = p.examine(remixed.mapping)
+		best = r.prefer(remixed, best, base)
+		if !best.inPlace() {
+			if best, err = r.descend(p, r.newDescent(remixed, remixed.mapping), base, best); err != nil {
+				return nil, err
+			}
+		}
+	}
+	// The model in service has seen far more rows, so it stays unless it has lost its case or is beaten.
+	if holder != nil && r.advantage(holder, base, base) != "" && (best == base || r.advantage(best, holder, base) == "") {
+		return holder, nil
+	}
+	return best, nil
+}
+
+// prefer returns the challenger if it has an advantage, and otherwise the best so far.
+func (r *refitter) prefer(challenger, best, base *candidate) *candidate {
+	if challenger.why = r.advantage(challenger, best, base); challenger.why == "" {
+		return best
+	}
+	return challenger
+}
+
+// advantage returns the evidence that c is better than best, or is empty. base is the prior alone.
+func (r *refitter) advantage(c, best, base *candidate) string {
+	t := r.t
+	if c.mapping.flaw(t, c.prior, c.z) != "" || lead(best.right, c.right) > 2 {
+		return ""
+	}
+	if lead(c.right, best.right) > 3 {
+		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the prior %.0f%%", 100*mean(c.right), 100*mean(base.right))
+	}
+	agreement, closer := lead(c.agreement, best.agreement), lead(best.misfits, c.misfits)
+	switch {
+	case agreement < -3 && !c.inPlace() || closer < -3:
+		return ""
+	case closer > 3 && !base.inPlace() && (mean(c.misfits) < closing*mean(base.misfits) || c.inPlace()):
+		return fmt.Sprintf("it brings held-out rows among the target's: their misfit falls from %.2f to %.2f", mean(base.misfits), mean(c.misfits))
+	case agreement > 3 && !c.recipe.remix && !best.inPlace():
+		return fmt.Sprintf("it keeps neighbours in one class: their agreement rises from %.2f to %.2f", mean(base.agreement), mean(c.agreement))
+	case c.inPlace() && !c.recipe.remix && base.discrepancy(t) > certain && best.discrepancy(t) > 0 && c.discrepancy(t) < closing*best.discrepancy(t):
+		return fmt.Sprintf("it removes a discrepancy between source and target of %.0f standard errors", base.discrepancy(t))
+	}
+	return ""
+}

@@ -1,0 +1,222 @@
+package minibatch
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/ot"
+)
+
+// split is the source side of one transport problem.
+type split struct {
+	rows   []row     // those to learn from come first
+	masses []float64 // nil when equal
+	twins  []row     // other source rows, for debiasing
+}
+
+// newSplit gives own rows the stated share of the mass, and fills the split up
+// from the pool. A few labelled rows go with the filling, to steer it.
+func newSplit(s Settings, own []row, share float64, pool, labelled []row, rng *rand.Rand) split {
+	taken := make(map[uint64]bool, len(own))
+	for _, r := range own {
+		taken[r.id()] = true
+	}
+	var others []row
+	for _, i := range rng.Perm(len(pool)) {
+		if len(others) < 2*s.SplitRows && !taken[pool[i].id()] {
+			others = append(others, pool[i])
+		}
+	}
+	fill := min(int(float64(s.SplitRows)*(1-share)), len(others)/2)
+	sp := split{rows: slices.Concat(own, others[:fill]), twins: first(others[fill:], s.SplitRows)}
+	if fill == 0 {
+		return sp
+	}
+	steering := filter(labelled, func(r row) bool { return !r.held && !taken[r.id()] })
+	copy(sp.rows[len(own):], first(shuffled(steering, rng), fill/16))
+	sp.masses = slices.Concat(
+		slices.Repeat([]float64{share / float64(len(own))}, len(own)),
+		slices.Repeat([]float64{(1 - share) / float64(fill)}, fill))
+	return sp
+}
+
+// coupler solves splits, and keeps its memory between them.
+type coupler struct {
+	exact ot.ExactSolver
+}
+
+// goals returns where transport sends each row of the split, in raw target units.
+//
+// A row's partner in a small sample is a noisy neighbour, nearer the middle
+// than the row, so a regression on partners shrinks the data. Matching the
+// mapped rows p to other mapped source rows has the same bias and nothing else:
+// the goal is p + B − B′, with B and B′ the barycentres among target rows and twins.
+func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, prior, current *mapping, sp split, rng *rand.Rand) (*mat.Dense, error) {
+	x := matrix(sp.rows)
+	p := problem{mapped: t.standardise(current.apply(x)), masses: sp.masses, classes: make([]int, len(sp.rows))}
+	numbers := map[string]int{}
+	for i, source := range sp.rows {
+		if _, ok := numbers[source.label]; !ok {
+			numbers[source.label] = len(numbers)
+		}
+		p.classes[i], p.labels = t.classOf(source), append(p.labels, numbers[source.label])
+	}
+	if s.LambdaGamma > 0 || s.Steps > 0 {
+		p.origin = t.standardise(prior.apply(x))
+	}
+	debias := s.Debias && len(sp.twins) > 0
+	count := s.SplitRows
+	if debias {
+		count = min(len(sp.twins), len(t.fair))
+	}
+	var twins *mat.Dense
+	if len(sp.twins) > 0 {
+		twins = t.standardise(current.apply(matrix(sp.twins)))
+	}
+	var mix []float64
+	if r.remix && twins != nil {
+		groups, _ := t.locate(twins)
+		mix = t.mixOf(groups)
+	}
+	drawn := t.draw(count, mix, rng)
+	groups := make([]int, len(drawn))
+	for k, j := range drawn {
+		groups[k] = t.group[j]
+	}
+	goals, err := c.barycentres(ctx, s, p, pick(t.y, drawn), groups)
+	if err != nil {
+		return nil, err
+	}
+	if debias {
+		biased, err := c.barycentres(ctx, s, p, head(twins, count), nil)
+		if err != nil {
+			return nil, err
+		}
+		goals.Sub(goals, biased)
+		goals.Add(goals, p.mapped)
+	}
+	return t.restore(goals), nil
+}
+
+// classOf returns the group of a source row's label, or −1 if the target has no such class.
+func (t *target) classOf(r row) int {
+	if g, ok := t.groupOf[r.label]; ok {
+		return g
+	}
+	return -1
+}
+
+// draw returns n rows of y with the groups in the given mix, or at most n in
+// the target's own. Fixing each group's count takes that noise out of a split.
+func (t *target) draw(n int, mix []float64, rng *rand.Rand) []int {
+	if mix == nil {
+		if n >= len(t.fair) {
+			return t.fair
+		}
+		mix = t.shares
+	}
+	drawn := make([]int, 0, n)
+	due := rng.Float64()
+	for g, share := range mix {
+		due += share * float64(n)
+		if count := min(int(due), n) - len(drawn); count > 0 {
+			members := shuffled(t.members[g], rng)
+			for k := range count {
+				drawn = append(drawn, members[k%len(members)])
+			}
+		}
+	}
+	return drawn
+}
+
+// problem is a split's source rows in standard space.
+type problem struct {
+	mapped  *mat.Dense // by the current map
+	origin  *mat.Dense // by the prior, when the settings need them
+	masses  []float64
+	classes []int // among the target's groups, or −1
+	labels  []int // the source's own labels, numbered
+}
+
+// barycentres couples p to the rows y, whose groups may be nil, and returns each source row's barycentre.
+func (c *coupler) barycentres(ctx context.Context, s Settings, p problem, y *mat.Dense, groups []int) (*mat.Dense, error) {
+	coupling, err := c.solve(ctx, s, p, y, groups)
+	if err != nil {
+		return nil, fmt.Errorf("couple a split: %w", err)
+	}
+	out := mat.DenseCopyOf(p.mapped)
+	coupling.BarycentresTo(out, y)
+	if s.Coupling == couplingPartial || s.Coupling == couplingUnbalanced {
+		// Mass that is not moved stays where the current map puts it.
+		moved, _ := coupling.Marginals()
+		for i, mass := range moved {
+			if mass *= float64(len(moved)); p.masses != nil {
+				mass = moved[i] / p.masses[i]
+			}
+			floats.Scale(min(mass, 1), out.RawRowView(i))
+			simd.AddScaled(out.RawRowView(i), 1-min(mass, 1), p.mapped.RawRowView(i))
+		}
+	}
+	return out, nil
+}
+
+func (c *coupler) solve(ctx context.Context, s Settings, p problem, y *mat.Dense, groups []int) (*ot.Coupling, error) {
+	if s.Steps > 0 {
+		joint := ot.Joint{LambdaGamma: max(s.LambdaGamma, 1e-9), MaxIterations: s.Steps}
+		solution, err := joint.Couple(ctx, ot.Samples{Source: p.origin, Target: y, SourceWeights: p.masses}, p.mapped)
+		return solution.Coupling, err
+	}
+	cost, usual := p.cost(s, y, groups)
+	var solution ot.Solution
+	var err error
+	// A split is one noisy draw among many, so a loose tolerance does no harm.
+	const tolerance, passes = 1e-3, 1000
+	epsilon := s.Epsilon * usual
+	switch s.Coupling {
+	case couplingEntropic:
+		solution, err = ot.Entropic{Epsilon: epsilon, Tolerance: tolerance, MaxIterations: passes}.Solve(ctx, cost, p.masses, nil)
+	case couplingClass:
+		solution, err = ot.ClassRegularised{Epsilon: epsilon, Eta: epsilon, Labels: p.labels, Tolerance: tolerance, MaxIterations: passes}.Solve(ctx, cost, p.masses, nil)
+	case couplingPartial:
+		solution, err = ot.Partial{Mass: s.Mass}.Solve(ctx, cost, p.masses, nil)
+	case couplingUnbalanced:
+		solution, err = ot.Unbalanced{Epsilon: epsilon, Rho: usual / 2, Tolerance: tolerance, MaxIterations: passes}.Solve(ctx, cost, p.masses, nil)
+	default:
+		solution, err = c.exact.Solve(ctx, cost, p.masses, nil)
+	}
+	return solution.Coupling, err
+}
+
+// cost returns ‖T(x) − y‖² + d·λγ·C / max C and its mean. A labelled row pays extra to leave its class.
+func (p problem) cost(s Settings, y *mat.Dense, groups []int) (cost *mat.Dense, usual float64) {
+	n, d := p.mapped.Dims()
+	m, _ := y.Dims()
+	cost = mat.NewDense(n, m, nil)
+	simd.SquaredDistances(cost, p.mapped, y)
+	values := cost.RawMatrix().Data
+	if s.LambdaGamma > 0 {
+		travel := mat.NewDense(n, m, nil)
+		simd.SquaredDistances(travel, p.origin, y)
+		_, most := simd.Bounds(travel.RawMatrix().Data)
+		simd.AddScaled(values, float64(d)*s.LambdaGamma/math.Max(most, 1e-12), travel.RawMatrix().Data)
+	}
+	usual = max(mean(values), 1e-12)
+	for i, class := range p.classes {
+		if class < 0 {
+			continue
+		}
+		for j, g := range groups {
+			if g != class {
+				values[i*m+j] += 4 * usual
+			}
+		}
+	}
+	return cost, usual
+}

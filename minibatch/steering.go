@@ -1,0 +1,164 @@
+package minibatch
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/moments"
+	"github.com/otstream/otstream/internal/simd"
+)
+
+// fewestLabels is the fewest labelled rows that may steer a map.
+const fewestLabels = 8
+
+// chooseSteering returns a map steered by the labelled rows if, on labelled rows
+// that it was not given, their classifier beats the best map so far.
+func (r *refitter) chooseSteering(p *panel, base, best *candidate) (*candidate, error) {
+	t := r.t
+	if len(p.labelled) < fewestLabels || best.inPlace() && !best.contradicted(t) {
+		return best, nil
+	}
+	z := t.standardise(base.prior.apply(matrix(p.labelled)))
+	var right []float64
+	var shrinkage float64
+	// On a tie the least shrinkage wins, unless there are too few rows for the map to follow it.
+	choices := []float64{0.003, 0.03, 0.3, 3}
+	if len(p.rows) < r.g.features {
+		slices.Reverse(choices)
+	}
+	for _, choice := range choices {
+		if marks := t.marks(p.labelled, t.crossGuess(p.labelled, z, choice)); right == nil || lead(marks, right) > 1 {
+			right, shrinkage = marks, choice
+		}
+	}
+	if lead(right, best.right) <= 0.5 {
+		return best, nil
+	}
+	steered, err := r.steer(base, best.mapping, shrinkage)
+	if err != nil {
+		return best, nil
+	}
+	steered.evidence = p.examine(steered.mapping)
+	if steered.mapping.flaw(t, steered.prior, steered.z) != "" {
+		return best, nil
+	}
+	steered.why = fmt.Sprintf("in cross-validation the %d labelled rows put %.0f%% of each other in their class, and the best map without them %.0f%%",
+		len(right), 100*mean(right), 100*mean(best.right))
+
+	// The labels may only have been needed to turn the rows the right way, and transport can then be exact.
+	if len(p.rows) < max(64, r.g.features) {
+		return steered, nil
+	}
+	polished, err := r.newDescent(base, steered.mapping).run(pulls[len(pulls)-1], 2*rungSplits)
+	if err != nil {
+		return nil, err
+	}
+	polished.evidence = p.examine(polished.mapping)
+	if polished.inPlace() && !polished.contradicted(t) && polished.mapping.flaw(t, polished.prior, polished.z) == "" {
+		polished.why = "started from the labelled rows, it brings held-out rows among the target's"
+		return polished, nil
+	}
+	return steered, nil
+}
+
+// steer returns a map that takes each row of the pool to the nearest target row
+// of its class, as a classifier of the labelled rows guesses it. The labelled rows
+// have half of the weight. unsteered is a map to ask about classes that have no labelled row.
+func (r *refitter) steer(base *candidate, unsteered *mapping, shrinkage float64) (*candidate, error) {
+	t := r.t
+	labelled := filter(r.g.labelled, func(source row) bool { return t.classOf(source) >= 0 && r.g.fence.admits(source) })
+	if len(labelled) < fewestLabels {
+		return nil, errors.New("too few labelled rows remain")
+	}
+	rows := slices.Concat(labelled, filter(r.g.fence.inside(r.g.pool), func(source row) bool { return source.label == "" || t.classOf(source) >= 0 }))
+	x := matrix(rows)
+	z := t.standardise(base.prior.apply(x))
+	weights := slices.Repeat([]float64{1}, len(rows))
+	for i := range labelled {
+		weights[i] = max(1, float64(len(rows)-len(labelled))/float64(len(labelled)))
+	}
+	classes := t.guess(head(z, len(labelled)), t.classesOf(labelled), nil, shrinkage, z)
+	t.keepUnlabelledClasses(classes, labelled, t.standardise(unsteered.apply(x)))
+	known := func() {
+		for i, source := range rows {
+			if class := t.classOf(source); class >= 0 {
+				classes[i] = class
+			}
+		}
+	}
+	known()
+	classes = t.guess(z, classes, weights, shrinkage, z)
+	known()
+
+	c := &candidate{recipe: recipe{prior: base.recipe.prior, pull: shrinkage / 30, steering: shrinkage}, why: base.why, prior: base.prior}
+	for range 2 {
+		sums := moments.New(r.g.features, r.g.features)
+		sums.Add(x, t.restore(t.nearestInClass(z, classes)), weights)
+		var err error
+		if c.mapping, err = c.prior.regress(r.s, t, sums, nil, c.recipe.pull); err != nil {
+			return nil, err
+		}
+		z = t.standardise(c.mapping.apply(x))
+	}
+	return c, nil
+}
+
+func (t *target) classesOf(rows []row) []int {
+	classes := make([]int, len(rows))
+	for i, r := range rows {
+		classes[i] = t.classOf(r)
+	}
+	return classes
+}
+
+// keepUnlabelledClasses guards against labels that cover only some classes. If
+// rows land in the other classes far more often than the labelled rows do, which
+// come first in z, those classes are really there, and the rows keep them.
+func (t *target) keepUnlabelledClasses(classes []int, labelled []row, z *mat.Dense) {
+	covered := t.mixOf(t.classesOf(labelled))
+	if !slices.Contains(covered, 0) {
+		return
+	}
+	landed, _ := t.locate(z)
+	uncovered := func(groups []int) float64 {
+		return float64(len(filter(groups, func(g int) bool { return covered[g] == 0 }))) / float64(max(1, len(groups)))
+	}
+	n := len(labelled)
+	share := uncovered(landed[n:])
+	if share-uncovered(landed[:n]) <= 2*math.Sqrt(share*(1-share)/float64(n)) {
+		return
+	}
+	for i, g := range landed {
+		if covered[g] == 0 {
+			classes[i] = g
+		}
+	}
+}
+
+// nearestInClass returns for each row the nearest target row of its class, once the class's two means coincide.
+func (t *target) nearestInClass(z *mat.Dense, classes []int) *mat.Dense {
+	goals := mat.DenseCopyOf(z)
+	for g, members := range t.members {
+		index := filter(numbers(len(classes)), func(i int) bool { return classes[i] == g })
+		if len(index) == 0 {
+			continue
+		}
+		part, shift := pick(z, index), slices.Clone(t.groupSpreads[g].mean)
+		for k := range index {
+			simd.AddScaled(shift, -1/float64(len(index)), part.RawRowView(k))
+		}
+		for k := range index {
+			floats.Add(part.RawRowView(k), shift)
+		}
+		nearest, _ := nearestRows(part, pick(t.y, first(members, 256)), false)
+		for k, i := range index {
+			goals.SetRow(i, t.y.RawRowView(members[nearest[k]]))
+		}
+	}
+	return goals
+}

@@ -1,0 +1,172 @@
+package minibatch
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/moments"
+	"github.com/otstream/otstream/ot"
+)
+
+const (
+	referenceMagic = "OTSR"
+	summaryMagic   = "OTSS"
+	guideMagic     = "OTSG"
+)
+
+// MarshalBinary returns the stored form.
+func (r *Reference) MarshalBinary() ([]byte, error) { return marshal(referenceMagic, r.layout) }
+
+// UnmarshalBinary replaces r by a stored reference. After an error r is unchanged.
+func (r *Reference) UnmarshalBinary(data []byte) error {
+	read := &Reference{classes: map[string][]row{}}
+	if err := unmarshal("reference", referenceMagic, data, read.layout); err != nil {
+		return err
+	}
+	r.features, r.seed, r.halfLife, r.seen = read.features, read.seed, read.halfLife, read.seen
+	r.fair, r.classes, r.cached = read.fair, read.classes, nil
+	return nil
+}
+
+func (r *Reference) layout(w *wire) {
+	d := w.features(&r.features)
+	w.uint(&r.seed)
+	w.float(&r.halfLife)
+	w.int(&r.seen)
+	w.rows(&r.fair, d)
+	w.need(r.halfLife >= 1 && r.seen >= int64(len(r.fair)) && (r.seen == 0) == (len(r.fair) == 0), "its counts disagree")
+	labels := slices.Sorted(maps.Keys(r.classes))
+	for i := range w.size(len(labels), maxClasses) {
+		var rows []row
+		if !w.reading {
+			rows = r.classes[labels[i]]
+		}
+		if w.rows(&rows, d); w.need(len(rows) > 0 && len(rows) <= classRows, "a class has no rows or too many") && w.reading {
+			r.classes[rows[0].label] = rows
+		}
+	}
+}
+
+// MarshalBinary returns the stored form.
+func (s *Summary) MarshalBinary() ([]byte, error) { return marshal(summaryMagic, s.layout) }
+
+// UnmarshalBinary replaces s, which must not be in use, by a stored summary. After an error s is unchanged.
+func (s *Summary) UnmarshalBinary(data []byte) error {
+	var read Summary
+	if err := unmarshal("summary", summaryMagic, data, read.layout); err != nil {
+		return err
+	}
+	*s = read
+	return nil
+}
+
+func (s *Summary) layout(w *wire) {
+	d := w.features(&s.features)
+	w.int(&s.admitted, &s.learned, &s.skipped, &s.clock)
+	w.need(s.learned >= 0 && s.skipped >= 0 && s.learned+s.skipped <= s.admitted, "its counts disagree")
+	w.uint(&s.epoch)
+	for _, t := range []*tray{&s.recent, &s.labelled} {
+		w.float(&t.bar)
+		w.rows(&t.rows, d)
+		w.need(t.bar > 1e-17 && t.bar <= 1 && slices.IsSortedFunc(t.rows, byTime), "a sample is out of order")
+		w.need(!slices.ContainsFunc(t.rows, func(r row) bool { return r.time > float64(s.admitted) || r.luck <= 0 }), "a sampled row was never admitted")
+	}
+	if !w.flag(s.sums != nil) {
+		return
+	}
+	if w.reading {
+		s.sums = new(moments.Moments)
+	}
+	inputs := d + w.size(len(s.sums.MeanX)-d, maxLandmarks)
+	w.float(&s.sums.Weight)
+	w.need(s.sums.Weight >= 0 && finite(s.sums.Weight), "its weight is out of range")
+	w.vector(&s.sums.MeanX, inputs)
+	w.vector(&s.sums.MeanB, d)
+	w.matrix(&s.sums.XX, inputs, inputs, true)
+	w.matrix(&s.sums.XB, inputs, d, false)
+}
+
+// MarshalBinary returns the stored form.
+func (g *Guide) MarshalBinary() ([]byte, error) { return marshal(guideMagic, g.layout) }
+
+// UnmarshalBinary replaces g, which must not be in use, by a stored guide. After an error g is unchanged.
+func (g *Guide) UnmarshalBinary(data []byte) error {
+	read := Guide{seen: map[int]int64{}, prior: new(mapping), model: &Model{mapping: new(mapping)}}
+	if err := unmarshal("guide", guideMagic, data, read.layout); err != nil {
+		return err
+	}
+	*g = read
+	return nil
+}
+
+func (g *Guide) layout(w *wire) {
+	d := w.features(&g.features)
+	w.int(&g.clock, &g.epochStart, &g.targetRows, &g.calmSince, &g.reviewedAt, &g.newLabels, &g.refusals)
+	w.uint(&g.epoch)
+	w.uint(&g.settings)
+	w.float(&g.baseline)
+	partitions := slices.Sorted(maps.Keys(g.seen))
+	for i := range w.size(len(partitions), 1<<20) {
+		var partition, seen int64
+		if !w.reading {
+			partition, seen = int64(partitions[i]), g.seen[partitions[i]]
+		}
+		if w.int(&partition, &seen); w.need(seen >= 0, "a count is negative") && w.reading {
+			g.seen[int(partition)] = seen
+		}
+	}
+	w.rows(&g.pool, d)
+	w.rows(&g.labelled, d)
+	w.need(len(g.pool) > 0, "its pool is empty")
+	w.float(&g.spread.weight)
+	w.need(g.spread.weight > 0 && finite(g.spread.weight), "its weight is out of range")
+	w.vector(&g.spread.mean, d)
+	w.vector(&g.spread.variance, d)
+	if w.flag(g.fence.reach != nil) {
+		w.vector(&g.fence.centre, d)
+		w.vector(&g.fence.reach, d)
+	}
+	g.prior.layout(w, d)
+	w.need(g.prior.gains != nil, "its prior is not diagonal")
+	g.model.layout(w, d)
+}
+
+func (m *Model) layout(w *wire, d int) {
+	r := m.recipe
+	w.text(&r.prior, 16)
+	w.float(&r.pull, &r.steering)
+	r.remix = w.flag(r.remix)
+	w.need(slices.Contains([]string{priorIdentity, priorShared, priorFeature}, r.prior) && r.pull > 0 && r.steering >= 0 && !math.IsInf(r.steering, 0), "its recipe is unknown")
+	w.text(&m.why, 1024)
+	w.vector(&m.sourceMean, d)
+	if m.mapping.layout(w, d); w.reading && w.err == nil {
+		m.recipe = r
+		m.exported, w.err = m.mapping.export()
+	}
+}
+
+func (m *mapping) layout(w *wire, d int) {
+	var landmarks *mat.Dense
+	var bandwidths []float64
+	if m.kernel != nil {
+		landmarks, bandwidths = m.kernel.Landmarks(), m.kernel.Bandwidths()
+	}
+	count := w.size(len(m.centre)-d, maxLandmarks)
+	w.finiteVector(&m.centre, d+count)
+	w.finiteVector(&m.offset, d)
+	if w.flag(m.gains != nil) {
+		w.need(count == 0, "a diagonal map has landmarks")
+		w.finiteVector(&m.gains, d)
+		return
+	}
+	if w.matrix(&m.matrix, d+count, d, false); count == 0 {
+		return
+	}
+	w.matrix(&landmarks, count, d, false)
+	if w.vector(&bandwidths, d); w.reading && w.err == nil {
+		m.kernel, w.err = ot.NewKernel(landmarks, bandwidths)
+	}
+}

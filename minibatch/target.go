@@ -1,0 +1,270 @@
+package minibatch
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/simd"
+)
+
+const (
+	// anchorRows is the number of fair target rows that mapped rows are compared with.
+	anchorRows = 1024
+	// clusters is the number of groups that stand in for the classes of an unlabelled target.
+	clusters = 12
+)
+
+// target is a Reference made ready for use. Its standard space, in which all
+// distances are taken, is (y − mean) / unit.
+type target struct {
+	scale  string
+	spread spread
+	unit   []float64
+	alike  bool // the features share one unit
+	raw    []row
+
+	// y holds the rows, less outliers, in standard space and in random order:
+	// fair anchors, then the rows of rare classes, then the other fair rows.
+	y             *mat.Dense
+	fair          []int
+	fairAnchors   int
+	anchors       *mat.Dense // the head of y, down to the last rare row
+	labelled      bool       // groups are classes, not clusters
+	names         []string   // of the groups
+	groupOf       map[string]int
+	group         []int     // of each row of y
+	members       [][]int   // of each group
+	shares        []float64 // of each group among the fair rows
+	groupSpreads  []spread  // in standard space
+	spacing       []float64 // of each group: the mean log distance from an anchor to the next
+	reach         float64   // the log distance within which 99% of anchors have another
+	floor         float64   // squared distances below this are ties
+	selfAgreement float64   // the share of anchors whose nearest is of their group
+}
+
+func newTarget(r *Reference, scale string) *target {
+	t := &target{scale: scale, raw: r.fair}
+	fair := newFence(r.fair).inside(r.fair)
+	t.spread = spreadOf(fair)
+	t.unit, t.alike = units(fair, t.spread, scale)
+
+	t.fairAnchors = min(len(fair), anchorRows)
+	rare := r.rare(len(r.fair))
+	if len(fair) > anchorRows {
+		bar := fair[anchorRows-1].rank(r.halfLife)
+		rare = filter(r.rare(1), func(kept row) bool { return kept.rank(r.halfLife) > bar })
+	}
+	rows := slices.Concat(fair[:t.fairAnchors], rare, fair[t.fairAnchors:])
+	for i := range rows {
+		if i < t.fairAnchors || i >= t.fairAnchors+len(rare) {
+			t.fair = append(t.fair, i)
+		}
+	}
+	t.y = t.standardise(matrix(rows))
+	t.anchors = head(t.y, t.fairAnchors+len(rare))
+	t.findGroups(rows)
+	t.measureSpacing()
+	return t
+}
+
+// standardise takes raw target values to standard space, in place.
+func (t *target) standardise(m *mat.Dense) *mat.Dense {
+	for i := range m.RawMatrix().Rows {
+		values := m.RawRowView(i)
+		for f, v := range values {
+			// The bound keeps the squared distances of a wild row finite.
+			if values[f] = (v - t.spread.mean[f]) / t.unit[f]; !(math.Abs(values[f]) < 1e50) {
+				values[f] = 1e50
+			}
+		}
+	}
+	return m
+}
+
+// restore undoes standardise, in place.
+func (t *target) restore(m *mat.Dense) *mat.Dense {
+	for i := range m.RawMatrix().Rows {
+		floats.Mul(m.RawRowView(i), t.unit)
+		floats.Add(m.RawRowView(i), t.spread.mean)
+	}
+	return m
+}
+
+// units returns the length that counts as 1 along each feature, and whether they share it.
+//
+// A pixel that is seldom lit has a small variance, but when lit it is as bright
+// as any other. So features are compared by their amplitude √(m₄/m₂), which is
+// the size of the deviations that they do have.
+func units(rows []row, sp spread, scale string) (unit []float64, alike bool) {
+	d := len(sp.mean)
+	amplitude, common := make([]float64, d), 0.0
+	for f, variance := range sp.variance {
+		common += variance / float64(d)
+		if variance == 0 {
+			continue
+		}
+		for _, r := range rows {
+			z2 := square(r.x[f]-sp.mean[f]) / variance
+			amplitude[f] += z2 * z2 / float64(len(rows))
+		}
+		amplitude[f] = math.Sqrt(amplitude[f] * variance)
+	}
+	live := filter(amplitude, func(a float64) bool { return a > 0 })
+	if len(live) == 0 {
+		return slices.Repeat([]float64{1}, d), true
+	}
+	usual := quantile(live, 0.5)
+	near := filter(live, func(a float64) bool { return a > usual/2 && a < usual*2 })
+	alike = scale == priorShared || scale == auto && 4*len(near) >= 3*len(live) && slices.Max(live) < 8*usual
+	unit = make([]float64, d)
+	for f, variance := range sp.variance {
+		// A feature far smaller than the rest has a unit of its own, unless it is merely sparse.
+		own := scale == auto && amplitude[f] < usual/4 && square(amplitude[f]) < 16*variance
+		switch {
+		case variance == 0 && !alike:
+			unit[f] = max(usual, math.Abs(sp.mean[f]))
+		case variance == 0, alike && !own:
+			unit[f] = math.Sqrt(common)
+		default:
+			unit[f] = math.Sqrt(variance)
+		}
+	}
+	return unit, alike
+}
+
+// findGroups sorts the rows into classes or, without usable labels, into clusters.
+func (t *target) findGroups(rows []row) {
+	t.groupOf, t.group = map[string]int{}, make([]int, len(rows))
+	var known []int
+	for i, r := range rows {
+		if r.label != "" {
+			t.groupOf[r.label], known = 0, append(known, i)
+		}
+	}
+	t.labelled = len(t.groupOf) >= 2 && len(t.groupOf) <= maxClasses
+	if t.labelled {
+		t.names = slices.Sorted(maps.Keys(t.groupOf))
+		for g, name := range t.names {
+			t.groupOf[name] = g
+		}
+		if len(known) < len(rows) {
+			nearest, _ := nearestRows(t.y, pick(t.y, known), false)
+			for i, j := range nearest {
+				t.group[i] = t.groupOf[rows[known[j]].label]
+			}
+		}
+		for _, i := range known {
+			t.group[i] = t.groupOf[rows[i].label]
+		}
+	} else {
+		clear(t.groupOf)
+		t.group, _ = nearestRows(t.y, centres(head(t.y, t.fairAnchors), min(clusters, 1+t.fairAnchors/32)), false)
+		for g := range slices.Max(t.group) + 1 {
+			t.names = append(t.names, "cluster "+strconv.Itoa(g))
+		}
+	}
+	t.members, t.shares = make([][]int, len(t.names)), make([]float64, len(t.names))
+	for i, g := range t.group {
+		t.members[g] = append(t.members[g], i)
+	}
+	for _, i := range t.fair {
+		t.shares[t.group[i]] += 1 / float64(len(t.fair))
+	}
+	for _, members := range t.members {
+		rows := make([]row, len(members))
+		for k, i := range members {
+			rows[k] = row{x: t.y.RawRowView(i), weight: 1}
+		}
+		t.groupSpreads = append(t.groupSpreads, spreadOf(rows))
+	}
+}
+
+func (t *target) measureSpacing() {
+	nearest, squared := nearestRows(t.anchors, t.anchors, true)
+	t.floor = max(1e-4*quantile(squared, 0.5), 1e-6)
+	logs := t.logDistances(squared)
+	t.spacing, t.reach = t.groupMeans(logs), quantile(logs, 0.99)
+	for i, j := range nearest {
+		if t.group[i] == t.group[j] {
+			t.selfAgreement += 1 / float64(len(nearest))
+		}
+	}
+}
+
+// logDistances turns squared distances into log distances, in place.
+func (t *target) logDistances(squared []float64) []float64 {
+	for i, v := range squared {
+		squared[i] = math.Log(v+t.floor) / 2
+	}
+	return squared
+}
+
+// groupMeans averages, by group, a value for each of the first rows of y. A
+// group's mean leans on the overall one as on one more row.
+func (t *target) groupMeans(values []float64) []float64 {
+	sums := slices.Repeat([]float64{mean(values)}, len(t.names))
+	counts := slices.Repeat([]float64{1}, len(t.names))
+	for i, v := range values {
+		sums[t.group[i]] += v
+		counts[t.group[i]]++
+	}
+	floats.Div(sums, counts)
+	return sums
+}
+
+// locate returns, for rows in standard space, the group of the nearest anchor and the log distance to it.
+func (t *target) locate(z *mat.Dense) (groups []int, logDistances []float64) {
+	groups, squared := nearestRows(z, t.anchors, false)
+	for i, j := range groups {
+		groups[i] = t.group[j]
+	}
+	return groups, t.logDistances(squared)
+}
+
+// mixOf returns each group's share of the given memberships.
+func (t *target) mixOf(groups []int) []float64 {
+	mix := make([]float64, len(t.names))
+	for _, g := range groups {
+		mix[g] += 1 / float64(len(groups))
+	}
+	return mix
+}
+
+// spreadAt returns the raw moments that the target would have with its groups in the given mix.
+func (t *target) spreadAt(mix []float64) spread {
+	if mix == nil {
+		return t.spread
+	}
+	var sp spread
+	for g, share := range mix {
+		part := t.groupSpreads[g]
+		part.weight = share
+		sp = sp.merged(part)
+	}
+	out := spread{weight: t.spread.weight, mean: slices.Clone(t.spread.mean), variance: make([]float64, len(t.unit))}
+	for f, unit := range t.unit {
+		out.mean[f] += sp.mean[f] * unit
+		out.variance[f] = sp.variance[f] * unit * unit
+	}
+	return out
+}
+
+// centres returns k cluster centres of rows that are in random order, by Lloyd's algorithm.
+func centres(x *mat.Dense, k int) *mat.Dense {
+	c := mat.DenseCopyOf(head(x, k))
+	for range 8 {
+		nearest, _ := nearestRows(x, c, false)
+		counts := make([]float64, k)
+		for i, j := range nearest {
+			counts[j]++
+			floats.Scale(1-1/counts[j], c.RawRowView(j))
+			simd.AddScaled(c.RawRowView(j), 1/counts[j], x.RawRowView(i))
+		}
+	}
+	return c
+}

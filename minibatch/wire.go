@@ -1,0 +1,213 @@
+package minibatch
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+const (
+	formatVersion = 1
+	// maxFeatures bounds the features of a stored form, and so the matrix that a guide's model expands to.
+	maxFeatures = 4096
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// wire writes or reads the fields of a stored form, so that one function per
+// type lays it out for both. After a fault, reading leaves fields zero.
+type wire struct {
+	data    []byte // written so far, or left to read
+	reading bool
+	err     error
+}
+
+func marshal(magic string, layout func(*wire)) ([]byte, error) {
+	w := &wire{data: binary.LittleEndian.AppendUint32([]byte(magic), formatVersion)}
+	if layout(w); w.err != nil {
+		return nil, w.err
+	}
+	return binary.LittleEndian.AppendUint32(w.data, crc32.Checksum(w.data, castagnoli)), nil
+}
+
+func unmarshal(name, magic string, data []byte, layout func(*wire)) error {
+	if len(data) < 12 || string(data[:4]) != magic {
+		return fmt.Errorf("this is not a stored %s: it does not start with %q and a version", name, magic)
+	}
+	if version := binary.LittleEndian.Uint32(data[4:]); version != formatVersion {
+		return fmt.Errorf("the %s has format version %d, but this release reads version %d: upgrade otstream", name, version, formatVersion)
+	}
+	end := len(data) - 4
+	w := &wire{data: data[8:end], reading: true}
+	w.need(binary.LittleEndian.Uint32(data[end:]) == crc32.Checksum(data[:end], castagnoli), "its checksum is wrong")
+	layout(w)
+	if w.need(len(w.data) == 0, "bytes follow its last field"); w.err != nil {
+		return fmt.Errorf("the %s is damaged: %w", name, w.err)
+	}
+	return nil
+}
+
+// need records a fault unless ok, and reports whether there has been none.
+func (w *wire) need(ok bool, fault string) bool {
+	if !ok && w.err == nil {
+		w.err = errors.New(fault)
+	}
+	return w.err == nil
+}
+
+// holds reports whether the given number of bytes can be read. Every allocation is checked by it first.
+func (w *wire) holds(bytes int) bool {
+	return w.need(!w.reading || bytes <= len(w.data), "it is cut short")
+}
+
+func (w *wire) take(n int) []byte {
+	taken := w.data[:n]
+	w.data = w.data[n:]
+	return taken
+}
+
+func (w *wire) uint(v *uint64) {
+	if !w.reading {
+		w.data = binary.LittleEndian.AppendUint64(w.data, *v)
+	} else if w.holds(8) {
+		*v = binary.LittleEndian.Uint64(w.take(8))
+	}
+}
+
+func (w *wire) int(values ...*int64) {
+	for _, v := range values {
+		bits := uint64(*v)
+		if w.uint(&bits); w.reading && w.need(int64(bits) > -1<<53 && int64(bits) < 1<<53, "a count is out of range") {
+			*v = int64(bits)
+		}
+	}
+}
+
+// size is a length from 0 to most, which is returned.
+func (w *wire) size(n, most int) int {
+	v := int64(n)
+	if w.int(&v); w.err == nil && (v < 0 || v > int64(most)) {
+		w.err = fmt.Errorf("a size of %d is outside 0 to %d", v, most)
+	}
+	if w.err != nil {
+		return 0
+	}
+	return int(v)
+}
+
+func (w *wire) flag(set bool) bool {
+	if w.reading {
+		return w.holds(1) && w.take(1)[0] != 0
+	}
+	if w.data = append(w.data, 0); set {
+		w.data[len(w.data)-1] = 1
+	}
+	return set
+}
+
+func (w *wire) float(values ...*float64) {
+	for _, v := range values {
+		bits := math.Float64bits(*v)
+		if w.uint(&bits); w.reading {
+			*v = math.Float64frombits(bits)
+		}
+	}
+}
+
+func (w *wire) text(v *string, most int) {
+	if n := w.size(len(*v), most); !w.reading {
+		w.data = append(w.data, *v...)
+	} else if w.holds(n) {
+		*v = string(w.take(n))
+	}
+}
+
+// vector is n values, as float32 when that loses nothing.
+func (w *wire) vector(v *[]float64, n int) {
+	narrow := w.flag(!slices.ContainsFunc(*v, func(x float64) bool { return float64(float32(x)) != x }))
+	switch {
+	case !w.reading && narrow:
+		for _, x := range *v {
+			w.data = binary.LittleEndian.AppendUint32(w.data, math.Float32bits(float32(x)))
+		}
+	case !w.reading:
+		for _, x := range *v {
+			w.data = binary.LittleEndian.AppendUint64(w.data, math.Float64bits(x))
+		}
+	case narrow && w.holds(4*n):
+		*v = make([]float64, n)
+		for i := range *v {
+			(*v)[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(w.take(4))))
+		}
+	case !narrow && w.holds(8*n):
+		*v = make([]float64, n)
+		for i := range *v {
+			(*v)[i] = math.Float64frombits(binary.LittleEndian.Uint64(w.take(8)))
+		}
+	}
+}
+
+func (w *wire) finiteVector(v *[]float64, n int) {
+	w.vector(v, n)
+	w.need(!slices.ContainsFunc(*v, func(x float64) bool { return !finite(x) }), "a value is not finite")
+}
+
+// matrix is a vector per row. Of a symmetric one, each row stops at the diagonal.
+func (w *wire) matrix(m **mat.Dense, rows, cols int, symmetric bool) {
+	if !w.holds(2 * rows * cols) {
+		return
+	}
+	if w.reading {
+		*m = mat.NewDense(rows, cols, nil)
+	}
+	for i := range rows {
+		values := (*m).RawRowView(i)
+		if symmetric {
+			values = values[:i+1]
+		}
+		if w.vector(&values, len(values)); !w.reading {
+			continue
+		}
+		copy((*m).RawRowView(i), values)
+		for j := 0; symmetric && j < i; j++ {
+			(*m).Set(j, i, values[j])
+		}
+	}
+}
+
+func (w *wire) rows(rows *[]row, features int) {
+	n := w.size(len(*rows), 1<<14)
+	if !w.holds(n * (35 + 4*features)) {
+		return
+	}
+	if w.reading && n > 0 {
+		*rows = make([]row, n)
+	}
+	for i := range n {
+		r := (*rows)[i]
+		w.float(&r.time, &r.luck, &r.weight)
+		r.held, r.early = w.flag(r.held), w.flag(r.early)
+		w.text(&r.label, maxLabelBytes)
+		w.finiteVector(&r.x, features)
+		if !w.need(math.Abs(r.time) < 1<<60 && finite(r.luck) && r.weight >= 1 && r.weight < 1<<60, "a row's time, luck or weight is out of range") {
+			return
+		}
+		if w.reading {
+			(*rows)[i] = r
+		}
+	}
+}
+
+// features is the number of features, which is returned. It is at least 1 even after a fault.
+func (w *wire) features(v *int) int {
+	n := w.size(*v, maxFeatures)
+	if w.need(n > 0, "it has no features"); w.reading {
+		*v = n
+	}
+	return max(n, 1)
+}
