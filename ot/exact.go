@@ -15,9 +15,11 @@ import (
 // The answer is sparse, with fewer than n + m entries.
 // It is optimal up to rounding, about 1e-14 of the range of the costs.
 //
-// Equal sizes with uniform weights are solved as an assignment, and everything
-// else by the network simplex method. The zero value is ready to use. A solver
-// reuses its memory from call to call, and is not safe for concurrent use.
+// Equal sizes with uniform weights are solved as an assignment, which needs half
+// the cost matrix's memory again. Everything else goes to the network simplex
+// method, which needs up to one and a half times. Zero weights add a copy. The
+// zero value is ready to use. A solver reuses its memory from call to call, and
+// is not safe for concurrent use.
 type ExactSolver struct {
 	// MaxIterations caps the bids, augmenting paths or simplex pivots of one call.
 	// At the cap the status is IterationLimit, and the coupling has the right

@@ -147,7 +147,8 @@ func (t *LinearMap) ApplyTo(dst, x *mat.Dense) {
 
 // ApplyToFloat32 is ApplyTo for float32 rows stored one after another, at about
 // twice the speed. It computes in float32, so each result can be off by a few
-// parts in 10⁷ of the sum of its terms' sizes. A factored map forms L on first use.
+// parts in 10⁷ of the sum of its terms' sizes. The map's numbers must fit in a
+// float32 too. A factored map forms L on first use.
 func (t *LinearMap) ApplyToFloat32(dst, x []float32) { t.whole().ApplyFloat32(dst, x) }
 
 func mustFitMap(t Map, dst, x *mat.Dense) {

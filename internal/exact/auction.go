@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	auctionSize = 48 // below this many rows, augmenting paths alone are quicker
+	auctionSize = 72 // below this many rows, augmenting paths alone are quicker
 
 	// The least raise of a price, ε, in units of a typical reduced cost.
 	firstRaise = 0.25
@@ -88,7 +88,7 @@ func (a *auction) typical(cost *mat.Dense, v []float64) float64 {
 	var sample [31]float64
 	n := len(v)
 	for k := range sample {
-		i, j := k*n/len(sample), (k*k*k+7*k+n/2)%n
+		i, j := k*n/len(sample), (k*k*k%101)*n/101
 		sample[k] = cost.At(i, j) - a.u[i] - v[j]
 	}
 	slices.Sort(sample[:])

@@ -12,7 +12,7 @@ const (
 
 	// A block is at most blockDepth deep, so that six rows of the left operand
 	// stay in L1, and spans blockBytes of the right operand, which stay in L2.
-	blockDepth = 256
+	blockDepth = 384
 	blockBytes = 192 << 10
 )
 

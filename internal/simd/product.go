@@ -8,7 +8,7 @@ import (
 
 // batchRows is how many rows go through the kernels together: enough to repay
 // fetching the right operand, and few enough to stay in cache.
-const batchRows = 96
+const batchRows = 192
 
 // scratch is the working memory of one call.
 type scratch[T float] struct {
