@@ -77,7 +77,9 @@ func (r *refitter) descend(p *panel, d *descent, base, best *candidate) (*candid
 		}
 		c.evidence = p.examine(c.mapping)
 		best = r.prefer(c, best, base)
-		if best != c && !c.inPlace() && mean(c.misfits) > 0.92*mean(above.misfits) {
+		// A map that turns out right has halved the misfit by the time the pull is under 1.
+		hopeless := mean(c.misfits) > 0.92*mean(above.misfits) || pull < 1 && mean(c.misfits) > 2*closing*mean(base.misfits)
+		if best != c && !c.inPlace() && hopeless {
 			break
 		}
 		above = c

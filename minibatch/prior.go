@@ -78,7 +78,8 @@ func stuckFeatures(t *target, rows []row) []int {
 			continue
 		}
 		column := mat.Col(nil, f, head(t.y, 256))
-		if quantile(column, 0.25) == quantile(column, 0.75) {
+		// The target's quartiles decide, as its variance may come from a few wild rows.
+		if square((quantile(column, 0.75)-quantile(column, 0.25))*t.unit[f]) <= deadGain*deadGain*usual*variance {
 			continue
 		}
 		if variance == 0 || !keepsTie(t, rows, f, column) {

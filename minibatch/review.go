@@ -7,7 +7,10 @@ import (
 
 // closing is the share of a difference that may remain for its fall to be evidence.
 // Transport lowers any distance, right or wrong; only a right map removes most of it.
-const closing = 0.4
+const closing = 0.25
+
+// overlap is the gap, 1.65 times the target's own spacing, within which a row's partner is likely to be of its kind.
+const overlap = 0.5
 
 const whyNoDrift = "no difference between source and target is significant"
 
@@ -184,8 +187,8 @@ func (r *refitter) advantage(c, best, base *candidate) string {
 		return ""
 	case closer > 3 && !base.inPlace() && (mean(c.misfits) < closing*mean(base.misfits) || c.inPlace()):
 		return fmt.Sprintf("it brings held-out rows among the target's: their misfit falls from %.2f to %.2f", mean(base.misfits), mean(c.misfits))
-	case agreement > 3 && !c.recipe.remix && !best.inPlace():
-		return fmt.Sprintf("it keeps neighbours in one class: their agreement rises from %.2f to %.2f", mean(base.agreement), mean(c.agreement))
+	case closer > 3 && t.labelled && lead(c.agreement, base.agreement) > -2 && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.inPlace() && !c.recipe.remix:
+		return fmt.Sprintf("source and target overlap, and it lowers the misfit of held-out rows from %.2f to %.2f while neighbours stay in one class", mean(base.misfits), mean(c.misfits))
 	case c.inPlace() && !c.recipe.remix && base.discrepancy(t) > certain && best.discrepancy(t) > 0 && c.discrepancy(t) < closing*best.discrepancy(t):
 		return fmt.Sprintf("it removes a discrepancy between source and target of %.0f standard errors", base.discrepancy(t))
 	}
