@@ -100,3 +100,33 @@ func TestJointOnASingleRowOrValue(t *testing.T) {
 		}
 	}
 }
+
+func TestJointWithExtremeSettingsIsFiniteOrRefused(t *testing.T) {
+	rng, fitted := seededRand(9), 0
+	extreme := func(powers ...int) float64 { return math.Pow10(powers[rng.IntN(len(powers))]) }
+	setting := func() float64 { return extreme(-323, -300, -30, -8, 0, 0, 8, 30, 300, 308) }
+	for range 600 {
+		d := 1 + rng.IntN(8)
+		side := func() (*mat.Dense, []float64) {
+			weights := make([]float64, 1+rng.IntN(6))
+			for i := range weights {
+				weights[i] = extreme(0, 0, 0, 0, 0, -12, -300)
+			}
+			return rescaled(normalMatrix(rng, len(weights), d), extreme(-200, -50, 0, 0, 6, 50), extreme(-400, -400, 9)), weights
+		}
+		var s Samples
+		s.Source, s.SourceWeights = side()
+		s.Target, s.TargetWeights = side()
+		j := Joint{Kernel: rng.IntN(2) == 0, NoBias: rng.IntN(2) == 0, LambdaGamma: setting(), LambdaMap: setting(), Sigma: setting(), MaxIterations: 6}
+		if _, err := j.Fit(t.Context(), s); err != nil {
+			continue
+		}
+		fitted++
+		if got := mustFitJointly(t, j, s); firstNonFinite(append(got.Trace, got.Gap)) >= 0 {
+			t.Fatalf("%+v: trace %v, gap %v", j, got.Trace, got.Gap)
+		}
+	}
+	if fitted < 200 {
+		t.Errorf("only %d of 600 were fitted", fitted)
+	}
+}

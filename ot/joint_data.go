@@ -15,7 +15,7 @@ import (
 	"github.com/otstream/otstream/internal/simd"
 )
 
-// maxFeature leaves room to multiply squared features without overflow.
+// maxFeature leaves room to multiply squared features without overflow or underflow.
 const maxFeature = 1e60
 
 // jointSide is one sample, cut down to the rows that carry mass.
@@ -40,8 +40,8 @@ func newJointSide(name string, rows *mat.Dense, weights []float64) (*jointSide, 
 	}
 	s.kept, s.mass = positives(masses)
 	s.rows = s.pick(rows)
-	if largest := floats.Norm(s.rows.RawMatrix().Data, math.Inf(1)); largest > maxFeature {
-		return nil, fmt.Errorf("the %s has a value of size %g, and the limit is %g: rescale the features", name, largest, maxFeature)
+	if largest := floats.Norm(s.rows.RawMatrix().Data, math.Inf(1)); largest > maxFeature || largest > 0 && largest < 1/maxFeature {
+		return nil, fmt.Errorf("the %s's largest value has size %g, outside %g to %g: rescale the features", name, largest, 1/maxFeature, maxFeature)
 	}
 	// Starting from a row makes a constant feature's mean exact.
 	s.mean = slices.Clone(s.rows.RawRowView(0))
