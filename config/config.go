@@ -1,0 +1,134 @@
+// Package config holds every setting of otstream: its key, type, default and
+// validation. A YAML file is overridden by the environment, and both by flags.
+package config
+
+import (
+	"time"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/minibatch"
+)
+
+// Config is the settings of a worker. Start from [Default] or [Load]; [Keys]
+// describes each field. Later releases may add fields.
+type Config struct {
+	Brokers        []string
+	Name           string
+	Group          string
+	From           string
+	SessionTimeout time.Duration
+	HTTP           string
+
+	Label    string
+	Features Features
+
+	Model   string
+	MapOnly bool
+
+	Warmup           string
+	WarmupRows       int
+	WarmupTimeout    time.Duration
+	RefitRows        int
+	RefitInterval    time.Duration
+	RefitRate        float64
+	MaxStaleness     int
+	StalenessTimeout time.Duration
+	ModelRetention   time.Duration
+
+	Learn    minibatch.Settings
+	Topics   Topics
+	Limits   codec.Limits
+	TLS      TLS
+	SASL     SASL
+	Embedded Embedded
+	Log      Log
+}
+
+// Features says which columns are mapped, and what happens to rows with gaps.
+type Features struct {
+	Names   []string
+	Ignore  []string
+	Missing string
+}
+
+// Topics names the topics and says how missing ones are created. [Load] derives
+// each empty name from the fleet's.
+type Topics struct {
+	Source, Target, Mapped, Dead, State, Models string
+
+	Partitions      int
+	Replicas        int
+	MaxMessageBytes int
+	MaxStateBytes   int
+}
+
+// TLS secures the connections to the brokers.
+type TLS struct {
+	Enabled                   bool
+	CAFile, CertFile, KeyFile string
+}
+
+// SASL authenticates to the brokers.
+type SASL struct {
+	Mechanism, Username, Password, PasswordFile string
+}
+
+// Embedded sets up the broker that a worker without brokers starts.
+type Embedded struct {
+	Listen, Dir string
+}
+
+// Log sets what is logged, and how.
+type Log struct {
+	Level, Format string
+}
+
+// Default returns the settings that apply when nothing is set.
+func Default() Config {
+	return Config{
+		Name:             "otstream",
+		From:             "earliest",
+		SessionTimeout:   10 * time.Second,
+		Features:         Features{Missing: "dead"},
+		Warmup:           "wait",
+		WarmupRows:       1024,
+		WarmupTimeout:    10 * time.Second,
+		RefitRows:        512,
+		RefitInterval:    5 * time.Second,
+		RefitRate:        1,
+		MaxStaleness:     512,
+		StalenessTimeout: 30 * time.Second,
+		ModelRetention:   24 * time.Hour,
+		Learn:            minibatch.Defaults(),
+		Topics:           Topics{Partitions: 4, MaxMessageBytes: 16 << 20, MaxStateBytes: 64 << 20},
+		Limits:           codec.DefaultLimits(),
+		Embedded:         Embedded{Listen: "127.0.0.1:9092"},
+		Log:              Log{Level: "info", Format: "console"},
+	}
+}
+
+// Resolved returns c with the group and each empty topic name derived from Name.
+func (c Config) Resolved() Config {
+	if c.Group == "" {
+		c.Group = c.Name
+	}
+	for _, t := range c.topicNames() {
+		if *t.name == "" {
+			*t.name = c.Name + "." + t.role
+		}
+	}
+	return c
+}
+
+type topicName struct {
+	role string
+	name *string
+}
+
+func (c *Config) topicNames() []topicName {
+	t := &c.Topics
+	return []topicName{
+		{"source", &t.Source}, {"target", &t.Target}, {"mapped", &t.Mapped},
+		{"dead", &t.Dead}, {"state", &t.State}, {"models", &t.Models},
+	}
+}
