@@ -52,17 +52,17 @@ func (a Archive) Delete(ctx context.Context, versions []string) error {
 	return publish(ctx, a.Client, a.Topic, tombstones...)
 }
 
-// Get returns the model file that a pointer names.
-func (a Archive) Get(ctx context.Context, p Pointer) ([]byte, error) {
+// Get returns the model that a pointer names.
+func (a Archive) Get(ctx context.Context, p Pointer) (Stored, error) {
 	for stored, err := range a.From(ctx, p.Offset) {
 		if err != nil {
-			return nil, err
+			return stored, err
 		}
 		if stored.Version == p.Version && stored.File != nil {
-			return stored.File, nil
+			return stored, nil
 		}
 	}
-	return nil, fmt.Errorf("%w in %s: %s", ErrNoModel, a.Topic, p.Version)
+	return Stored{}, fmt.Errorf("%w in %s: %s", ErrNoModel, a.Topic, p.Version)
 }
 
 // From yields the records from an offset to the topic's present end, oldest

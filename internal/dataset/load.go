@@ -1,0 +1,109 @@
+package dataset
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/minibatch"
+)
+
+// Features chooses the features of a source file and a target file.
+func Features(source, target string, s codec.Selection) (codec.Features, error) {
+	from, err := First(source)
+	if err != nil {
+		return nil, err
+	}
+	to, err := First(target)
+	if err != nil {
+		return nil, err
+	}
+	return codec.ChooseFeatures(from.Columns(), to.Columns(), s)
+}
+
+// A Sample is a file's complete rows in their order, or an even draw of them.
+type Sample struct {
+	minibatch.Rows
+	// Numbers holds each row's number in the file, from 0.
+	Numbers []int64
+	// Complete and Incomplete count the file's rows. Cause is the first fault.
+	Complete, Incomplete int64
+	Cause                string
+}
+
+// Load reads at most limit labelled rows and as many others, so that a few
+// labels in a large file all count.
+func Load(path string, features codec.Features, label string, limit int, seed uint64) (Sample, error) {
+	var s Sample
+	random := rand.New(rand.NewPCG(seed, 0))
+	labelled, unlabelled := reservoir{limit: limit, random: random}, reservoir{limit: limit, random: random}
+	for batch, err := range Batches(path) {
+		if err != nil {
+			return s, err
+		}
+		e, err := batch.Extract(features, label, codec.MissingDead, nil)
+		if err != nil {
+			return s, fmt.Errorf("%s: %w", path, err)
+		}
+		x, labels := e.Complete()
+		numbers := e.Rows()
+		for i, number := range numbers {
+			r := row{number: s.Complete + s.Incomplete + int64(number), values: x.RawRowView(i)}
+			if labels != nil && labels[i] != "" {
+				r.label = labels[i]
+				labelled.offer(r)
+			} else {
+				unlabelled.offer(r)
+			}
+		}
+		s.Complete += int64(len(numbers))
+		s.Incomplete += int64(batch.Rows() - len(numbers))
+		s.Cause = cmp.Or(s.Cause, e.Cause())
+	}
+	if s.Incomplete > 0 && s.Complete == 0 {
+		return s, fmt.Errorf("%s has no row with all of the features: %s", path, s.Cause)
+	}
+	if s.Complete == 0 {
+		return s, fmt.Errorf("%s has no rows", path)
+	}
+	rows := slices.Concat(labelled.rows, unlabelled.rows)
+	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.number, b.number) })
+	s.X = mat.NewDense(len(rows), features.Dims(), nil)
+	for i, r := range rows {
+		s.X.SetRow(i, r.values)
+		s.Numbers = append(s.Numbers, r.number)
+		if len(labelled.rows) > 0 {
+			s.Labels = append(s.Labels, r.label)
+		}
+	}
+	return s, nil
+}
+
+type row struct {
+	number int64
+	label  string
+	values []float64
+}
+
+// A reservoir keeps a uniform draw of the rows offered (Vitter's algorithm R).
+type reservoir struct {
+	limit  int
+	random *rand.Rand
+	seen   int64
+	rows   []row
+}
+
+func (r *reservoir) offer(next row) {
+	r.seen++
+	if len(r.rows) < r.limit {
+		next.values = slices.Clone(next.values)
+		r.rows = append(r.rows, next)
+	} else if slot := r.random.Int64N(r.seen); slot < int64(r.limit) {
+		next.values = append(r.rows[slot].values[:0], next.values...)
+		r.rows[slot] = next
+	}
+}

@@ -1,0 +1,152 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"go.uber.org/zap"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/dataset"
+	"github.com/otstream/otstream/minibatch"
+	"github.com/otstream/otstream/ot"
+)
+
+// A fit draws at most this many rows and values from a file, and as many again
+// from its labelled rows.
+const (
+	mostFitRows   = 1 << 18
+	mostFitValues = 1 << 24
+	leastFitRows  = 1 << 12
+)
+
+// FitOptions say what [Fit] reads and writes. The other settings are those of
+// a worker: the label, the features and the learner's.
+type FitOptions struct {
+	Source, Target, Out string
+	// Joint solves the paper's problem on all rows, in place of mini-batches.
+	Joint bool
+	// LambdaGamma, LambdaMap, MaxIterations and Tolerance are not given if zero.
+	LambdaGamma, LambdaMap, Tolerance float64
+	MaxIterations                     int
+	// Plan is a file for a joint fit's coupling, or empty.
+	Plan string
+}
+
+// Fit learns a map from the source file's rows to the target file's, and writes
+// it as a model file. Rows with a missing feature are counted and left out.
+func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) (ModelInfo, error) {
+	if !o.Joint && (o.Plan != "" || o.Tolerance != 0) {
+		return ModelInfo{}, fmt.Errorf("%w: --plan and --tolerance need --method joint", config.ErrInvalid)
+	}
+	if err := checkOutputs([]string{o.Source, o.Target}, o.Out, o.Plan); err != nil {
+		return ModelInfo{}, err
+	}
+	features, err := dataset.Features(o.Source, o.Target, selection(cfg))
+	if err != nil {
+		return ModelInfo{}, err
+	}
+	log.Info("chose the features", zap.Stringer("features", features))
+	source, err := loadSide(cfg, o.Source, features, log)
+	if err != nil {
+		return ModelInfo{}, err
+	}
+	target, err := loadSide(cfg, o.Target, features, log)
+	if err != nil {
+		return ModelInfo{}, err
+	}
+	if cfg.Label != "" && source.Labels == nil && target.Labels == nil {
+		return ModelInfo{}, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, cfg.Label)
+	}
+
+	fit := fitMinibatches
+	if o.Joint {
+		fit = fitAllRows
+	}
+	model, err := fit(ctx, cfg.Learn, o, features, source, target, log)
+	if err != nil {
+		return ModelInfo{}, err
+	}
+	file, err := encodeModel(model)
+	if err != nil {
+		return ModelInfo{}, err
+	}
+	return file.info(), renameio.WriteFile(o.Out, file.data, 0o666)
+}
+
+func loadSide(cfg config.Config, path string, features codec.Features, log *zap.Logger) (dataset.Sample, error) {
+	limit := min(mostFitRows, max(leastFitRows, mostFitValues/features.Dims()))
+	sample, err := dataset.Load(path, features, cfg.Label, limit, uint64(cfg.Learn.Seed))
+	if err == nil && sample.Incomplete > 0 {
+		log.Warn("left out rows that lack a feature", zap.String("file", path), zap.Int64("rows", sample.Incomplete), zap.String("first", sample.Cause))
+	}
+	return sample, err
+}
+
+func fitMinibatches(ctx context.Context, s minibatch.Settings, o FitOptions, features codec.Features, source, target dataset.Sample, log *zap.Logger) (*codec.Model, error) {
+	s.LambdaGamma, s.Steps = cmp.Or(o.LambdaGamma, s.LambdaGamma), cmp.Or(o.MaxIterations, s.Steps)
+	// The pull is the ridge's weight per row, which the paper's scaling makes λT/d.
+	s.Pull = cmp.Or(o.LambdaMap/float64(features.Dims()), s.Pull)
+	learned, report, err := minibatch.Fit(ctx, s, source.Rows, target.Rows)
+	if err != nil {
+		return nil, err
+	}
+	new(findings).log(log, report, features.Names())
+	return learnedModel(learned, features), nil
+}
+
+func fitAllRows(ctx context.Context, s minibatch.Settings, o FitOptions, features codec.Features, source, target dataset.Sample, log *zap.Logger) (*codec.Model, error) {
+	if int64(len(source.Numbers)) < source.Complete || int64(len(target.Numbers)) < target.Complete {
+		gigabytes := 8 * float64(source.Complete+int64(features.Dims())) * float64(target.Complete+source.Complete) / 1e9
+		return nil, fmt.Errorf("a joint fit of %d by %d rows needs at least %.1f GB of memory (use --method minibatch): %w", source.Complete, target.Complete, gigabytes, ot.ErrTooLarge)
+	}
+	fit, err := fitJoint(ctx, source.Rows, target.Rows, jointOptions{
+		Kernel: s.Map == "kernel", NoBias: !s.Bias, Sigma: s.Sigma, Seed: uint64(s.Seed),
+		LambdaGamma: o.LambdaGamma, LambdaMap: o.LambdaMap, Tolerance: o.Tolerance, MaxIterations: o.MaxIterations,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !fit.Converged {
+		log.Warn("the solver reached its limit of iterations before it converged (raise --max-iter)")
+	}
+	if o.Plan != "" {
+		if err := writePlan(o.Plan, fit.Coupling, source.Numbers, target.Numbers); err != nil {
+			return nil, err
+		}
+	}
+	means := make([]float64, features.Dims())
+	for j := range means {
+		means[j] = stat.Mean(mat.Col(nil, j, source.X), nil)
+	}
+	notes := map[string]string{"fitted_by": "joint", "solver": strings.Join(fit.Notes, "; ")}
+	return &codec.Model{Features: features, Map: fit.Map, Fill: means, Notes: notes}, nil
+}
+
+// writePlan writes a coupling's entries, with the rows' numbers in their files.
+func writePlan(path string, coupling *ot.Coupling, sourceNumbers, targetNumbers []int64) error {
+	var sources, targets []int64
+	var masses []float64
+	for e := range coupling.NonZeros() {
+		sources, targets, masses = append(sources, sourceNumbers[e.Source]), append(targets, targetNumbers[e.Target]), append(masses, e.Mass)
+	}
+	batch, err := codec.NewBatch(codec.Values{Name: "source", Data: sources}, codec.Values{Name: "target", Data: targets}, codec.Values{Name: "mass", Data: masses})
+	if err != nil {
+		return err
+	}
+	file, err := codec.CreateFile(path)
+	if err != nil {
+		return err
+	}
+	defer file.Abort()
+	if err := file.Write(batch); err != nil {
+		return err
+	}
+	return file.Commit()
+}

@@ -1,0 +1,81 @@
+package pipeline
+
+import (
+	"fmt"
+	"sync"
+	"time"
+)
+
+// stallTimeout is how long Kafka may leave a worker waiting before it is not ready.
+const stallTimeout = 10 * time.Second
+
+// health knows why a worker is not mapping records.
+type health struct {
+	mu    sync.Mutex
+	phase string
+	// waitingFor is set once the worker has read the fleet's state.
+	waitingFor func() string
+	deliveries map[int]time.Time
+}
+
+func newHealth() *health {
+	return &health{phase: "connecting to the brokers and reading the fleet's state", deliveries: map[int]time.Time{}}
+}
+
+func (h *health) setPhase(phase string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.phase = phase
+}
+
+func (h *health) watch(waitingFor func() string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.waitingFor = waitingFor
+}
+
+// delivering notes that a partition is publishing, until done is called.
+func (h *health) delivering(partition int) (done func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.deliveries[partition] = time.Now()
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.deliveries, partition)
+	}
+}
+
+// reason says why the worker is not ready, or nothing if it is.
+func (h *health) reason() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.phase != "" {
+		return h.phase
+	}
+	for partition, since := range h.deliveries {
+		if waited := time.Since(since); waited > stallTimeout {
+			return fmt.Sprintf("the output of partition %d has not been acknowledged for %v", partition, waited.Round(time.Second))
+		}
+	}
+	return h.waitingFor()
+}
+
+// waitingFor says what the worker needs from Kafka before it can map.
+func (w *worker) waitingFor() string {
+	view, t := w.board.View(), w.cfg.Topics
+	switch silence := w.board.Silence(); {
+	case silence > stallTimeout:
+		return fmt.Sprintf("the brokers have not answered for %v", silence.Round(time.Second))
+	case w.serving.lacks(view.InService()):
+		return fmt.Sprintf("model %s is in service, and gone from %s", view.InService().Version, t.Models)
+	case w.serving.loaded.Load() != nil || w.cfg.Warmup == "passthrough":
+		return ""
+	case w.cfg.MapOnly:
+		return "the fleet has no model, and a map-only worker learns none (give --model)"
+	case !view.Reference().Found():
+		return fmt.Sprintf("warming up: waiting for rows on both %s and %s", t.Source, t.Target)
+	default:
+		return "warming up: fitting the first model"
+	}
+}

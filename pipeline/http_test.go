@@ -1,0 +1,87 @@
+package pipeline
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/state"
+)
+
+func serveHTTP(c *config.Config) { c.HTTP = "0" }
+
+// request returns the status and the body of the first worker's answer.
+func (r *rig) request(method, route string) string {
+	r.Helper()
+	r.awaitLog("serving HTTP", 1)
+	address := r.logs.FilterMessage("serving HTTP").All()[0].ContextMap()["address"].(string)
+	if !strings.HasPrefix(address, "127.0.0.1:") {
+		r.Fatalf("a bare port is bound to %s", address)
+	}
+	request := must(http.NewRequestWithContext(r.Context(), method, "http://"+address+route, nil))
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	r.check(err)
+	defer response.Body.Close()
+	return fmt.Sprintf("%d %s", response.StatusCode, must(io.ReadAll(response.Body)))
+}
+
+func (r *rig) awaitAnswer(route string, parts ...string) {
+	r.Helper()
+	for _, part := range parts {
+		r.eventually(route+" says "+part, func() bool { return strings.Contains(r.request(http.MethodGet, route), part) })
+	}
+}
+
+func TestRoutes(t *testing.T) {
+	r := newRig(t, serveHTTP)
+	r.start()
+	r.awaitAnswer("/healthz", "200 ok")
+	r.awaitAnswer("/readyz", "503 warming up: waiting for rows on both")
+	if answer := r.request(http.MethodPost, "/readyz"); !strings.HasPrefix(answer, "405") {
+		t.Errorf("a POST got %s", answer)
+	}
+	withNaN, _ := r.messageWithNaN()
+	r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: []byte("hello world")}, kafkaio.Record{Value: withNaN})
+	r.sendTarget(600)
+	r.sendSource(16, 32)
+	r.awaitAnswer("/readyz", "200 ready")
+	r.awaitAnswer("/metrics",
+		"otstream_rows_in_total 517", "otstream_rows_out_total 516", `otstream_rows_dead_total{cause="value"} 1`,
+		`otstream_dead_letters_total{cause="undecodable"} 1`, `otstream_lag_messages{partition="3"} 0`, "otstream_refitter 1",
+		"otstream_rows_learned_total 516", "otstream_model_info{version=", "otstream_model_age_seconds", `otstream_drift{stage="after"}`)
+}
+
+func TestTheDocsAndAlertsNameRealMetrics(t *testing.T) {
+	r := newRig(t)
+	m := newMetrics()
+	m.watch(must(state.Open(t.Context(), r.client, r.cfg.Topics.State)))
+	descriptions := make(chan *prometheus.Desc, 1000)
+	m.registry.Describe(descriptions)
+	close(descriptions)
+	names := func(text string) []string {
+		return slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`otstream_\w+`).FindAllString(text, -1))))
+	}
+	var all strings.Builder
+	for d := range descriptions {
+		fmt.Fprintln(&all, d)
+	}
+	exported := names(all.String())
+	if documented := names(string(must(os.ReadFile("../docs/metrics.md")))); !slices.Equal(documented, exported) {
+		t.Errorf("documented %v, exported %v", documented, exported)
+	}
+	for _, name := range names(string(must(os.ReadFile("../examples/alerts.yml")))) {
+		if !slices.Contains(exported, name) {
+			t.Errorf("an alert uses %s", name)
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package pipeline
+
+import (
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/minibatch"
+)
+
+// metrics is what one worker exports. docs/metrics.md lists the names.
+type metrics struct {
+	registry *prometheus.Registry
+
+	rowsIn, rowsOut, lostOffsets, rebalances prometheus.Counter
+	rowsDead, deadLetters                    *prometheus.CounterVec
+	lag                                      *prometheus.GaugeVec
+	latency                                  prometheus.Histogram
+
+	rowsLearned, rowsSkipped, splitsSolved, splitsSkipped, solverFailures prometheus.Counter
+
+	model *prometheus.GaugeVec
+
+	refitter                      prometheus.Gauge
+	refits, gateRefusals, changes prometheus.Counter
+	refitTime                     prometheus.Histogram
+	drift, moved, outside, stuck  *prometheus.GaugeVec
+}
+
+func newMetrics() *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(prometheus.WrapRegistererWithPrefix("otstream_", registry))
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	counter := func(name, help string) prometheus.Counter { return counters(name, help).WithLabelValues() }
+	gauges := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	seconds := func(name, help string) prometheus.Histogram {
+		return factory.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.001, 2, 20)})
+	}
+	m := &metrics{
+		registry:    registry,
+		rowsIn:      counter("rows_in_total", "Source rows read and committed."),
+		rowsOut:     counter("rows_out_total", "Rows published to the mapped topic."),
+		rowsDead:    counters("rows_dead_total", "Source and target rows sent to the dead topic.", "cause"),
+		deadLetters: counters("dead_letters_total", "Messages sent, whole or in part, to the dead topic.", "cause"),
+		lostOffsets: counter("offsets_lost_total", "Source offsets that retention deleted before they were mapped."),
+		rebalances:  counter("rebalances_total", "Generations of the consumer group that the worker joined."),
+		lag:         gauges("lag_messages", "Offsets between a source partition's position and its end, at the last fetch.", "partition"),
+		latency:     seconds("latency_seconds", "From the timestamp of a delivery's first message to its commit."),
+
+		rowsLearned:    counter("rows_learned_total", "Rows that were coupled and entered a summary."),
+		rowsSkipped:    counter("rows_skipped_total", "Rows that the learner had no time for."),
+		splitsSolved:   counter("splits_solved_total", "Splits solved."),
+		splitsSkipped:  counter("splits_skipped_total", "The skipped rows, in splits."),
+		solverFailures: counter("solver_failures_total", "Splits and refits that ended in an error."),
+
+		model: gauges("model_info", "1 for the version of the model that the worker serves.", "version"),
+
+		refitter:     gauges("refitter", "1 on the worker that refits.").WithLabelValues(),
+		refits:       counter("refits_total", "Refits, published or refused."),
+		gateRefusals: counter("gate_refusals_total", "Refits that the gate refused."),
+		changes:      counter("abrupt_changes_total", "Abrupt changes noticed in the source."),
+		refitTime:    seconds("refit_seconds", "Time that a refit took."),
+		drift:        gauges("drift", "Distance of the source from the target, before and after mapping.", "stage"),
+		moved:        gauges("moved", "How far the model moves rows, as a root mean square in the target's standard deviations."),
+		outside:      gauges("outside_ratio", "Share of mapped rows that lie outside the training data."),
+		stuck:        gauges("feature_stuck", "1 for each feature that has stopped varying.", "feature"),
+	}
+	for _, cause := range []string{causeUndecodable, causeSchema, causeValue, causeTooLarge} {
+		m.rowsDead.WithLabelValues(cause) // a rate misses the first increase of a series that was absent
+		m.deadLetters.WithLabelValues(cause)
+	}
+	return m
+}
+
+// watch exports what the state topic says.
+func (m *metrics) watch(board *state.Board) {
+	gauge := func(name, help string, value func(*state.View) float64) {
+		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "otstream_" + name, Help: help}, func() float64 { return value(board.View()) }))
+	}
+	gauge("model_age_seconds", "Time since the newest model was published; 0 before the first.", func(view *state.View) float64 {
+		if current := state.Get(view, state.CurrentKey); current.Found() {
+			return time.Since(current.Body.Time).Seconds()
+		}
+		return 0
+	})
+	gauge("model_pinned", "1 while a model is pinned.", func(view *state.View) float64 {
+		if view.Pinned() {
+			return 1
+		}
+		return 0
+	})
+}
+
+func (m *metrics) serve(version string) {
+	m.model.Reset()
+	m.model.WithLabelValues(version).Set(1)
+}
+
+// lead marks the worker as the refitter, until resign withdraws its findings.
+func (m *metrics) lead() (resign func()) {
+	m.refitter.Set(1)
+	return func() {
+		m.refitter.Set(0)
+		for _, finding := range []*prometheus.GaugeVec{m.drift, m.moved, m.outside, m.stuck} {
+			finding.Reset()
+		}
+	}
+}
+
+func (m *metrics) refitted(report minibatch.Report, features []string, took time.Duration) {
+	m.refits.Inc()
+	m.refitTime.Observe(took.Seconds())
+	if report.Refusal != "" {
+		m.gateRefusals.Inc()
+	}
+	if report.Abrupt {
+		m.changes.Inc()
+	}
+	m.drift.WithLabelValues("before").Set(report.DriftBefore)
+	m.drift.WithLabelValues("after").Set(report.DriftAfter)
+	m.moved.WithLabelValues().Set(report.Moved)
+	m.outside.WithLabelValues().Set(report.Outside)
+	m.stuck.Reset()
+	for _, name := range pick(features, report.Stuck) {
+		m.stuck.WithLabelValues(strings.ToValidUTF8(name, "?")).Set(1)
+	}
+}

@@ -1,0 +1,115 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/dataset"
+	"github.com/otstream/otstream/internal/kafkaio"
+)
+
+// ProduceOptions say what [Produce] publishes, and where.
+type ProduceOptions struct {
+	Topic string
+	Files []string
+	// Rows is the most rows in a message.
+	Rows int
+}
+
+// Counts is how much a command moved.
+type Counts struct {
+	Rows, Messages int64
+	// Repeats counts the messages that were dropped as already seen.
+	Repeats int64
+}
+
+// Produce publishes files as Arrow messages, dealt to the topic's partitions in
+// turn. It creates the topic if it is missing.
+func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.Logger) (Counts, error) {
+	if o.Rows < 1 {
+		return Counts{}, fmt.Errorf("%w: --rows must be at least 1", config.ErrInvalid)
+	}
+	// A mistyped last name should not leave the first files published.
+	for _, path := range o.Files {
+		if _, err := dataset.First(path); err != nil {
+			return Counts{}, err
+		}
+	}
+	client, err := dial(ctx, cfg, log)
+	if err != nil {
+		return Counts{}, err
+	}
+	defer client.Close()
+	partitions := cfg.Topics.Partitions
+	if strings.HasSuffix(o.Topic, ".target") {
+		partitions = 1
+	}
+	topic, err := client.Ensure(ctx, dataTopic(cfg, o.Topic, partitions))
+	if err != nil {
+		return Counts{}, err
+	}
+	p := producer{client: client, topic: topic, rows: o.Rows, pending: make([][]kafkaio.Record, topic.Partitions)}
+	for _, path := range o.Files {
+		for batch, err := range dataset.Batches(path) {
+			if err == nil {
+				err = p.add(ctx, batch)
+			}
+			if err != nil {
+				return p.counts, err
+			}
+		}
+	}
+	return p.counts, p.flush(ctx)
+}
+
+type producer struct {
+	client  *kafkaio.Client
+	topic   kafkaio.Topic
+	rows    int
+	pending [][]kafkaio.Record
+	bytes   int
+	counts  Counts
+}
+
+func (p *producer) add(ctx context.Context, batch *codec.Batch) error {
+	for from := 0; from < batch.Rows(); from += p.rows {
+		slice := batch.Slice(from, min(from+p.rows, batch.Rows()))
+		parts, err := slice.Encode(room(p.topic, kafkaio.Record{}))
+		if err != nil {
+			return fmt.Errorf("write to %s, whose max.message.bytes is %d: %w", p.topic.Name, p.topic.MaxMessageBytes, err)
+		}
+		for _, part := range parts {
+			partition := p.counts.Messages % int64(len(p.pending))
+			p.pending[partition] = append(p.pending[partition], kafkaio.Record{Time: time.Now(), Value: part})
+			p.counts.Messages++
+			p.bytes += len(part)
+		}
+		p.counts.Rows += int64(slice.Rows())
+		if p.bytes >= deliveryBytes {
+			if err := p.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *producer) flush(ctx context.Context) error {
+	for partition, records := range p.pending {
+		if len(records) == 0 {
+			continue
+		}
+		if err := p.client.Publish(ctx, p.topic.Name, partition, records); err != nil {
+			return fmt.Errorf("publish to %s: %w", p.topic.Name, err)
+		}
+	}
+	clear(p.pending)
+	p.bytes = 0
+	return nil
+}

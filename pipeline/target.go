@@ -1,0 +1,212 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/minibatch"
+)
+
+// targetPoll is how often the target topic is read. A reference is written
+// after a poll that found nothing new, so that a target that is being published
+// class by class is not used half-way.
+const targetPoll = 500 * time.Millisecond
+
+// A targetReader chooses the fleet's features and keeps its reference up to date.
+type targetReader struct {
+	*worker
+	topics topics
+	polled time.Time
+
+	// header describes the sample. While the features are not chosen, the
+	// sample is nil and header.Target collects the target's columns.
+	header  state.Reference
+	sample  *minibatch.Reference
+	columns columnSet
+	// unwrittenSince is when the sample first differed from the stored one.
+	unwrittenSince time.Time
+}
+
+func (t *targetReader) hasRows() bool { return len(t.columns.columns) > 0 || t.sample != nil }
+
+// step reads what is new, and returns the reference's record when one is due.
+func (t *targetReader) step(ctx context.Context, view *state.View, warmupOver bool) ([]kafkaio.Record, error) {
+	if err := t.follow(view); err != nil {
+		return nil, err
+	}
+	if time.Since(t.polled) < targetPoll {
+		return nil, nil
+	}
+	defer func() { t.polled = time.Now() }()
+	var err error
+	if t.topics.target, err = t.client.Describe(ctx, t.topics.target.Name); err != nil {
+		return nil, err
+	}
+	if t.sample == nil {
+		if err := t.choose(ctx, view, warmupOver); err != nil || t.sample == nil {
+			return nil, err
+		}
+	}
+	grew, err := t.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if grew && t.unwrittenSince.IsZero() {
+		t.unwrittenSince = time.Now()
+	}
+	if t.unwrittenSince.IsZero() || t.sample.Rows() == 0 || grew && time.Since(t.unwrittenSince) < t.cfg.RefitInterval {
+		return nil, nil
+	}
+	payload, err := t.sample.MarshalBinary()
+	t.header.Sequence, t.unwrittenSince = t.header.Sequence+1, time.Time{}
+	t.log.Info("read the target", zap.Int64("rows", t.sample.Rows()))
+	return []kafkaio.Record{state.ReferenceKey.Record(t.header, payload)}, err
+}
+
+// follow starts again after a reset, and takes over a predecessor's reference.
+func (t *targetReader) follow(view *state.View) error {
+	if reset := view.Reset(); t.header.Next == nil || t.header.TargetEpoch != reset.TargetEpoch {
+		*t = targetReader{worker: t.worker, topics: t.topics}
+		t.header = state.Reference{TargetEpoch: reset.TargetEpoch, Next: map[int]int64{}, Label: t.cfg.Label}
+		maps.Copy(t.header.Next, reset.TargetFrom)
+	}
+	stored := view.Reference()
+	if !stored.Found() || stored.Body.Sequence <= t.header.Sequence {
+		return nil
+	}
+	sample, err := state.Payload[minibatch.Reference](stored)
+	if err != nil {
+		return err
+	}
+	t.header, t.sample, t.unwrittenSince = stored.Body, sample.Clone(), time.Time{}
+	t.header.Next = map[int]int64{}
+	maps.Copy(t.header.Next, stored.Body.Next)
+	return nil
+}
+
+func (t *targetReader) position(partition int) int64 {
+	if next, found := t.header.Next[partition]; found {
+		return next
+	}
+	return kafkaio.Earliest
+}
+
+// sourceColumns returns the union of the partitions' columns, and the rows seen.
+func sourceColumns(view *state.View, partitions int) (columns []codec.Column, rows int) {
+	if view.Reference().Found() {
+		return nil, 0
+	}
+	var set columnSet
+	for id := range partitions {
+		seen := view.Columns(id).Body
+		set.add(seen.Columns)
+		rows += seen.Rows
+	}
+	return set.columns, rows
+}
+
+// choose settles the features, once enough of both sides has been seen that one
+// odd message cannot decide them.
+func (t *targetReader) choose(ctx context.Context, view *state.View, warmupOver bool) error {
+	source, rows := sourceColumns(view, t.topics.source.Partitions)
+	ready := rows >= t.cfg.WarmupRows || warmupOver
+	if ready || !t.hasRows() {
+		if err := t.peek(ctx); err != nil {
+			return err
+		}
+	}
+	if !ready || !t.hasRows() {
+		return nil
+	}
+	features, err := codec.ChooseFeatures(source, t.columns.columns, selection(t.cfg))
+	if err != nil {
+		return fmt.Errorf("choose features from %s and %s: %w", t.topics.source.Name, t.topics.target.Name, err)
+	}
+	t.log.Info("chose the features", zap.Stringer("features", features))
+	t.header.Features, t.header.Source, t.header.Target = features, source, t.columns.columns
+	t.sample = minibatch.NewReference(t.cfg.Learn, features.Dims())
+	return nil
+}
+
+// peek collects the columns of the target's first rows.
+func (t *targetReader) peek(ctx context.Context) error {
+	for partition := range t.topics.target.Partitions {
+		rows := 0
+		for record, err := range t.client.ReadToEnd(ctx, t.topics.target.Name, partition, t.position(partition)) {
+			if err != nil {
+				return err
+			}
+			if batch, err := decodeRecord(record, t.cfg.Limits); err == nil && batch.Rows() > 0 {
+				t.columns.add(batch.Columns())
+				if rows += batch.Rows(); rows >= t.cfg.WarmupRows {
+					break
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// read adds the target's new messages to the sample, up to the end as it is now.
+func (t *targetReader) read(ctx context.Context) (grew bool, err error) {
+	name := t.topics.target.Name
+	for partition := range t.topics.target.Partitions {
+		cursor, end := t.client.Cursor(name, partition, t.position(partition)), int64(-1)
+		for end < 0 || t.position(partition) < end {
+			fetched, err := cursor.Fetch(ctx, 0)
+			if err != nil {
+				return false, fmt.Errorf("read %s: %w", name, err)
+			}
+			if fetched.Lost > 0 {
+				t.log.Error("retention deleted target messages before they were read", zap.Int("partition", partition), zap.Int64("offsets", fetched.Lost))
+			}
+			if err := t.add(ctx, partition, fetched.Records); err != nil {
+				return false, err
+			}
+			if end < 0 || fetched.End < end {
+				end = fetched.End
+			}
+			t.header.Next[partition], grew = fetched.Next, grew || len(fetched.Records) > 0
+		}
+	}
+	return grew, nil
+}
+
+// add takes good rows into the sample, and sends the others to the dead topic.
+func (t *targetReader) add(ctx context.Context, partition int, records []kafkaio.Record) error {
+	out := newOutbox(t.topics, t.topics.target.Name, partition)
+	for _, record := range records {
+		batch, err := decodeRecord(record, t.cfg.Limits)
+		if err != nil {
+			out.refuse(record, causeUndecodable, 0, err)
+			continue
+		}
+		input, err := batch.Extract(t.header.Features, t.cfg.Label, codec.MissingDead, nil)
+		var rejected *codec.Batch
+		if err == nil {
+			rejected, err = input.Rejected()
+		}
+		if err != nil {
+			out.refuse(record, causeSchema, batch.Rows(), err)
+			continue
+		}
+		if rejected != nil {
+			out.reject(record, rejected, input.Cause())
+		}
+		if rows := learnable(input); rows.X != nil {
+			t.sample.Add(rows)
+		}
+	}
+	if err := out.publish(ctx, t.client); err != nil {
+		return err
+	}
+	out.count(t.metrics, t.log)
+	return nil
+}

@@ -1,0 +1,62 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+)
+
+// warmupPoll is how often a partition looks for new messages during warm-up.
+const warmupPoll = 100 * time.Millisecond
+
+// warmUp returns once a model is in service. Until then it reads ahead from an
+// offset, without committing, and hands the learner what the refitter grants.
+func (p *partition) warmUp(ctx context.Context, offset int64) error {
+	var f *feed
+	for {
+		view := p.board.View()
+		if model, err := p.serving.model(ctx); model != nil || err != nil {
+			return err
+		}
+		if !p.cfg.MapOnly {
+			if f == nil {
+				f = p.feedFrom(max(offset, p.learning.next))
+			}
+			if granted := f.granted(view); granted > 0 && view.Reference().Found() {
+				p.readAhead(f, granted)
+			}
+			if err := p.offerAhead(ctx, f); err != nil {
+				return err
+			}
+		}
+		if err := awaitChange(ctx, view, warmupPoll); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *partition) readAhead(f *feed, n int) {
+	d := p.newDelivery(nil)
+	for i := range n {
+		f.decode(&f.queue[i])
+		d.teach(&f.queue[i], nil)
+	}
+	f.drop(n)
+	p.learning.offer(d.lessons)
+}
+
+// offerAhead reports the rows that warm-up could use next.
+func (p *partition) offerAhead(ctx context.Context, f *feed) error {
+	ahead, err := f.lookAhead(ctx, p.cfg.WarmupRows)
+	if err == nil && ahead.whole {
+		if err = f.fetch(ctx, 0); err == nil {
+			ahead, err = f.lookAhead(ctx, p.cfg.WarmupRows)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := p.reportColumns(ctx); err != nil {
+		return err
+	}
+	return p.ask(ctx, ahead.backlog)
+}

@@ -1,0 +1,193 @@
+package pipeline
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/dataset"
+	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/kafkatest"
+)
+
+func (r *rig) startTwo() {
+	r.start()
+	r.start()
+	r.eventually("two workers share the partitions", func() bool {
+		halves := r.logs.FilterMessage("joined the group")
+		return halves.FilterField(zap.Ints("partitions", []int{0, 1})).Len()+halves.FilterField(zap.Ints("partitions", []int{0, 2})).Len() > 0
+	})
+}
+
+func TestErrorFallsAndTwoWorkersMatchOne(t *testing.T) {
+	t.Parallel()
+	const rows = 12800
+	final := map[int]float64{}
+	for workers, start := range map[int]func(*rig){1: func(r *rig) { r.start() }, 2: (*rig).startTwo} {
+		r := newRigOn(t, kafkatest.Brokers(t), func(c *config.Config) { c.WarmupRows = 64 })
+		start(r)
+		r.sendSource(rows/64, 64)
+		r.sendTarget(2000)
+		records := r.awaitRows(0)
+		early, late := r.errorFrom(records, 0, 256), r.errorFrom(records, rows-2048, rows)
+		t.Logf("%d workers: error %.3f, then %.3f", workers, early, late)
+		if final[workers] = late; late > 0.25 || late >= early {
+			t.Errorf("%d workers: the error went from %.3f to %.3f, want it to fall to under 0.25", workers, early, late)
+		}
+		if r.settle(); r.admitted() != rows {
+			t.Errorf("admitted %d rows, want each of %d once", r.admitted(), rows)
+		}
+	}
+	if final[2] > final[1]+0.08 {
+		t.Errorf("two workers end %.3f from the truth, and one %.3f", final[2], final[1])
+	}
+}
+
+func TestBacklogIsMappedByFreshModels(t *testing.T) {
+	r := newRig(t, func(c *config.Config) { c.MaxStaleness, c.StalenessTimeout = 256, time.Minute })
+	r.sendTarget(600)
+	r.sendSource(160, 32)
+	r.start(func(c *config.Config) { c.Learn.Pull = 1 })
+	r.awaitRows(0)
+	// The last message of each partition, and a head's worth before it, do not wait.
+	if refits, want := r.view().Guide().Body.Sequence, int64(160*32-4*(32+leastHeadRows))/256; refits < want {
+		t.Errorf("%d refits over the backlog, want at least %d", refits, want)
+	}
+}
+
+func TestModelFileReproducesRecords(t *testing.T) {
+	r := newRig(t)
+	r.sendTarget(600)
+	r.sendSource(60, 37)
+	r.startTwo()
+	inputs := map[string][]byte{}
+	for _, in := range r.read(r.cfg.Topics.Source) {
+		inputs[fmt.Sprintf("%s/%d/%d", r.cfg.Topics.Source, in.partition, in.Offset)] = in.Value
+	}
+	byVersion := map[string][]placed{}
+	for _, record := range r.awaitRows(0) {
+		byVersion[record.Header(headerModel)] = append(byVersion[record.Header(headerModel)], record)
+	}
+	if len(byVersion) < 2 {
+		t.Errorf("%d models mapped the stream, want several", len(byVersion))
+	}
+	for version, records := range byVersion {
+		// One batch holds all of a model's messages, so the rows are batched otherwise.
+		var in, want []float64
+		for _, record := range records {
+			in = append(in, values(inputs[record.Header(headerOrigin)], testFeatures).RawMatrix().Data...)
+			want = append(want, values(record.Value, testFeatures).RawMatrix().Data...)
+		}
+		dir := t.TempDir()
+		o := MapOptions{Model: filepath.Join(dir, "model.arrow"), In: filepath.Join(dir, "in.arrows"), Out: filepath.Join(dir, "out.parquet")}
+		r.check(os.WriteFile(o.In, encode(mat.NewDense(len(in)/3, 3, in)), 0o600))
+		must(r.fleet().Save(t.Context(), version, o.Model))
+		must(Map(t.Context(), r.cfg, o))
+		got := must(must(dataset.First(o.Out)).Extract(testFeatures, "", codec.MissingDead, nil)).X
+		if !slices.Equal(got.RawMatrix().Data, want) {
+			t.Errorf("model %s does not reproduce its %d records", version, len(records))
+		}
+	}
+}
+
+func TestWarmupEndsOnFewRowsWithTheTargetLast(t *testing.T) {
+	r := newRig(t, func(c *config.Config) { c.Topics.Partitions, c.WarmupRows = 8, 1024 })
+	r.start()
+	r.start()
+	r.sendSource(100, 1, 1, 2, 3, 4, 5, 6, 7)
+	r.eventually("the source is surveyed", func() bool { _, rows := sourceColumns(r.view(), 8); return rows >= 100 })
+	if early := r.read(r.cfg.Topics.Mapped); len(early) > 0 {
+		t.Fatalf("%d records came out before there was a target", len(early))
+	}
+	r.sendTarget(100)
+	if miss := r.errorFrom(r.awaitRows(0), 0, 100); miss > 1.5 {
+		t.Errorf("the first model is %.2f from the truth; unmapped rows are over 20", miss)
+	}
+}
+
+func TestOutputKeepsKeyTimeHeadersAndPartition(t *testing.T) {
+	r := newRig(t)
+	r.warm()
+	from := len(r.truth)
+	in := kafkaio.Record{Key: []byte("device-7"), Time: time.Now().Add(-time.Hour).Truncate(time.Millisecond), Value: r.sourceMessage(3), Headers: []kafkaio.Header{
+		{Key: "trace", Value: []byte("abc")}, {Key: headerModel, Value: []byte("upstream")},
+	}}
+	r.publish(r.cfg.Topics.Source, 2, in)
+	records := r.awaitRows(from)
+	out := records[slices.IndexFunc(records, func(p placed) bool { return ids(p.Value)[0] == from })]
+	if out.partition != 2 || !bytes.Equal(out.Key, in.Key) || !out.Time.Equal(in.Time) || out.Header("trace") != "abc" {
+		t.Errorf("got partition %d, key %q, time %v, headers %q", out.partition, out.Key, out.Time, out.Headers)
+	}
+	if want := r.cfg.Topics.Source + "/2/4"; out.Header(headerOrigin) != want || len(out.Headers) != 3 || out.Header(headerModel) == "upstream" {
+		t.Errorf("headers are %q, want origin %s and one model of this fleet", out.Headers, want)
+	}
+}
+
+func TestPassthroughSendsRowsOnUntilThereIsAModel(t *testing.T) {
+	r := newRig(t, func(c *config.Config) { c.Warmup = "passthrough" })
+	r.start()
+	r.sendSource(8, 40)
+	records := r.awaitRows(0)
+	if versions := versionsFrom(records, 0); versions[unmappedVersion] != 8 || r.errorFrom(records, 0, 320) < 10 {
+		t.Fatalf("before a target, records came from %v", versions)
+	}
+	r.sendTarget(600)
+	r.awaitLog("read the target", 1)
+	r.eventually("records are mapped", func() bool {
+		from := len(r.truth)
+		r.sendSource(4, 40)
+		return versionsFrom(r.awaitRows(from), from)[unmappedVersion] == 0
+	})
+}
+
+func TestFromLatestSkipsOnlyWhatCameBefore(t *testing.T) {
+	r := newRig(t, func(c *config.Config) { c.From = "latest" })
+	r.sendTarget(600)
+	r.sendSource(8, 10)
+	stop := r.start()
+	r.awaitLog("joined the group", 1)
+	stop()
+	// Nothing is committed yet, and these must not be skipped by the next start.
+	r.sendSource(16, 32)
+	r.start()
+	if records := r.awaitRows(80); len(records) != 16 {
+		t.Errorf("%d records came out, want the 16 after the first start", len(records))
+	}
+}
+
+func TestAnIntegerColumnOnBothSidesStopsTheWorker(t *testing.T) {
+	r := newRig(t)
+	r.sendSource(8, 40)
+	r.publish(r.cfg.Topics.Target, 0, kafkaio.Record{Value: r.sourceMessage(100)})
+	if err := Run(t.Context(), r.cfg, r.log); err == nil || !strings.Contains(err.Error(), "id") || !strings.Contains(err.Error(), "--ignore") {
+		t.Errorf("got %v, want a question about the column id", err)
+	}
+}
+
+func TestReorderedAddedAndNarrowedColumnsJustWork(t *testing.T) {
+	r := newRig(t)
+	r.warm()
+	from := len(r.truth)
+	x, numbers := r.drifted(50)
+	narrow := make([]float32, 50)
+	for i := range narrow {
+		narrow[i] = float32(x.At(i, 0))
+	}
+	batch := must(codec.NewBatch(
+		codec.Values{Name: "z", Data: mat.Col(nil, 2, x)}, codec.Values{Name: "extra", Data: make([]float64, 50)},
+		codec.Values{Name: "x", Data: narrow}, codec.Values{Name: "id", Data: numbers}, codec.Values{Name: "y", Data: mat.Col(nil, 1, x)}))
+	r.publish(r.cfg.Topics.Source, 1, kafkaio.Record{Value: must(batch.Encode(1 << 20))[0]})
+	if miss := r.errorFrom(r.awaitRows(from), from, from+50); miss > 1 {
+		t.Errorf("the rows came out %.2f from the truth", miss)
+	}
+}
