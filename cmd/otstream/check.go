@@ -1,0 +1,18 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/otstream/otstream/pipeline"
+)
+
+func newCheck() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "check",
+		Short:   "Report every fault of the settings, and test the brokers and topics",
+		Example: "  otstream check --config otstream.yaml",
+	}
+	return action(cmd, []string{"brokers", "name", "label", "features", "ignore"}, func(c call) error {
+		return pipeline.Check(c.Context(), c.cfg, c.log, c.OutOrStdout())
+	})
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/otstream/otstream/internal/demo"
+)
+
+func newDemo() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Watch two workers keep a frozen classifier accurate on a drifting stream",
+		Long: `Start the embedded broker and two workers, stream a simulated sensor array whose
+channels drift into each other, and show a frozen classifier's accuracy over time.
+With files, stream the source in its order; its labels are used only for scoring.`,
+		Example: "  otstream demo\n  otstream demo --source live.parquet --target training.parquet --label label",
+	}
+	source := cmd.Flags().String("source", "", "a `file` of drifting rows, with labels")
+	target := cmd.Flags().String("target", "", "a `file` of the classifier's training rows, with labels")
+	cmd.MarkFlagsRequiredTogether("source", "target")
+	return action(cmd, []string{"label", "features", "ignore", "seed"}, func(c call) error {
+		if *source == "" {
+			return demo.Simulated(c.Context(), c.cfg, c.OutOrStdout())
+		}
+		if c.cfg.Label == "" {
+			return wrongCallf("--source and --target need --label, to score the classifier")
+		}
+		return demo.Files(c.Context(), c.cfg, *source, *target, c.OutOrStdout())
+	})
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/otstream/otstream/pipeline"
+)
+
+func newFit() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "fit --source FILE --target FILE --out MODEL",
+		Short:   "Learn a map from one file's rows to another's",
+		Example: "  otstream fit --source live.parquet --target training.parquet --label label --out model.arrow",
+	}
+	var o pipeline.FitOptions
+	flags := cmd.Flags()
+	flags.StringVar(&o.Source, "source", "", "the `file` of rows to be mapped")
+	flags.StringVar(&o.Target, "target", "", "the `file` of rows to map them onto")
+	flags.StringVar(&o.Out, "out", "", "the model `file` to write")
+	method := flags.String("method", "minibatch", "minibatch, as the worker learns, or joint, the paper's problem on all rows")
+	noBias := flags.Bool("no-bias", false, "fit a map with no constant term")
+	flags.Float64Var(&o.LambdaGamma, "lambda-gamma", 0, "weight of the transport cost (default: chosen)")
+	flags.Float64Var(&o.LambdaMap, "lambda-map", 0, "weight of the map's regulariser (default: chosen)")
+	flags.IntVar(&o.MaxIterations, "max-iter", 0, "most Frank-Wolfe steps: in all for joint, per split for minibatch")
+	flags.Float64Var(&o.Tolerance, "tolerance", 0, "relative duality gap at which a joint fit stops")
+	flags.StringVar(&o.Plan, "plan", "", "a `file` for a joint fit's coupling, with columns source, target and mass")
+	require(cmd, "source", "target", "out")
+	return action(cmd, []string{"label", "features", "ignore", "map", "sigma", "seed"}, func(c call) error {
+		if o.Joint = *method == "joint"; !o.Joint && *method != "minibatch" {
+			return wrongCallf("--method %q is not one of minibatch, joint", *method)
+		}
+		given := map[string]float64{"lambda-gamma": o.LambdaGamma, "lambda-map": o.LambdaMap, "tolerance": o.Tolerance, "max-iter": float64(o.MaxIterations)}
+		for name, value := range given {
+			if flags.Changed(name) && (!(value > 0) || math.IsInf(value, 1)) {
+				return wrongCallf("--%s must be a finite number above 0", name)
+			}
+		}
+		c.cfg.Learn.Bias = c.cfg.Learn.Bias && !*noBias
+		info, err := pipeline.Fit(c.Context(), c.cfg, o, c.log)
+		if err != nil {
+			return err
+		}
+		return printModel(c.OutOrStdout(), info)
+	})
+}

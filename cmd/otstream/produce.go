@@ -1,0 +1,25 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/otstream/otstream/pipeline"
+)
+
+func newProduce() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "produce --brokers HOST:PORT --topic TOPIC FILE...",
+		Short:   "Publish files to a topic as Arrow messages",
+		Example: "  otstream produce --brokers 127.0.0.1:9092 --topic gas.target training.parquet",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	var o pipeline.ProduceOptions
+	cmd.Flags().StringVar(&o.Topic, "topic", "", "the topic, which is created if it is missing")
+	cmd.Flags().IntVar(&o.Rows, "rows", 128, "the most rows in a message")
+	require(cmd, "topic")
+	return action(cmd, []string{"brokers", "partitions"}, func(c call) error {
+		o.Files = c.args
+		counts, err := pipeline.Produce(c.Context(), c.cfg, o, c.log)
+		return c.done(err, "published %d rows in %d messages to %s", counts.Rows, counts.Messages, o.Topic)
+	})
+}
