@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/file"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+	"github.com/apache/arrow/go/v17/parquet/schema"
 
 	"github.com/otstream/otstream/internal/columnar"
 	"github.com/otstream/otstream/internal/textfile"
@@ -23,6 +24,8 @@ import (
 // library fails on null vectors, durations and more when it applies that
 // schema, so it is given plain types and the schema is applied here.
 const storedSchemaKey = "ARROW:schema"
+
+const byteStreamSplit parquet.Encoding = 9 // in parquet.thrift
 
 type parquetSource struct {
 	file    *pqarrow.FileReader
@@ -74,6 +77,10 @@ func openParquet(in *io.SectionReader, _ textfile.Options) (_ source, err error)
 			like = stored[i]
 		}
 		fields[i] = restoreField(f, like)
+		if node, ok := reader.MetaData().Schema.Root().Field(i).(*schema.PrimitiveNode); ok &&
+			node.PhysicalType() == parquet.Types.Int96 && f.Type.ID() == arrow.TIMESTAMP {
+			fields[i].Type = &arrow.TimestampType{Unit: arrow.Nanosecond} // the library assumes UTC
+		}
 	}
 	s.schema, err = columnar.NewSchema(arrow.NewSchema(fields, &metadata))
 	return s, err
@@ -94,8 +101,8 @@ func takeStoredSchema(reader *file.Reader) (fields []arrow.Field, _ arrow.Metada
 		}
 		pair.Key = ""
 		frame, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(pair.GetValue(), "="))
-		if schema, err := columnar.DecodeSchema(frame, fileLimits); err == nil {
-			fields = schema.Fields
+		if stored, err := columnar.DecodeSchema(frame, fileLimits); err == nil {
+			fields = stored.Fields
 		}
 	}
 	return fields, arrow.NewMetadata(keys, values)
@@ -116,7 +123,7 @@ func restoreType(read, stored arrow.DataType) arrow.DataType {
 	switch read := read.(type) {
 	case *arrow.DictionaryType:
 		if s, ok := stored.(*arrow.DictionaryType); ok {
-			return &arrow.DictionaryType{IndexType: s.IndexType, ValueType: restoreType(read.ValueType, s.ValueType), Ordered: s.Ordered}
+			return &arrow.DictionaryType{IndexType: s.IndexType, ValueType: read.ValueType, Ordered: s.Ordered}
 		}
 	case *arrow.TimestampType:
 		if s, ok := stored.(*arrow.TimestampType); ok && read.TimeZone != "" && s.TimeZone != "" {
@@ -184,6 +191,10 @@ func (s *parquetSource) nextGroup() (err error) {
 		chunk, err := group.ColumnChunk(i)
 		if err != nil {
 			return err
+		}
+		if slices.Contains(chunk.Encodings(), byteStreamSplit) {
+			return fmt.Errorf("column %q has the encoding BYTE_STREAM_SPLIT, which is not supported "+
+				"(write the file without it)", chunk.PathInSchema().String())
 		}
 		values += int(chunk.NumValues())
 	}

@@ -90,7 +90,8 @@ func (s *parquetSink) flush() (err error) {
 	if s.pending, s.bytes = nil, 0; err != nil || group.Rows == 0 {
 		return err
 	}
-	return s.file.Write(group.ToArrow())
+	// The library corrupts a file whose dictionary has a null or a repeat.
+	return s.file.Write(group.Tidy().ToArrow())
 }
 
 func (s *parquetSink) Close() (err error) {

@@ -87,7 +87,13 @@ func conform(r columnar.Record, schema *columnar.Schema) (_ columnar.Record, err
 		unused[field.Name] = places[1:]
 		from, to := &r.Schema.Types[j], &schema.Types[i]
 		if out.Columns[i] = r.Columns[j]; !arrow.TypeEqual(from.Arrow, to.Arrow) {
-			if out.Columns[i], err = columnar.Cast(from, r.Columns[j], to); err != nil {
+			// Cast would relabel a time's zone, or make an integer a duration.
+			if from.Layout == columnar.Fixed && to.Layout == columnar.Fixed {
+				err = fmt.Errorf("%v is not %v", from.Arrow, to.Arrow)
+			} else {
+				out.Columns[i], err = columnar.Cast(from, r.Columns[j], to)
+			}
+			if err != nil {
 				return out, fmt.Errorf("column %q does not fit the file's type for it: %w", field.Name, err)
 			}
 		}

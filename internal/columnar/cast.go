@@ -70,7 +70,7 @@ func Cast(from *Type, a Array, to *Type) (_ Array, err error) {
 func sameValues(a, b arrow.DataType) bool {
 	x, isTime := a.(*arrow.TimestampType)
 	if y, ok := b.(*arrow.TimestampType); ok && isTime {
-		return x.Unit == y.Unit && (x.TimeZone == "") == (y.TimeZone == "")
+		return x.Unit == y.Unit
 	}
 	return arrow.TypeEqual(a, b) ||
 		a.ID() == arrow.INT64 && b.ID() == arrow.DURATION || a.ID() == arrow.DURATION && b.ID() == arrow.INT64

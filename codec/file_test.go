@@ -1,0 +1,107 @@
+package codec
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+var typedFormats = []string{"a.parquet", "a.arrow", "a.arrows"}
+
+func TestFilesRoundTrip(t *testing.T) {
+	b := batchOf(mixed()...)
+	for _, name := range typedFormats {
+		for _, batches := range [][]*Batch{{b, b.Slice(1, 3)}, {b.Slice(0, 0)}} {
+			got := must(readAll(tempFile(t, name, asText(t, name, batches...)), FileOptions{}))
+			wantEqual(t, asText(t, "a.jsonl", got...), asText(t, "a.jsonl", batches...))
+			wantEqual(t, got[0].Names(), b.Names())
+			wantEqual(t, viaLibrary(got[0]).Schema().Metadata().ToMap(), map[string]string{"site": "north"})
+		}
+	}
+}
+
+func TestBatchesMayDifferInOrderAndDictionaries(t *testing.T) {
+	wider := &arrow.DictionaryType{IndexType: i64, ValueType: text}
+	batches := []*Batch{
+		batchOf(col{"x", f64, `[1, 2]`}, col{"d", category, `["p", "q"]`}),
+		batchOf(col{"d", wider, `["r", "p"]`}, col{"x", f64, `[3, 4]`}),
+		batchOf(col{"d", arrow.Null, `[null]`}, col{"x", f64, `[5]`}),
+	}
+	for _, name := range append(typedFormats, "a.csv", "a.jsonl") {
+		got := must(readAll(tempFile(t, name, asText(t, name, batches...)), FileOptions{}))
+		wantEqual(t, asText(t, "a.csv", got...), "x,d\n1.0,p\n2.0,q\n3.0,r\n4.0,p\n5.0,\n")
+	}
+}
+
+func TestAFailedFileLeavesTheOldOne(t *testing.T) {
+	x := col{"x", f64, `[1]`}
+	for cause, second := range map[string]*Batch{
+		`lacks the column "x"`:      batchOf(col{"y", f64, `[1]`}),
+		`has the column "y"`:        batchOf(x, col{"y", f64, `[1]`}),
+		`type for it: utf8 is not `: batchOf(col{"x", text, `["1"]`}),
+	} {
+		path := tempFile(t, "a.parquet", "old")
+		wantError(t, writeAll(path, batchOf(x), second), cause)
+		wantEqual(t, string(must(os.ReadFile(path))), "old")
+		wantEqual(t, len(must(os.ReadDir(filepath.Dir(path)))), 1)
+	}
+}
+
+func TestAFileWithoutBatchesCanBeCommitted(t *testing.T) {
+	for _, name := range typedFormats {
+		wantEqual(t, must(readAll(tempFile(t, name, asText(t, name)), FileOptions{}))[0].Rows(), 0)
+	}
+}
+
+func TestLargeFilesComeInPieces(t *testing.T) {
+	values := make([]float64, 3*batchRows)
+	for i := range values {
+		values[i] = float64(i)
+	}
+	for _, name := range append(typedFormats, "a.csv", "a.jsonl", "a.npy") {
+		var got []float64
+		batches := must(readAll(tempFile(t, name, asText(t, name, must(NewBatch(Values{"x", values})))), FileOptions{}))
+		for _, b := range batches {
+			got = append(got, must(b.Extract(b.Columns(), "", "", nil)).X.RawMatrix().Data...)
+		}
+		if len(batches) != 3 || !slices.Equal(got, values) {
+			t.Errorf("%s: %d values in %d batches", name, len(got), len(batches))
+		}
+	}
+}
+
+func TestBadFilesNameTheirCause(t *testing.T) {
+	half := func(name string) string {
+		whole := asText(t, name, must(NewBatch(Values{"x", make([]float64, 100)})))
+		return whole[:len(whole)/2]
+	}
+	for _, c := range [][3]string{
+		{"a.xlsx", "x", "names no known format"},
+		{"a.parquet", "", "the file is empty"},
+		{"a.parquet", half("a.parquet"), "not a whole Parquet file"},
+		{"a.arrow", half("a.arrow"), "lacks the footer"},
+		{"a.arrows", half("a.arrows"), "cut short"},
+		{"a.npy", half("a.npy"), "promises 100 rows"},
+		{"a.npy", strings.Replace(half("a.npy"), "<f8", "<c8", 1), "only floats or integers"},
+		{"a.csv", "1.5,2\n3,4\n", "--header-line"},
+		{"a.csv", "a,b\n1,\"open\n2,3\n", `line 2`},
+		{"a.csv", "a,b\n1,caf\xe9\n", "--encoding"},
+		{"a.csv", "a,b\n1,2,3\n4,5,6\n", "more cells than the 2"},
+		{"a.jsonl", "[\n{\"a\": 1},\n{\"a\": 2}\n]", "jq -c"},
+	} {
+		_, err := readAll(tempFile(t, c[0], c[1]), FileOptions{})
+		wantError(t, err, c[2])
+	}
+	wantError(t, writeAll(filepath.Join(t.TempDir(), "a.npy"), batchOf(mixed()...)), `"label" has the type dictionary`)
+	wantError(t, FileOptions{Decimal: ";"}.Validate(), "decimal mark")
+}
+
+func TestMarkersApplyToTypedFiles(t *testing.T) {
+	b := batchOf(col{"n", i64, `[-200, 1, 2]`}, col{"v", arrow.ListOf(f32), `[[1], [-99.9], [2]]`})
+	got := must(readAll(tempFile(t, "a.parquet", asText(t, "a.parquet", b)), FileOptions{Missing: []string{"-200", "-99,9"}}))
+	wantEqual(t, must(got[0].Extract(got[0].Columns(), "", "", nil)).Rows(), []int{2})
+}

@@ -1,0 +1,74 @@
+package codec
+
+import (
+	"bytes"
+	"math"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/ot"
+)
+
+// fixtureModels are what testdata holds, as first written in format 1.
+func fixtureModels() map[string]*Model {
+	centre, offset := []float64{1, 2, 3}, []float64{0.5, 0, -1}
+	tall, wide := mat.NewDense(3, 2, []float64{1, 0, 0.5, 2, -1, 0.25}), mat.NewDense(2, 3, []float64{0.1, 0.2, 0.3, -1, 0, 1})
+	linear := must(ot.NewLinearMap(centre, mat.NewDense(3, 3, []float64{2, 0, 1, 0, 1, 0, -1, 0.5, 3}), offset))
+	kernel := must(ot.NewKernel(mat.NewDense(2, 3, []float64{0, 0, 0, 1, -1, 0.5}), []float64{1, 2, 0.5}))
+	features, notes := scalars("a", "b", "c"), map[string]string{"method": "joint", "rows": "12"}
+	return map[string]*Model{
+		"linear-1.arrow":      {Features: features, Map: linear, Fill: centre, Notes: notes},
+		"factored-1.arrow":    {Features: features, Map: must(ot.NewFactoredMap(centre, tall, wide, offset)), Notes: notes},
+		"kernel-1.arrow":      {Features: features, Map: must(ot.NewKernelMap(linear, kernel, wide, offset)), Notes: notes},
+		"bare-kernel-1.arrow": {Features: features, Map: must(ot.NewKernelMap(nil, kernel, wide, nil)), Notes: notes},
+	}
+}
+
+func image(m *Model) []float64 {
+	x := mat.NewDense(2, 3, []float64{0.3, -0.7, 0.1, 5, 6, 7})
+	m.Map.ApplyTo(x, x)
+	return x.RawMatrix().Data
+}
+
+func TestStoredModelsStillOpenAndEncodeAlike(t *testing.T) {
+	versions := map[string]bool{}
+	for name, want := range fixtureModels() {
+		stored := must(os.ReadFile(filepath.Join("testdata", name)))
+		got, version, err := DecodeModel(stored)
+		wantEqual(t, image(must(got, err)), image(want))
+		wantEqual(t, []any{got.Features, got.Fill, got.Notes}, []any{want.Features, want.Fill, want.Notes})
+		for _, m := range []*Model{got, want} {
+			data, again, err := EncodeModel(m)
+			wantEqual(t, bytes.Equal(must(data, err), stored), true)
+			wantEqual(t, again, version)
+		}
+		versions[version] = true
+	}
+	wantEqual(t, len(versions), len(fixtureModels()))
+}
+
+func TestBadModelsNameTheirCause(t *testing.T) {
+	good := must(os.ReadFile("testdata/kernel-1.arrow"))
+	swap := func(from, to string) []byte { return bytes.ReplaceAll(good, []byte(from), []byte(to)) }
+	for cause, data := range map[string][]byte{
+		"empty":                               nil,
+		"not Arrow":                           []byte("hello world"),
+		"cut short":                           good[:len(good)-1],
+		"without otstream.format":             message(mixed()...),
+		`its format is "model/2"`:             swap("model/1", "model/2"),
+		"part of its kernel map is missing":   swap("bias", "bogs"),
+		"has 2 features, but a map from 3 to": swap(`,{"name":"c"}`, `             `),
+	} {
+		_, _, err := DecodeModel(data)
+		wantError(t, err, cause)
+	}
+	m := fixtureModels()["linear-1.arrow"]
+	m.Fill = []float64{1, math.NaN(), 3}
+	_, _, err := EncodeModel(m)
+	wantError(t, err, "3 finite values")
+	_, _, err = EncodeModel(&Model{})
+	wantError(t, err, "no map")
+}
