@@ -17,6 +17,8 @@ import (
 // MapOptions say what [Map] reads and writes.
 type MapOptions struct {
 	Model, In, Out string
+	// Read says how to read the data files.
+	Read codec.FileOptions
 	// Rejects is the file for rows that cannot be mapped, made only if there
 	// are any. If empty, it is Out with ".rejects" before the extension.
 	Rejects string
@@ -50,6 +52,11 @@ func Map(ctx context.Context, cfg config.Config, o MapOptions) (MapResult, error
 			return result, err
 		}
 	}
+	in, err := dataset.Open(o.In, o.Read)
+	if err != nil {
+		return result, err
+	}
+	defer in.Close()
 	out, err := codec.CreateFile(o.Out)
 	if err != nil {
 		return result, err
@@ -60,7 +67,7 @@ func Map(ctx context.Context, cfg config.Config, o MapOptions) (MapResult, error
 		return result, err
 	}
 	defer rejects.Abort()
-	for batch, err := range dataset.Batches(o.In) {
+	for batch, err := range in.Batches() {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return result, err
 		}

@@ -30,6 +30,8 @@ const (
 // a worker: the label, the features and the learner's.
 type FitOptions struct {
 	Source, Target, Out string
+	// Read says how to read the data files.
+	Read codec.FileOptions
 	// Joint solves the paper's problem on all rows, in place of mini-batches.
 	Joint bool
 	// LambdaGamma, LambdaMap, MaxIterations and Tolerance are not given if zero.
@@ -48,16 +50,26 @@ func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) 
 	if err := checkOutputs([]string{o.Source, o.Target}, o.Out, o.Plan); err != nil {
 		return ModelInfo{}, err
 	}
-	features, err := dataset.Features(o.Source, o.Target, selection(cfg))
+	from, err := dataset.Open(o.Source, o.Read)
+	if err != nil {
+		return ModelInfo{}, err
+	}
+	defer from.Close()
+	to, err := dataset.Open(o.Target, o.Read)
+	if err != nil {
+		return ModelInfo{}, err
+	}
+	defer to.Close()
+	features, err := dataset.Features(from, to, selection(cfg))
 	if err != nil {
 		return ModelInfo{}, err
 	}
 	log.Info("chose the features", zap.Stringer("features", features))
-	source, err := loadSide(cfg, o.Source, features, log)
+	source, err := loadSide(cfg, from, features, log)
 	if err != nil {
 		return ModelInfo{}, err
 	}
-	target, err := loadSide(cfg, o.Target, features, log)
+	target, err := loadSide(cfg, to, features, log)
 	if err != nil {
 		return ModelInfo{}, err
 	}
@@ -80,11 +92,11 @@ func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) 
 	return file.info(), renameio.WriteFile(o.Out, file.data, 0o666)
 }
 
-func loadSide(cfg config.Config, path string, features codec.Features, log *zap.Logger) (dataset.Sample, error) {
+func loadSide(cfg config.Config, table *dataset.Table, features codec.Features, log *zap.Logger) (dataset.Sample, error) {
 	limit := min(mostFitRows, max(leastFitRows, mostFitValues/features.Dims()))
-	sample, err := dataset.Load(path, features, cfg.Label, limit, uint64(cfg.Learn.Seed))
+	sample, err := dataset.Load(table, features, cfg.Label, limit, uint64(cfg.Learn.Seed))
 	if err == nil && sample.Incomplete > 0 {
-		log.Warn("left out rows that lack a feature", zap.String("file", path), zap.Int64("rows", sample.Incomplete), zap.String("first", sample.Cause))
+		log.Warn("left out rows that lack a feature", zap.String("file", table.Name), zap.Int64("rows", sample.Incomplete), zap.String("first", sample.Cause))
 	}
 	return sample, err
 }

@@ -18,6 +18,8 @@ import (
 type ProduceOptions struct {
 	Topic string
 	Files []string
+	// Read says how to read the data files.
+	Read codec.FileOptions
 	// Rows is the most rows in a message.
 	Rows int
 }
@@ -36,8 +38,15 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 		return Counts{}, fmt.Errorf("%w: --rows must be at least 1", config.ErrInvalid)
 	}
 	// A mistyped last name should not leave the first files published.
+	var tables []*dataset.Table
 	for _, path := range o.Files {
-		if _, err := dataset.First(path); err != nil {
+		table, err := dataset.Open(path, o.Read)
+		if err != nil {
+			return Counts{}, err
+		}
+		defer table.Close()
+		tables = append(tables, table)
+		if _, err := table.First(); err != nil {
 			return Counts{}, err
 		}
 	}
@@ -55,8 +64,8 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 		return Counts{}, err
 	}
 	p := producer{client: client, topic: topic, rows: o.Rows, pending: make([][]kafkaio.Record, topic.Partitions)}
-	for _, path := range o.Files {
-		for batch, err := range dataset.Batches(path) {
+	for _, table := range tables {
+		for batch, err := range table.Batches() {
 			if err == nil {
 				err = p.add(ctx, batch)
 			}

@@ -93,7 +93,7 @@ func TestModelFileReproducesRecords(t *testing.T) {
 		r.check(os.WriteFile(o.In, encode(mat.NewDense(len(in)/3, 3, in)), 0o600))
 		must(r.fleet().Save(t.Context(), version, o.Model))
 		must(Map(t.Context(), r.cfg, o))
-		got := must(must(dataset.First(o.Out)).Extract(testFeatures, "", codec.MissingDead, nil)).X
+		got := must(must(must(dataset.Open(o.Out, codec.FileOptions{})).First()).Extract(testFeatures, "", codec.MissingDead, nil)).X
 		if !slices.Equal(got.RawMatrix().Data, want) {
 			t.Errorf("model %s does not reproduce its %d records", version, len(records))
 		}

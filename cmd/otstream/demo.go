@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/internal/demo"
 )
 
@@ -17,6 +18,8 @@ With files, stream the source in its order; its labels are used only for scoring
 	}
 	source := cmd.Flags().String("source", "", "a `file` of drifting rows, with labels")
 	target := cmd.Flags().String("target", "", "a `file` of the classifier's training rows, with labels")
+	var read codec.FileOptions
+	fileFlags(cmd, &read)
 	cmd.MarkFlagsRequiredTogether("source", "target")
 	return action(cmd, []string{"label", "features", "ignore", "seed"}, func(c call) error {
 		if *source == "" {
@@ -25,6 +28,6 @@ With files, stream the source in its order; its labels are used only for scoring
 		if c.cfg.Label == "" {
 			return wrongCallf("--source and --target need --label, to score the classifier")
 		}
-		return demo.Files(c.Context(), c.cfg, *source, *target, c.OutOrStdout())
+		return demo.Files(c.Context(), c.cfg, *source, *target, read, c.OutOrStdout())
 	})
 }

@@ -26,6 +26,7 @@ func newFit() *cobra.Command {
 	flags.IntVar(&o.MaxIterations, "max-iter", 0, "most Frank-Wolfe steps: in all for joint, per split for minibatch")
 	flags.Float64Var(&o.Tolerance, "tolerance", 0, "relative duality gap at which a joint fit stops")
 	flags.StringVar(&o.Plan, "plan", "", "a `file` for a joint fit's coupling, with columns source, target and mass")
+	fileFlags(cmd, &o.Read)
 	require(cmd, "source", "target", "out")
 	return action(cmd, []string{"label", "features", "ignore", "map", "sigma", "seed"}, func(c call) error {
 		if o.Joint = *method == "joint"; !o.Joint && *method != "minibatch" {

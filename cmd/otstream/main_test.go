@@ -74,7 +74,10 @@ func clusters(seed uint64, rows int, gain, offset float64, holes bool) *codec.Ba
 // near FILE FILE TOLERANCE compares columns a and b by their root mean square difference.
 func nearCommand(ts *testscript.TestScript, negated bool, args []string) {
 	load := func(name string) *mat.Dense {
-		sample, err := dataset.Load(ts.MkAbs(name), codec.Features{{Name: "a"}, {Name: "b"}}, "", 1<<20, 0)
+		table, err := dataset.Open(ts.MkAbs(name), codec.FileOptions{})
+		ts.Check(err)
+		defer table.Close()
+		sample, err := dataset.Load(table, codec.Features{{Name: "a"}, {Name: "b"}}, "", 1<<20, 0)
 		ts.Check(err)
 		return sample.X
 	}

@@ -20,6 +20,7 @@ func newMap() *cobra.Command {
 	cmd.Flags().StringVar(&o.Out, "out", "", "the `file` to write; its extension gives its format")
 	cmd.Flags().StringVar(&o.Rejects, "rejects", "", "the `file` for rows that cannot be mapped (default: OUT with .rejects before its extension)")
 	cmd.Flags().BoolVar(&o.Inverse, "inverse", false, "map from the target back to the source")
+	fileFlags(cmd, &o.Read)
 	require(cmd, "model", "in", "out")
 	return action(cmd, []string{"missing"}, func(c call) error {
 		result, err := pipeline.Map(c.Context(), c.cfg, o)

@@ -16,6 +16,7 @@ func newProduce() *cobra.Command {
 	var o pipeline.ProduceOptions
 	cmd.Flags().StringVar(&o.Topic, "topic", "", "the topic, which is created if it is missing")
 	cmd.Flags().IntVar(&o.Rows, "rows", 128, "the most rows in a message")
+	fileFlags(cmd, &o.Read)
 	require(cmd, "topic")
 	return action(cmd, []string{"brokers", "partitions"}, func(c call) error {
 		o.Files = c.args

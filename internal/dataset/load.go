@@ -13,12 +13,12 @@ import (
 )
 
 // Features chooses the features of a source file and a target file.
-func Features(source, target string, s codec.Selection) (codec.Features, error) {
-	from, err := First(source)
+func Features(source, target *Table, s codec.Selection) (codec.Features, error) {
+	from, err := source.First()
 	if err != nil {
 		return nil, err
 	}
-	to, err := First(target)
+	to, err := target.First()
 	if err != nil {
 		return nil, err
 	}
@@ -37,17 +37,17 @@ type Sample struct {
 
 // Load reads at most limit labelled rows and as many others, so that a few
 // labels in a large file all count.
-func Load(path string, features codec.Features, label string, limit int, seed uint64) (Sample, error) {
+func Load(t *Table, features codec.Features, label string, limit int, seed uint64) (Sample, error) {
 	var s Sample
 	random := rand.New(rand.NewPCG(seed, 0))
 	labelled, unlabelled := reservoir{limit: limit, random: random}, reservoir{limit: limit, random: random}
-	for batch, err := range Batches(path) {
+	for batch, err := range t.Batches() {
 		if err != nil {
 			return s, err
 		}
 		e, err := batch.Extract(features, label, codec.MissingDead, nil)
 		if err != nil {
-			return s, fmt.Errorf("%s: %w", path, err)
+			return s, fmt.Errorf("%s: %w", t.Name, err)
 		}
 		x, labels := e.Complete()
 		numbers := e.Rows()
@@ -65,10 +65,10 @@ func Load(path string, features codec.Features, label string, limit int, seed ui
 		s.Cause = cmp.Or(s.Cause, e.Cause())
 	}
 	if s.Incomplete > 0 && s.Complete == 0 {
-		return s, fmt.Errorf("%s has no row with all of the features: %s", path, s.Cause)
+		return s, fmt.Errorf("%s has no row with all of the features: %s", t.Name, s.Cause)
 	}
 	if s.Complete == 0 {
-		return s, fmt.Errorf("%s has no rows", path)
+		return s, fmt.Errorf("%s has no rows", t.Name)
 	}
 	rows := slices.Concat(labelled.rows, unlabelled.rows)
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.number, b.number) })

@@ -32,29 +32,39 @@ func Simulated(ctx context.Context, cfg config.Config, out io.Writer) error {
 }
 
 // Files runs the demo on a source file and a target file, both with labels.
-func Files(ctx context.Context, cfg config.Config, sourcePath, targetPath string, out io.Writer) error {
+func Files(ctx context.Context, cfg config.Config, sourcePath, targetPath string, read codec.FileOptions, out io.Writer) error {
 	deadline := time.Now().Add(timeLimit)
-	features, err := dataset.Features(sourcePath, targetPath, codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label})
+	from, err := dataset.Open(sourcePath, read)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := dataset.Open(targetPath, read)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	features, err := dataset.Features(from, to, codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label})
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "Features: %s\n", features)
-	load := func(path string, most int) (minibatch.Rows, error) {
-		sample, err := dataset.Load(path, features, cfg.Label, min(most, mostValues/features.Dims()), uint64(cfg.Learn.Seed))
+	load := func(table *dataset.Table, most int) (minibatch.Rows, error) {
+		sample, err := dataset.Load(table, features, cfg.Label, min(most, mostValues/features.Dims()), uint64(cfg.Learn.Seed))
 		if err != nil {
 			return minibatch.Rows{}, err
 		}
 		if sample.Labels == nil {
-			return minibatch.Rows{}, fmt.Errorf("%w: %s has no label in a column named %q", config.ErrInvalid, path, cfg.Label)
+			return minibatch.Rows{}, fmt.Errorf("%w: %s has no label in a column named %q", config.ErrInvalid, table.Name, cfg.Label)
 		}
-		fmt.Fprintf(out, "Using %d of the %d rows of %s.\n", len(sample.Numbers), sample.Complete+sample.Incomplete, path)
+		fmt.Fprintf(out, "Using %d of the %d rows of %s.\n", len(sample.Numbers), sample.Complete+sample.Incomplete, table.Name)
 		return sample.Rows, nil
 	}
-	source, err := load(sourcePath, mostSourceRows)
+	source, err := load(from, mostSourceRows)
 	if err != nil {
 		return err
 	}
-	target, err := load(targetPath, mostTargetRows)
+	target, err := load(to, mostTargetRows)
 	if err != nil {
 		return err
 	}
