@@ -16,7 +16,7 @@ const (
 	noise   = 0.1
 	// finalLeak is the size of the cross-talk at the end of the stream, relative
 	// to a sensor's own signal.
-	finalLeak = 1.2
+	finalLeak = 2.0
 )
 
 // simulate returns an array's readings over its life, and those of a new array.
