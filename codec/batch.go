@@ -2,6 +2,7 @@ package codec
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -50,6 +51,22 @@ func NewBatch(columns ...Values) (*Batch, error) {
 		return nil, err
 	}
 	return &Batch{record: columnar.Record{Schema: schema, Rows: rows, Columns: arrays}}, nil
+}
+
+// Append returns the batch with more columns at its end.
+func (b *Batch) Append(columns ...Values) (*Batch, error) {
+	more, err := NewBatch(columns...)
+	if err != nil || len(columns) == 0 {
+		return b, err
+	}
+	if more.Rows() != b.Rows() {
+		return nil, fmt.Errorf("column %q has %d rows, but the batch has %d", columns[0].Name, more.Rows(), b.Rows())
+	}
+	schema, err := reshape(b.record.Schema, slices.Concat(b.record.Schema.Fields, more.record.Schema.Fields))
+	if err != nil {
+		return nil, err
+	}
+	return b.with(columnar.Record{Schema: schema, Rows: b.Rows(), Columns: slices.Concat(b.record.Columns, more.record.Columns)}), nil
 }
 
 func stringArray(values []string) columnar.Array {

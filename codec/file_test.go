@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -104,4 +105,17 @@ func TestMarkersApplyToTypedFiles(t *testing.T) {
 	b := batchOf(col{"n", i64, `[-200, 1, 2]`}, col{"v", arrow.ListOf(f32), `[[1], [-99.9], [2]]`})
 	got := must(readAll(tempFile(t, "a.parquet", asText(t, "a.parquet", b)), FileOptions{Missing: []string{"-200", "-99,9"}}))
 	wantEqual(t, must(got[0].Extract(got[0].Columns(), "", "", nil)).Rows(), []int{2})
+}
+
+func TestOpenFilesNeedNoExtension(t *testing.T) {
+	const content = "x\n1.5\n2,3\n2.5\n"
+	r := must(NewReader("-", strings.NewReader(content), int64(len(content)), FileOptions{Format: "csv", Separator: ","}))
+	b := must(must(r.Next()).Append(Values{"day", []string{"a", "b", "c"}}))
+	out, _ := doubled(must(b.Extract(scalars("x"), "", "", nil)))
+	var written strings.Builder
+	w := must(NewWriter("-", &written, "jsonl"))
+	must(0, errors.Join(w.Write(out), w.Commit(), r.Close()))
+	wantEqual(t, written.String(), `{"x":3.0,"day":"a"}`+"\n"+`{"x":5.0,"day":"c"}`+"\n")
+	_, err := NewWriter("-", &written, "npy")
+	wantError(t, err, "only to a file")
 }

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -29,7 +30,7 @@ type sink interface {
 // output is a buffered file.
 type output struct {
 	*bufio.Writer
-	file io.WriterAt
+	file io.WriterAt // nil unless it can be gone back to
 }
 
 type format struct {
@@ -56,13 +57,27 @@ var formats = map[string]format{
 	"ndjson":     {open: openJSONLines, create: createJSONLines, text: true},
 }
 
-func formatOf(path string) (format, error) {
-	f, ok := formats[strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))]
-	if !ok {
-		return f, fmt.Errorf("%s: the extension names no known format (use .%s)",
-			path, strings.Join(slices.Sorted(maps.Keys(formats)), ", ."))
+// FormatOf returns the path's extension, in lower case and without its dot, if
+// it names a format, and otherwise "".
+func FormatOf(path string) string {
+	extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
+	if _, ok := formats[extension]; !ok {
+		return ""
 	}
-	return f, nil
+	return extension
+}
+
+// findFormat returns the format that the path's extension names, or else the fallback.
+func findFormat(path, fallback string) (format, error) {
+	f, ok := formats[cmp.Or(FormatOf(path), strings.ToLower(fallback))]
+	if ok {
+		return f, nil
+	}
+	known := strings.Join(slices.Sorted(maps.Keys(formats)), ", ")
+	if fallback != "" {
+		return f, fmt.Errorf("%q is no known format (use %s)", fallback, known)
+	}
+	return f, fmt.Errorf("%s: the extension names no known format (use %s)", path, known)
 }
 
 // fileLimits hold for each record batch of an Arrow file, and for a model.

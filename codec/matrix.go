@@ -112,7 +112,7 @@ func (p *plan) write(r columnar.Record, y []float64, keepNulls bool) columnar.Re
 	if keepNulls {
 		r.Columns = p.parse(r)
 	}
-	out := columnar.Record{Schema: p.output, Rows: r.Rows, Columns: slices.Clone(r.Columns[:len(p.output.Fields)])}
+	out := columnar.Record{Schema: p.output, Rows: r.Rows, Columns: slices.Clone(r.Columns)}
 	space := make([]byte, r.Rows*p.outputBytes)
 	for i := range p.sites {
 		s := &p.sites[i]
@@ -121,7 +121,7 @@ func (p *plan) write(r columnar.Record, y []float64, keepNulls bool) columnar.Re
 		values, old := space[:size:size], &r.Columns[s.column]
 		space = space[size:]
 		if s.Width > 0 {
-			out.Columns[s.column] = s.writeVectors(&p.output.Types[s.column], old, values, y, p.dims, keepNulls)
+			out.Columns[s.column] = s.writeVectors(old, values, y, p.dims, keepNulls)
 			continue
 		}
 		out.Columns[s.column] = columnar.Array{Len: r.Rows, Values: values}
@@ -132,6 +132,9 @@ func (p *plan) write(r columnar.Record, y []float64, keepNulls bool) columnar.Re
 		}
 	}
 	p.writeScalars(out, y)
+	if p.unreadColumn >= 0 {
+		out.Columns = slices.Delete(out.Columns, p.unreadColumn, p.unreadColumn+1)
+	}
 	return out
 }
 
@@ -150,8 +153,8 @@ func (p *plan) writeScalars(out columnar.Record, y []float64) {
 	}
 }
 
-func (s *site) writeVectors(t *columnar.Type, old *columnar.Array, values []byte, y []float64, stride int, keepNulls bool) columnar.Array {
-	list := columnar.Array{Len: old.Len}
+func (s *site) writeVectors(old *columnar.Array, values []byte, y []float64, stride int, keepNulls bool) columnar.Array {
+	t, list := s.list, columnar.Array{Len: old.Len}
 	elements := columnar.Array{Len: old.Len * s.Width, Values: values}
 	if t.Layout == columnar.List {
 		list.Values = make([]byte, t.Width, (old.Len+1)*t.Width)

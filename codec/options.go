@@ -14,6 +14,8 @@ import (
 
 // FileOptions settles what a file cannot say for itself. The zero value suits most.
 type FileOptions struct {
+	// Format, such as "csv", is used where a name's extension gives none.
+	Format string
 	// Missing lists further ways in which the file writes a missing value, such
 	// as "-200" or "n.a.". A number matches however it is spelled, in any format.
 	Missing []string
@@ -47,6 +49,9 @@ func (o FileOptions) parse() (textfile.Options, error) {
 		return t, fmt.Errorf("the separator %q is not one character, or tab", o.Separator)
 	default:
 		t.Separator = separator
+	}
+	if _, err := findFormat("", o.Format); err != nil && o.Format != "" {
+		return t, err
 	}
 	switch o.Decimal {
 	case "":

@@ -21,7 +21,7 @@ type plan struct {
 	sites        []site
 	hasText      bool // some feature has to be parsed
 	labelColumn  int  // or -1
-	unreadColumn int  // the last, or -1; see textfile.UnreadColumn
+	unreadColumn int  // or -1; see textfile.UnreadColumn
 
 	output      *columnar.Schema
 	outputBytes int     // of one row's mapped features
@@ -33,7 +33,7 @@ type site struct {
 	Column
 	column, dim int
 	text        *textfile.Spelling // nil unless it has to be parsed, to the types below
-	list        *columnar.Type     // nil for a scalar
+	list        *columnar.Type     // of a vector, in and out
 	number      arrow.Type         // of the scalar, or of the list's elements
 }
 
@@ -97,16 +97,16 @@ func (p *plan) findFeatures(schema *columnar.Schema, index nameIndex) error {
 	if len(absent) > 0 {
 		return fmt.Errorf("missing column %s (the batch has %s)", listNames(absent), listNames(columnNames(schema)))
 	}
-	if last := len(schema.Fields) - 1; last >= 0 && !taken[last] {
-		if s := textfile.SpellingOf(schema.Fields[last]); s != nil && s.Kind == textfile.Unread {
-			p.unreadColumn = last
+	for _, i := range index.exact[textfile.UnreadColumn] {
+		if s := textfile.SpellingOf(schema.Fields[i]); s != nil && s.Kind == textfile.Unread && !taken[i] {
+			p.unreadColumn = i
 		}
 	}
 	return nil
 }
 
-// parsedList is the layout of vectors read from text.
-var parsedList = columnar.Type{Layout: columnar.List, Width: 4}
+// plainList is the layout of vectors that came as text, or only as nulls.
+var plainList = columnar.Type{Layout: columnar.List, Width: 4}
 
 func newSite(c Column, t *columnar.Type, text *textfile.Spelling) (site, error) {
 	if text != nil {
@@ -114,9 +114,9 @@ func newSite(c Column, t *columnar.Type, text *textfile.Spelling) (site, error) 
 			return site{}, fmt.Errorf("column %q has only numbers such as 1,234 or 1.234, "+
 				"which do not show their decimal mark (give it with --decimal)", c.Name)
 		}
-		return site{Column: c, text: text, list: &parsedList, number: arrow.FLOAT64}, nil
+		return site{Column: c, text: text, list: &plainList, number: arrow.FLOAT64}, nil
 	}
-	s, number := site{Column: c}, t
+	s, number := site{Column: c, list: &plainList}, t
 	if c.Width > 0 && isList(t) {
 		s.list, number = t, &t.Children[0]
 	}
@@ -134,9 +134,6 @@ func newSite(c Column, t *columnar.Type, text *textfile.Spelling) (site, error) 
 // outputSchema makes float64 the features that are not floats.
 func (p *plan) outputSchema(schema *columnar.Schema) (*columnar.Schema, error) {
 	fields, changed := schema.Arrow.Fields(), p.unreadColumn >= 0
-	if changed {
-		fields = fields[:p.unreadColumn]
-	}
 	for _, s := range p.sites {
 		if s.text == nil && s.number == s.outputNumber() {
 			continue
@@ -152,6 +149,9 @@ func (p *plan) outputSchema(schema *columnar.Schema) (*columnar.Schema, error) {
 		if s.text != nil {
 			f.Metadata = arrow.Metadata{}
 		}
+	}
+	if p.unreadColumn >= 0 {
+		fields = slices.Delete(fields, p.unreadColumn, p.unreadColumn+1)
 	}
 	if !changed {
 		return schema, nil

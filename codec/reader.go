@@ -24,7 +24,7 @@ func rowsPerBatch(rows, bytes int) int {
 // Reader reads a file batch by batch.
 type Reader struct {
 	path    string
-	file    *os.File
+	close   func() error
 	source  source
 	schema  *columnar.Schema
 	markers []float64 // numbers that mean a missing value
@@ -38,46 +38,50 @@ type Reader struct {
 func OpenFile(path string) (*Reader, error) { return OpenFileWith(path, FileOptions{}) }
 
 // OpenFileWith is OpenFile with options.
-func OpenFileWith(path string, o FileOptions) (*Reader, error) {
-	options, err := o.parse()
-	if err != nil {
+func OpenFileWith(path string, o FileOptions) (r *Reader, err error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	format, err := formatOf(path)
-	if err != nil {
-		return nil, err
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder, not a file", path)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is a pipe or a device: save its contents to a file first", path)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{path: path, file: file}
-	if err := r.open(format, options); err != nil {
+	if r, err = NewReader(path, file, info.Size(), o); err != nil {
 		file.Close()
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
+	r.close = file.Close
 	return r, nil
 }
 
-func (r *Reader) open(format format, options textfile.Options) error {
-	info, err := r.file.Stat()
-	switch {
-	case err != nil:
-		return err
-	case info.IsDir():
-		return errors.New("it is a folder, not a file")
-	case !info.Mode().IsRegular():
-		return errors.New("it is a pipe or a device: save its contents to a file first")
-	case info.Size() == 0:
-		return errors.New("the file is empty")
+// NewReader reads a file that is already open, and leaves it so. The name
+// gives the format and appears in errors. A text file is read twice.
+func NewReader(name string, data io.ReaderAt, size int64, o FileOptions) (*Reader, error) {
+	options, err := o.parse()
+	if err != nil {
+		return nil, err
 	}
-	if r.source, err = format.open(io.NewSectionReader(r.file, 0, info.Size()), options); err != nil {
-		return err
+	format, err := findFormat(name, o.Format)
+	if err != nil {
+		return nil, err
 	}
-	if r.schema, r.markers = r.source.Schema(), textfile.NumericMarkers(options.Missing); r.markers != nil {
+	if size == 0 {
+		return nil, fmt.Errorf("%s: the file is empty", name)
+	}
+	r := &Reader{path: name, close: func() error { return nil }, markers: textfile.NumericMarkers(options.Missing)}
+	if r.source, err = format.open(io.NewSectionReader(data, 0, size), options); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if r.schema = r.source.Schema(); r.markers != nil {
 		r.schema, err = allowNulls(r.schema)
 	}
-	return err
+	return r, err
 }
 
 // Next returns the next batch, or io.EOF. A file with columns but no rows
@@ -107,4 +111,4 @@ func (r *Reader) Next() (*Batch, error) {
 }
 
 // Close closes the file. Batches already read stay valid.
-func (r *Reader) Close() error { return r.file.Close() }
+func (r *Reader) Close() error { return r.close() }

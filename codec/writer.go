@@ -2,8 +2,11 @@ package codec
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
+	"io"
 	"path/filepath"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/google/renameio/v2"
@@ -15,7 +18,7 @@ import (
 type Writer struct {
 	path   string
 	format format
-	file   *renameio.PendingFile
+	file   *renameio.PendingFile // nil from NewWriter
 	buffer *output
 
 	schema *columnar.Schema // the first batch's
@@ -26,7 +29,7 @@ type Writer struct {
 // CreateFile starts a file in the format that its extension names. Call Commit
 // or Abort; Abort does nothing after Commit, so it can be deferred.
 func CreateFile(path string) (*Writer, error) {
-	format, err := formatOf(path)
+	format, err := findFormat(path, "")
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +38,23 @@ func CreateFile(path string) (*Writer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create %s: %w", path, err)
 	}
-	return &Writer{path: path, format: format, file: file, buffer: &output{bufio.NewWriterSize(file, 64<<10), file}}, nil
+	return &Writer{path: path, format: format, file: file, buffer: &output{bufio.NewWriterSize(file, bufferBytes), file}}, nil
+}
+
+const bufferBytes = 64 << 10
+
+// NewWriter writes to w in the given format, such as "csv". The name appears
+// in errors. Commit finishes the data, and Abort does nothing.
+func NewWriter(name string, w io.Writer, format string) (*Writer, error) {
+	f, err := findFormat("", cmp.Or(format, "none"))
+	if err != nil {
+		return nil, err
+	}
+	file, seekable := w.(io.WriterAt)
+	if !seekable && strings.EqualFold(format, "npy") {
+		return nil, fmt.Errorf("%s: a .npy array starts with its size, so it can be written only to a file", name)
+	}
+	return &Writer{path: name, format: f, buffer: &output{bufio.NewWriterSize(w, bufferBytes), file}}, nil
 }
 
 // Write appends a batch. The first decides the file's columns. Later ones may
@@ -131,11 +150,15 @@ func (w *Writer) commit() error {
 	if err := w.sink.Close(); err != nil {
 		return err
 	}
-	if err := w.buffer.Flush(); err != nil {
+	if err := w.buffer.Flush(); err != nil || w.file == nil {
 		return err
 	}
 	return w.file.CloseAtomicallyReplace()
 }
 
 // Abort discards what was written, leaving any earlier file at the path as it was.
-func (w *Writer) Abort() { _ = w.file.Cleanup() }
+func (w *Writer) Abort() {
+	if w.file != nil {
+		_ = w.file.Cleanup()
+	}
+}
