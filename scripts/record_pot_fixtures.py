@@ -10,9 +10,10 @@ import json
 import sys
 import warnings
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 
 import numpy as np
-import ot
+import ot.mapping as pot  # type: ignore  # POT has no type annotations
 from numpy.typing import NDArray
 
 Matrix = NDArray[np.float64]
@@ -64,20 +65,25 @@ def draw(case: Case, seed: int) -> tuple[Matrix, Matrix]:
     return x.round(2), (y + 0.3 * np.sin(y) + 1).round(2)
 
 
+def distances(x: Matrix, y: Matrix) -> Matrix:
+    """Return the squared distance between each row of x and each row of y."""
+    return np.asarray(np.square(x[:, None] - y).sum(axis=2))
+
+
 def solve(case: Case, x: Matrix, y: Matrix) -> float:
     """Return the objective at which POT stops, with its default stopping rule."""
     n, d = x.shape
-    cost = ot.dist(x, y)
+    cost = distances(x, y)
     mu = case.lambda_gamma * d / cost.max()
     if case.sigma:
-        plan, fitted = ot.mapping.joint_OT_mapping_kernel(
+        plan, fitted = pot.joint_OT_mapping_kernel(
             x, y, mu=mu, eta=case.lambda_map, sigma=case.sigma, bias=case.bias
         )
-        design = np.exp(-ot.dist(x, x) / (2 * case.sigma**2))
+        design = np.exp(-distances(x, x) / (2 * case.sigma**2))
         weights = fitted[:n]
         roughness = np.sum(weights * (design @ weights)) / (n * d)
     else:
-        plan, fitted = ot.mapping.joint_OT_mapping_linear(
+        plan, fitted = pot.joint_OT_mapping_linear(
             x, y, mu=mu, eta=case.lambda_map * n / d, bias=case.bias
         )
         design, weights = x, fitted[:d]
@@ -96,7 +102,7 @@ def main() -> None:
     lines = []
     for seed, case in enumerate(CASES):
         x, y = draw(case, seed)
-        answer = {"pot": ot.__version__, "objective": solve(case, x, y)}
+        answer = {"pot": version("POT"), "objective": solve(case, x, y)}
         rows = {"source": x.ravel().tolist(), "target": y.ravel().tolist()}
         lines.append(json.dumps(asdict(case) | answer | rows, separators=(",", ":")))
     sys.stdout.write("[\n" + ",\n".join(lines) + "\n]\n")
