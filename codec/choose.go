@@ -14,6 +14,7 @@ type Selection struct {
 	Features []string // empty for every float column that both sides have
 	Ignore   []string
 	Label    string
+	Bag      string // like Label, never a feature
 }
 
 // ErrSelection is matched by the errors that a different Selection would cure.
@@ -41,8 +42,10 @@ func choose(source, target Features, s Selection) (Features, error) {
 	if err != nil {
 		return nil, err
 	}
-	if label, _ := indexNames(names).find(s.Label); s.Label != "" && label >= 0 {
-		left[label] = true
+	for _, name := range []string{s.Label, s.Bag} {
+		if i, _ := indexNames(names).find(name); name != "" && i >= 0 {
+			left[i] = true
+		}
 	}
 	named, err := matchAll(names, s.Features)
 	if err != nil {
@@ -116,6 +119,9 @@ func checkNamed(source, target Features, s Selection) error {
 	for _, entry := range s.Features {
 		if s.Label != "" && fold(entry) == fold(s.Label) {
 			return fmt.Errorf("%q cannot be both the label and a feature", entry)
+		}
+		if s.Bag != "" && fold(entry) == fold(s.Bag) {
+			return fmt.Errorf("%q cannot be both the bag and a feature", entry)
 		}
 	}
 	for i, columns := range []Features{source, target} {

@@ -20,6 +20,8 @@ type Config struct {
 	HTTP           string
 
 	Label    string
+	Bag      string
+	BagWait  time.Duration
 	Features Features
 
 	Model   string
@@ -89,6 +91,7 @@ func Default() Config {
 		Name:             "otstream",
 		From:             "earliest",
 		SessionTimeout:   10 * time.Second,
+		BagWait:          30 * time.Second,
 		Features:         Features{Missing: "dead"},
 		Warmup:           "wait",
 		WarmupRows:       1024,

@@ -71,6 +71,8 @@ func (c Config) faults() faults {
 	if c.HTTP != "" {
 		fs.address("http", Listen(c.HTTP))
 	}
+	fs.require(c.Bag == "" || c.Label != "" && !strings.EqualFold(c.Bag, c.Label), "bag", "needs label to name another column")
+	fs.atLeast("bag_wait", c.BagWait, time.Millisecond)
 	fs.oneOf("features.missing", c.Features.Missing, "dead", "impute", "pass")
 	fs.oneOf("warmup", c.Warmup, "wait", "passthrough")
 	fs.between("warmup_rows", c.WarmupRows, 1, mostRows)

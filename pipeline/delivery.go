@@ -75,5 +75,5 @@ func (d *delivery) teach(m *message, input *codec.Extraction) {
 			return // mapping reports the fault
 		}
 	}
-	d.lessons = append(d.lessons, lesson{next: m.Offset + 1, targetEpoch: d.reference.Body.TargetEpoch, rows: learnable(input)})
+	d.lessons = append(d.lessons, d.withBags(lesson{next: m.Offset + 1, targetEpoch: d.reference.Body.TargetEpoch, rows: learnable(input)}, m.batch, input))
 }

@@ -8,8 +8,6 @@ import (
 
 	"github.com/google/renameio/v2"
 	"go.uber.org/zap"
-	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
@@ -37,14 +35,21 @@ type FitOptions struct {
 	// LambdaGamma, LambdaMap, MaxIterations and Tolerance are not given if zero.
 	LambdaGamma, LambdaMap, Tolerance float64
 	MaxIterations                     int
-	// Plan is a file for a joint fit's coupling, or empty.
+	// Aligned couples the rows in time order, as two recordings of one run. Band,
+	// if not zero, is how many rows either may get ahead, beyond what their lengths force.
+	Aligned bool
+	Band    int
+	// Plan is a file for a joint or an aligned fit's coupling, or empty.
 	Plan string
 }
 
 // Fit learns a map from the source file's rows to the target file's, and writes
 // it as a model file. Rows with a missing feature are counted and left out.
 func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) (ModelInfo, error) {
-	if !o.Joint && (o.Plan != "" || o.Tolerance != 0) {
+	if err := o.checkAligned(); err != nil {
+		return ModelInfo{}, err
+	}
+	if !o.Joint && !o.Aligned && (o.Plan != "" || o.Tolerance != 0) {
 		return ModelInfo{}, fmt.Errorf("%w: --plan and --tolerance need --method joint", config.ErrInvalid)
 	}
 	if err := checkOutputs([]string{o.Source, o.Target}, o.Out, o.Plan); err != nil {
@@ -65,11 +70,11 @@ func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) 
 		return ModelInfo{}, err
 	}
 	log.Info("chose the features", zap.Stringer("features", features))
-	source, err := loadSide(cfg, from, features, log)
+	source, err := loadSide(cfg, o, from, features, log)
 	if err != nil {
 		return ModelInfo{}, err
 	}
-	target, err := loadSide(cfg, to, features, log)
+	target, err := loadSide(cfg, o, to, features, log)
 	if err != nil {
 		return ModelInfo{}, err
 	}
@@ -80,6 +85,11 @@ func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) 
 	fit := fitMinibatches
 	if o.Joint {
 		fit = fitAllRows
+	}
+	if o.Aligned {
+		fit = fitAligned
+	} else if err := matchFileBags(ctx, cfg, from, source, target, log); err != nil {
+		return ModelInfo{}, err
 	}
 	model, err := fit(ctx, cfg.Learn, o, features, source, target, log)
 	if err != nil {
@@ -92,8 +102,11 @@ func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) 
 	return file.info(), renameio.WriteFile(o.Out, file.data, 0o666)
 }
 
-func loadSide(cfg config.Config, table *dataset.Table, features codec.Features, log *zap.Logger) (dataset.Sample, error) {
+func loadSide(cfg config.Config, o FitOptions, table *dataset.Table, features codec.Features, log *zap.Logger) (dataset.Sample, error) {
 	limit := min(mostFitRows, max(leastFitRows, mostFitValues/features.Dims()))
+	if o.Aligned {
+		limit = min(mostAlignedRows, mostFitValues/features.Dims())
+	}
 	sample, err := dataset.Load(table, features, cfg.Label, limit, uint64(cfg.Learn.Seed))
 	if err == nil && sample.Incomplete > 0 {
 		log.Warn("left out rows that lack a feature", zap.String("file", table.Name), zap.Int64("rows", sample.Incomplete), zap.String("first", sample.Cause))
@@ -133,12 +146,8 @@ func fitAllRows(ctx context.Context, s minibatch.Settings, o FitOptions, feature
 			return nil, err
 		}
 	}
-	means := make([]float64, features.Dims())
-	for j := range means {
-		means[j] = stat.Mean(mat.Col(nil, j, source.X), nil)
-	}
 	notes := map[string]string{"fitted_by": "joint", "solver": strings.Join(fit.Notes, "; ")}
-	return &codec.Model{Features: features, Map: fit.Map, Fill: means, Notes: notes}, nil
+	return &codec.Model{Features: features, Map: fit.Map, Fill: columnMeans(source.X), Notes: notes}, nil
 }
 
 // writePlan writes a coupling's entries, with the rows' numbers in their files.

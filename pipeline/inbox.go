@@ -15,6 +15,7 @@ type lesson struct {
 	next        int64 // the offset after it
 	targetEpoch int64 // names the features that the rows have
 	rows        minibatch.Rows
+	bags        *bagColumns // nil if the message has none
 	skipped     int
 	// rewind says instead that the partition's offsets start again.
 	rewind bool
@@ -67,6 +68,7 @@ func (m *mail) add(l lesson) {
 	if m.bytes < inboxBytes {
 		m.lessons = append(m.lessons, l)
 		m.bytes += messageOverhead
+		m.bytes += l.bags.bytes()
 		if l.rows.X != nil {
 			m.bytes += 8 * len(l.rows.X.RawMatrix().Data)
 		}

@@ -20,6 +20,7 @@ type learning struct {
 	id, partitions int
 
 	learner     *minibatch.Learner // nil until the fleet has a reference
+	shelf       bagShelf
 	targetEpoch int64
 	// header describes the learner's rows, and written the last summary.
 	header, written state.Summary
@@ -47,6 +48,9 @@ func (l *learning) run(ctx context.Context) error {
 			return err
 		}
 		l.admit(mail.lessons)
+		if err := l.admitBags(ctx, view, mail); err != nil {
+			return err
+		}
 		// A caller that waits for the summary leaves its core free.
 		urgent := mail.closed || len(mail.flushes) > 0
 		solved, err := l.step(ctx, view, urgent)
@@ -92,6 +96,7 @@ func (l *learning) follow(view *state.View) error {
 		l.header.Next = max(l.header.Next, stored.Body.Next)
 	}
 	l.learner = minibatch.NewLearner(l.cfg.Learn, reference.Body.Features.Dims(), l.id, resume)
+	l.shelf = bagShelf{}
 	l.header.Epoch, l.targetEpoch, l.written, l.unreported = reset.Epoch, reset.TargetEpoch, stored.Body, 0
 	return nil
 }
@@ -105,8 +110,8 @@ func (l *learning) admit(lessons []lesson) {
 		if l.learner == nil || lesson.targetEpoch != l.targetEpoch || lesson.next <= l.header.Next {
 			continue
 		}
-		if lesson.rows.X != nil {
-			l.learner.Admit(lesson.rows)
+		if rows := l.shelf.hold(lesson, time.Now()); rows.X != nil {
+			l.learner.Admit(rows)
 		}
 		if lesson.skipped > 0 {
 			l.learner.Skip(lesson.skipped)

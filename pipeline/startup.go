@@ -13,7 +13,7 @@ import (
 )
 
 func selection(cfg config.Config) codec.Selection {
-	return codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label}
+	return codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label, Bag: cfg.Bag}
 }
 
 // checkState refuses settings that what the fleet has learned does not fit. A
@@ -28,7 +28,7 @@ func checkState(view *state.View, cfg config.Config) error {
 		if cfg.Label != r.Label {
 			return fmt.Errorf("%w: fleet %s learned with label %q, not %q (%s)", config.ErrInvalid, cfg.Name, r.Label, cfg.Label, newTarget)
 		}
-		if len(cfg.Features.Names)+len(cfg.Features.Ignore) > 0 {
+		if len(cfg.Features.Names)+len(cfg.Features.Ignore) > 0 || bagIsAmong(r.Features, cfg) {
 			features, err := codec.ChooseFeatures(r.Source, r.Target, selection(cfg))
 			if err != nil || !features.Equal(r.Features) {
 				return fmt.Errorf("%w: fleet %s learned on the features %s, and these settings choose others (%s)", config.ErrInvalid, cfg.Name, r.Features, newTarget)

@@ -25,10 +25,12 @@ func newFit() *cobra.Command {
 	flags.Float64Var(&o.LambdaMap, "lambda-map", 0, "weight of the map's regulariser (default: chosen)")
 	flags.IntVar(&o.MaxIterations, "max-iter", 0, "most Frank-Wolfe steps: in all for joint, per split for minibatch")
 	flags.Float64Var(&o.Tolerance, "tolerance", 0, "relative duality gap at which a joint fit stops")
-	flags.StringVar(&o.Plan, "plan", "", "a `file` for a joint fit's coupling, with columns source, target and mass")
+	flags.StringVar(&o.Plan, "plan", "", "a `file` for a joint or an aligned fit's coupling, with columns source, target and mass")
+	flags.BoolVar(&o.Aligned, "aligned", false, "the files record one run: couple their rows in time order, through lag, dropouts and different clocks")
+	flags.IntVar(&o.Band, "band", 0, "with --aligned, the most `rows` by which either file gets ahead, beyond what their lengths force (default: any)")
 	fileFlags(cmd, &o.Read)
 	require(cmd, "source", "target", "out")
-	return action(cmd, []string{"label", "features", "ignore", "map", "sigma", "seed"}, func(c call) error {
+	return action(cmd, []string{"label", "bag", "features", "ignore", "map", "sigma", "seed"}, func(c call) error {
 		if o.Joint = *method == "joint"; !o.Joint && *method != "minibatch" {
 			return wrongCallf("--method %q is not one of minibatch, joint", *method)
 		}

@@ -1,0 +1,239 @@
+package minibatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/ot/loss"
+)
+
+// MaxBagRows is the most rows, and the most labels, that a Bag may have.
+const MaxBagRows = 1024
+
+const (
+	// mapSay is the weight of the map's opinion of a row, where the other bags' has 1.
+	mapSay = 0.3
+	// bagShrinkage is added to the covariance within classes, in standard space.
+	bagShrinkage = 0.3
+	// Bags are matched in up to bagFolds groups, each by what the others say.
+	bagFolds = 12
+	// bagRounds bounds the passes over the groups, and the fits of a warm-up.
+	bagRounds = 3
+)
+
+// Bag is source rows whose labels are known as a set, but not row by row.
+type Bag struct {
+	X *mat.Dense // at least one row
+	// Labels come in any order. With fewer than there are rows, some rows stay
+	// unlabelled. With more, some belong to rows that were lost.
+	Labels []string
+}
+
+// MatchBags deals each bag's labels out to its rows, and returns the rows for
+// Admit, bag by bag. The result does not depend on the order of a bag's labels.
+// It does not change the learner. Since a learner keeps only a few hundred
+// labelled rows, the bags past a draw of MaxBagRows rows come back unlabelled.
+//
+// A row is likely to get a label if the guide's model puts it near the target's
+// rows of that class, and if it lies near the source rows that have the label
+// already. With no guide, as in the warm-up, MatchBags fits models of its own to
+// the bags and the rows admitted so far, in turn with matching.
+//
+// It panics if the shapes disagree.
+func (l *Learner) MatchBags(ctx context.Context, ref *Reference, g *Guide, bags []Bag) ([]Rows, error) {
+	if ref == nil || ref.seen == 0 || !ref.target(l.settings).labelled {
+		return nil, errors.New("bags need a target with labels of at least two classes")
+	}
+	m := &bagMatcher{t: ref.target(l.settings), dealt: make([]Rows, len(bags))}
+	rows := 0
+	for _, k := range newRand(uint64(l.settings.Seed), uint64(l.state.admitted)).Perm(len(bags)) {
+		m.dealt[k] = Rows{X: bags[k].X}
+		m.dealt[k].mustHave(l.state.features)
+		size := max(m.dealt[k].count(), len(bags[k].Labels))
+		if size > MaxBagRows {
+			return nil, fmt.Errorf("a bag has %d rows, and the limit is %d", size, MaxBagRows)
+		}
+		if len(bags[k].Labels) > 0 && rows < MaxBagRows {
+			rows += size
+			m.open = append(m.open, &openBag{Rows: &m.dealt[k], labels: slices.Sorted(slices.Values(bags[k].Labels))})
+		}
+	}
+	if len(m.open) == 0 {
+		return m.dealt, nil
+	}
+	if g != nil {
+		return m.dealt, m.match(ctx, g, slices.Concat(g.labelled, l.state.labelled.after(float64(g.seen[l.partition]))))
+	}
+	for range bagRounds {
+		trial := NewLearner(l.settings, l.state.features, l.partition, l.Summary())
+		for _, bag := range m.dealt {
+			trial.Admit(bag)
+		}
+		g, _, err := Refit(ctx, l.settings, ref, map[int]*Summary{l.partition: trial.Summary()}, nil)
+		if err != nil {
+			return nil, err
+		}
+		before := slices.Clone(m.dealt)
+		if err := m.match(ctx, g, l.state.labelled.after(0)); err != nil {
+			return nil, err
+		}
+		if slices.EqualFunc(before, m.dealt, func(a, b Rows) bool { return slices.Equal(a.Labels, b.Labels) }) {
+			break
+		}
+	}
+	return m.dealt, nil
+}
+
+type bagMatcher struct {
+	t        *target
+	dealt    []Rows
+	open     []*openBag
+	matching loss.Matching
+}
+
+// openBag is a bag that is being matched.
+type openBag struct {
+	*Rows
+	labels []string
+	z      *mat.Dense // the rows under the prior, in standard space
+	byMap  *mat.Dense // the cost of each row and class, as the model has it
+}
+
+// match deals by the model alone, and then lets the bags correct each other. A
+// model that a bag's labels have steered would only repeat them, which is why
+// the correction leaves the bag out. known is source rows with settled labels.
+func (m *bagMatcher) match(ctx context.Context, g *Guide, known []row) error {
+	t := m.t
+	for _, bag := range m.open {
+		bag.z, bag.byMap = t.standardise(g.prior.apply(bag.X)), t.classDistances(t.standardise(g.model.mapping.apply(bag.X)))
+		if _, err := m.deal(ctx, bag, bag.byMap); err != nil {
+			return err
+		}
+	}
+	var settled []row
+	for _, r := range known {
+		settled = append(settled, row{x: t.standardise(g.prior.apply(matrix([]row{r}))).RawRowView(0), label: r.label})
+	}
+	for round, changed := 0, true; changed && round < bagRounds; round++ {
+		changed = false
+		for fold := range min(bagFolds, len(m.open)) {
+			moved, err := m.correct(ctx, fold, settled)
+			if err != nil {
+				return err
+			}
+			changed = changed || moved
+		}
+	}
+	return nil
+}
+
+// correct matches one group of bags again, and reports whether a label moved.
+func (m *bagMatcher) correct(ctx context.Context, fold int, settled []row) (changed bool, err error) {
+	var asked []row
+	given := slices.Clone(settled)
+	for k, bag := range m.open {
+		for i := range bag.count() {
+			if r := (row{x: bag.z.RawRowView(i), label: bag.label(i)}); k%bagFolds == fold {
+				asked = append(asked, r)
+			} else {
+				given = append(given, r)
+			}
+		}
+	}
+	// A wild row would drag its class's mean away.
+	given = filter(given, func(r row) bool { return m.t.classOf(r) >= 0 && floats.Norm(r.x, math.Inf(1)) < 100 })
+	if len(given) == 0 {
+		return false, nil
+	}
+	byOthers, next := m.t.meanDistances(thin(given, 256), matrix(asked)), 0
+	for k := fold; byOthers != nil && k < len(m.open); k += bagFolds {
+		bag, costs := m.open[k], new(mat.Dense)
+		costs.Scale(mapSay, bag.byMap)
+		costs.Add(costs, byOthers.Slice(next, next+bag.count(), 0, len(m.t.names)))
+		moved, err := m.deal(ctx, bag, costs)
+		if err != nil {
+			return false, err
+		}
+		changed, next = changed || moved, next+bag.count()
+	}
+	return changed, nil
+}
+
+// deal gives a bag's rows the labels of least total cost, from a cost for each
+// row and class. Lost rows, missing labels and classes that the target lacks cost
+// the same with any partner, so they take what is left.
+func (m *bagMatcher) deal(ctx context.Context, bag *openBag, byClass *mat.Dense) (changed bool, err error) {
+	size := max(bag.count(), len(bag.labels))
+	labels, costs := Rows{Labels: make([]string, size)}, mat.NewDense(1, size*size, nil)
+	copy(labels.Labels, bag.labels)
+	for j := range size {
+		if class := m.t.classOf(row{label: labels.label(j)}); class >= 0 {
+			for i := range bag.count() {
+				costs.Set(0, i*size+j, byClass.At(i, class))
+			}
+		}
+	}
+	if err := m.matching.Solve(ctx, make([]float64, 1), nil, costs); err != nil {
+		return false, err
+	}
+	before := bag.Labels
+	bag.Labels = make([]string, bag.count())
+	for i := range bag.Labels {
+		bag.Labels[i] = labels.Labels[m.matching.Columns(0)[i]]
+	}
+	return !slices.Equal(before, bag.Labels), nil
+}
+
+// classDistances returns the log distance from each row of z to the nearest target row of each class.
+func (t *target) classDistances(z *mat.Dense) *mat.Dense {
+	out := mat.NewDense(z.RawMatrix().Rows, len(t.names), nil)
+	out.Apply(func(int, int, float64) float64 { return math.MaxFloat64 }, out)
+	distanceRows(z, t.anchors, func(i int, to []float64) {
+		nearest := out.RawRowView(i)
+		for j, squared := range to {
+			nearest[t.group[j]] = min(nearest[t.group[j]], squared)
+		}
+	})
+	t.logDistances(out.RawMatrix().Data)
+	return out
+}
+
+// meanDistances returns the log Mahalanobis distance from each row of z to the
+// mean of each class among the given rows, or nil if there is no such metric. A
+// class that none of them has is put where the target has it.
+func (t *target) meanDistances(given []row, z *mat.Dense) *mat.Dense {
+	n, d := z.Dims()
+	classes, residuals := t.classesOf(given), matrix(given)
+	points, counts := mat.NewDense(n+len(t.names), d, nil), make([]float64, len(t.names))
+	points.Copy(z)
+	for class, sp := range t.groupSpreads {
+		copy(points.RawRowView(n+class), sp.mean)
+	}
+	for i, class := range classes {
+		counts[class]++
+		floats.Scale(1-1/counts[class], points.RawRowView(n+class))
+		simd.AddScaled(points.RawRowView(n+class), 1/counts[class], given[i].x)
+	}
+	for i, class := range classes {
+		floats.Sub(residuals.RawRowView(i), points.RawRowView(n+class))
+	}
+	residuals.Scale(1/math.Sqrt(float64(len(given))), residuals)
+	solved := mat.NewDense(d, n+len(t.names), nil)
+	if !solveShrunk(solved, residuals, bagShrinkage, mat.DenseCopyOf(points.T())) {
+		return nil
+	}
+	weighted, out := mat.DenseCopyOf(solved.T()), mat.NewDense(n, len(t.names), nil)
+	inner := func(a, b int) float64 { return simd.Dot(points.RawRowView(a), weighted.RawRowView(b)) }
+	out.Apply(func(i, class int, _ float64) float64 {
+		return max(0, inner(i, i)-2*inner(i, n+class)+inner(n+class, n+class))
+	}, out)
+	t.logDistances(out.RawMatrix().Data)
+	return out
+}
