@@ -36,10 +36,10 @@ func (p *pacer) allow(ctx context.Context) (int, error) {
 		p.silent = p.silent && round == p.round
 		p.round, p.heard = round, now
 	}
-	if p.race.observe(now, p.cfg.StalenessTimeout/6, p.position(), p.end) {
+	if p.race.observe(now, p.cfg.StalenessTimeout/(2*lossesToLift), p.position(), p.end) {
 		p.log.Warn("the source grows faster than the fleet learns, so max_staleness is lifted until it slows")
 	}
-	if p.cfg.MapOnly || p.cfg.MaxStaleness == 0 || view.Pinned() || view.InService().Version == "" || p.silent || p.race.lost {
+	if p.cfg.MapOnly || p.cfg.MaxStaleness == 0 || view.Pinned() || view.InService().Version == "" || p.silent || p.race.lost() {
 		return p.all(ctx)
 	}
 	// Rows that the learner has had cannot improve the model by waiting.

@@ -52,16 +52,20 @@ func TestTheBoundIsLiftedOnlyWhileTheStreamOutrunsIt(t *testing.T) {
 		lost            bool
 	}{
 		{"a burst at the head", 5000, 100, false},
+		{"the rest of the burst", 5000, 100, false},
 		{"a backlog that shrinks", 50, 100, false},
-		{"a backlog that grows", 300, 100, true},
-		{"catching up", 300, 5350, true},
+		{"a backlog that grows", 300, 100, false},
+		{"a slow refit", 300, 0, false},
+		{"a backlog that grows again", 300, 100, false},
+		{"a backlog that grows a third time", 300, 100, true},
+		{"catching up", 300, 10950, true},
 		{"a fast stream at its head", 300, 300, true},
 		{"a stream that has slowed", 20, 20, false},
 	} {
 		now, position, end = now.Add(time.Second), position+window.mapped, end+window.arrived
-		r.waited = !r.lost
-		if r.observe(now, time.Second, position, end); r.lost != window.lost {
-			t.Errorf("after %s, lifted is %v", window.what, r.lost)
+		r.waited = !r.lost()
+		if r.observe(now, time.Second, position, end); r.lost() != window.lost {
+			t.Errorf("after %s, lifted is %v", window.what, r.lost())
 		}
 	}
 }
