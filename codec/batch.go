@@ -12,8 +12,22 @@ import (
 
 // Batch is an immutable table, safe for concurrent use.
 type Batch struct {
-	record columnar.Record
-	limits *Limits // nil unless it came from a message
+	record  columnar.Record // without its columns if patched is set: see table
+	limits  *Limits         // nil unless it came from a message
+	message []byte          // that record refers to, if a copy of it can be patched
+	patched []byte          // such a copy, which is all that Encode needs
+}
+
+// table returns the batch's rows.
+func (b *Batch) table() columnar.Record {
+	if b.patched == nil {
+		return b.record
+	}
+	record, _, err := columnar.Decode(b.patched, b.limits.decoding())
+	if err != nil {
+		panic(err) // it differs only in its floats from a message that decoded
+	}
+	return record
 }
 
 // Values is a named column for NewBatch. Data is a []float64, a []float32, an
@@ -66,7 +80,7 @@ func (b *Batch) Append(columns ...Values) (*Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.with(columnar.Record{Schema: schema, Rows: b.Rows(), Columns: slices.Concat(b.record.Columns, more.record.Columns)}), nil
+	return b.with(columnar.Record{Schema: schema, Rows: b.Rows(), Columns: slices.Concat(b.table().Columns, more.record.Columns)}), nil
 }
 
 func stringArray(values []string) columnar.Array {
@@ -81,7 +95,7 @@ func stringArray(values []string) columnar.Array {
 func (b *Batch) Rows() int { return b.record.Rows }
 
 // Size returns the bytes that the batch's values take, decoded.
-func (b *Batch) Size() int { return b.record.Size() }
+func (b *Batch) Size() int { return b.table().Size() }
 
 // Names returns the names of all the columns, in order.
 func (b *Batch) Names() []string { return columnNames(b.record.Schema) }
@@ -95,11 +109,11 @@ func columnNames(s *columnar.Schema) []string {
 }
 
 // Slice returns the rows from from up to to. It panics if they do not exist.
-func (b *Batch) Slice(from, to int) *Batch { return b.with(b.record.Slice(from, to)) }
+func (b *Batch) Slice(from, to int) *Batch { return b.with(b.table().Slice(from, to)) }
 
 // Take returns the given rows, in the order given.
 func (b *Batch) Take(rows []int) (*Batch, error) {
-	record, err := b.record.Take(rows)
+	record, err := b.table().Take(rows)
 	if err != nil {
 		return nil, err
 	}
@@ -112,6 +126,7 @@ func (b *Batch) with(record columnar.Record) *Batch { return &Batch{record: reco
 // numbers that have one length in at least nine rows in ten.
 func (b *Batch) Columns() []Column {
 	var columns []Column
+	arrays := b.table().Columns
 	for i, field := range b.record.Schema.Fields {
 		t := &b.record.Schema.Types[i]
 		c := Column{Name: field.Name}
@@ -122,7 +137,7 @@ func (b *Batch) Columns() []Column {
 			continue
 		}
 		if isList(t) {
-			if c.Width = usualLength(t, &b.record.Columns[i]); c.Width == 0 {
+			if c.Width = usualLength(t, &arrays[i]); c.Width == 0 {
 				continue
 			}
 			t = &t.Children[0]

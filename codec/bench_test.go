@@ -33,6 +33,7 @@ func BenchmarkMessage(b *testing.B) {
 				for b.Loop() {
 					e := must(must(DecodeMessage(value, Limits{})).Extract(features, "", MissingDead, nil))
 					out, _, err := e.Output(e.X)
+					e.Release()
 					must(must(out, err).Encode(math.MaxInt))
 				}
 			})

@@ -3,6 +3,7 @@ package codec
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -38,6 +39,7 @@ type Extraction struct {
 	batch   *Batch
 	plan    *plan
 	numbers []columnar.Array // the batch's columns, parsed
+	buffer  *[]float64       // behind X; nil once it cannot be reused
 	fates   []fate           // by the batch's row; nil if all are complete
 	faults  []fault
 	cause   string
@@ -50,6 +52,9 @@ type Extraction struct {
 //
 // An error is a fault of the whole batch, such as a missing column.
 func (b *Batch) Extract(features Features, label string, missing Missing, fill []float64) (*Extraction, error) {
+	if b.patched != nil {
+		b = b.with(b.table())
+	}
 	p, err := planFor(b.record.Schema, features, label)
 	if err != nil {
 		return nil, err
@@ -69,13 +74,36 @@ func (b *Batch) Extract(features Features, label string, missing Missing, fill [
 	}
 
 	e := &Extraction{batch: b, plan: p, numbers: p.parse(b.record)}
-	x := make([]float64, rows*p.dims)
+	e.buffer = borrowFloats(rows * p.dims)
+	x := *e.buffer
 	p.read(x, e.numbers)
 	if !allFinite(x) {
 		x = e.sort(x, missing, fill)
 	}
 	e.X = dense(x, p.dims)
 	return e, nil
+}
+
+// Release lets later extractions reuse X's memory, unless Complete returned it,
+// and sets X to nil. Calling it is optional, and must come last.
+func (e *Extraction) Release() {
+	if e.buffer != nil {
+		spareFloats.Put(e.buffer)
+	}
+	e.X, e.buffer = nil, nil
+}
+
+var spareFloats sync.Pool
+
+// borrowFloats returns n floats with any values. A spare of quite another size
+// is dropped, since Complete may keep it.
+func borrowFloats(n int) *[]float64 {
+	if spare, _ := spareFloats.Get().(*[]float64); spare != nil && n <= cap(*spare) && cap(*spare) <= 2*n {
+		*spare = (*spare)[:n]
+		return spare
+	}
+	fresh := make([]float64, n)
+	return &fresh
 }
 
 func dense(data []float64, columns int) *mat.Dense {
@@ -150,6 +178,9 @@ func (e *Extraction) Complete() (x *mat.Dense, labels []string) {
 			}
 		}
 		x = dense(data, e.plan.dims)
+	}
+	if x == e.X {
+		e.buffer = nil
 	}
 	if c, r := e.plan.labelColumn, e.batch.record; c >= 0 && x != nil {
 		labels = readLabels(r, c, rows)

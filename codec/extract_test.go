@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
+
+	"github.com/otstream/otstream/ot"
 )
 
 func TestOutputKeepsOrderWidthsAndOtherColumns(t *testing.T) {
@@ -56,7 +58,8 @@ func TestAnyShapeIsTransposedAndBack(t *testing.T) {
 				r.Fatalf("element %d is %v, not %d", i, v, want)
 			}
 		}
-		if out, _ := doubled(e); string(must(out.Encode(math.MaxInt))[0]) != string(must(build(2).Encode(math.MaxInt))[0]) {
+		out, _ := doubled(e)
+		if e.Release(); string(must(out.Encode(math.MaxInt))[0]) != string(must(build(2).Encode(math.MaxInt))[0]) {
 			r.Fatal("the output differs")
 		}
 		if string(value) != before {
@@ -152,4 +155,22 @@ func TestPandasLearnsThatIntegersBecameFloats(t *testing.T) {
 	got := retypePandas(`{"columns": [{"field_name": "n", "numpy_type": "Int64"}, {"field_name": "id", "numpy_type": "Int64"}], "stop": 9007199254740993}`,
 		[]arrow.Field{{Name: "n", Type: i64}, {Name: "id", Type: i64}}, []arrow.Field{{Name: "n", Type: f64}, {Name: "id", Type: i64}})
 	wantEqual(t, got, `{"columns":[{"field_name":"n","numpy_type":"float64","pandas_type":"float64"},{"field_name":"id","numpy_type":"Int64"}],"stop":9007199254740993}`)
+}
+
+func TestAPatchedMessageIsABatchLikeAnyOther(t *testing.T) {
+	columns := func(x, v string) []col {
+		return []col{{"x", f16, x}, {"label", category, `["a", "b"]`}, {"v", arrow.LargeListOf(f64), v}}
+	}
+	b := batchOf(columns(`[1, 2]`, `[[3, 4], [5, 6]]`)...)
+	double := must(ot.NewLinearMap(nil, mat.NewDense(3, 3, []float64{2, 0, 0, 0, 2, 0, 0, 0, 2}), nil))
+	e := must(b.Extract(b.Columns(), "", "", nil))
+	kept, _ := e.Complete()
+	out, _, err := e.Apply(double)
+	e.Release()
+	wantEqual(t, must(out, err).patched != nil, true)
+	wantBatch(t, out, columns(`[2, 4]`, `[[6, 8], [10, 12]]`)...)
+	wantEqual(t, asText(t, "a.csv", out.Slice(1, 2), must(out.Take([]int{0}))), "x,label,v\n4.0,b,\"[10.0,12.0]\"\n2.0,a,\"[6.0,8.0]\"\n")
+	again, _, err := must(out.Extract(out.Columns(), "", "", nil)).Apply(double)
+	wantBatch(t, must(again, err), columns(`[4, 8]`, `[[12, 16], [20, 24]]`)...)
+	wantEqual(t, kept.RawMatrix().Data, []float64{1, 3, 4, 2, 5, 6})
 }

@@ -2,7 +2,9 @@ package codec
 
 import (
 	"math"
-	"slices"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/otstream/otstream/internal/columnar"
 )
@@ -14,37 +16,51 @@ const (
 	tileColumns = 8
 )
 
-// tile holds a piece of each of its columns, widened.
-type tile [tileColumns][tileRows]float64
-
-// scalarRun returns how many of the first sites are scalars, up to a tile's worth.
-func scalarRun(sites []site) int {
-	n := 0
-	for n < min(len(sites), tileColumns) && sites[n].Width == 0 {
-		n++
-	}
-	return n
+// tile is a piece of each of some columns: the column's own memory where that
+// is plain float64, and otherwise scratch.
+type tile struct {
+	columns [tileColumns][]float64
+	scratch [tileColumns][tileRows]float64
 }
 
-// read fills the row-major matrix x with the features among the parsed columns.
-// Whatever is not a
-// number, such as a null or a vector of the wrong length, becomes NaN.
-func (p *plan) read(x []float64, columns []columnar.Array) {
-	var t tile
+// eachTile calls visit for pieces that cover the row-major matrix x: a vector,
+// or adjacent scalars, over some rows. corner starts at the piece's first element.
+func (p *plan) eachTile(x []float64, visit func(t *tile, sites []site, corner []float64, first, rows int)) {
+	t := tiles.Get().(*tile)
 	for first, total := 0, len(x)/max(1, p.dims); first < total; first += tileRows {
-		rows := min(tileRows, total-first)
 		for sites := p.sites; len(sites) > 0; {
-			n, corner := scalarRun(sites), x[first*p.dims+sites[0].dim:]
-			if n == 0 {
-				sites[0].readVectors(corner, p.dims, &columns[sites[0].column], first, rows)
+			n := 1
+			for n < min(len(sites), tileColumns) && sites[0].Width == 0 && sites[n].Width == 0 {
+				n++
 			}
-			for k := range n {
-				widen(t[k][:rows], sites[k].number, &columns[sites[k].column], first)
-			}
-			t.toRows(corner, p.dims, rows, n)
-			sites = sites[max(1, n):]
+			visit(t, sites[:n], x[first*p.dims+sites[0].dim:], first, min(tileRows, total-first))
+			sites = sites[n:]
 		}
 	}
+	clear(t.columns[:])
+	tiles.Put(t)
+}
+
+var tiles = sync.Pool{New: func() any { return new(tile) }}
+
+// read fills the row-major matrix x with the features among the parsed columns.
+// Whatever is not a number, such as a null or a vector of the wrong length, becomes NaN.
+func (p *plan) read(x []float64, columns []columnar.Array) {
+	p.eachTile(x, func(t *tile, sites []site, corner []float64, first, rows int) {
+		if s := &sites[0]; s.Width > 0 {
+			s.readVectors(corner, p.dims, &columns[s.column], first, rows)
+			return
+		}
+		for k := range sites {
+			if a := &columns[sites[k].column]; sites[k].number == arrow.FLOAT64 && a.Nulls == 0 {
+				t.columns[k] = arrow.GetData[float64](a.Values)[first : first+rows]
+			} else {
+				t.columns[k] = t.scratch[k][:rows]
+				widen(t.columns[k], sites[k].number, a, first)
+			}
+		}
+		columnsToRows(corner, p.dims, t.columns[:len(sites)])
+	})
 	for row := 0; p.unreadColumn >= 0 && row*p.dims < len(x); row++ {
 		if !columns[p.unreadColumn].IsNull(row) {
 			x[row*p.dims] = math.NaN()
@@ -52,35 +68,59 @@ func (p *plan) read(x []float64, columns []columnar.Array) {
 	}
 }
 
-func (t *tile) toRows(x []float64, stride, rows, columns int) {
-	if columns < tileColumns {
-		for k := range columns {
-			for i, v := range t[k][:rows] {
-				x[i*stride+k] = v
+// write stores the row-major matrix y in the buffers that values gives for the
+// sites, each with room for every row in its output type.
+func (p *plan) write(y []float64, values func(*site) []byte) {
+	p.eachTile(y, func(t *tile, sites []site, corner []float64, first, rows int) {
+		if s := &sites[0]; s.Width > 0 {
+			for i, dst := 0, values(s); i < rows; i++ {
+				narrow(dst, s.outputNumber(), (first+i)*s.Width, corner[i*p.dims:][:s.Width])
+			}
+			return
+		}
+		for k := range sites {
+			if t.columns[k] = t.scratch[k][:rows]; sites[k].outputNumber() == arrow.FLOAT64 {
+				t.columns[k] = arrow.GetData[float64](values(&sites[k]))[first : first+rows]
 			}
 		}
-		return
+		rowsToColumns(t.columns[:len(sites)], corner, p.dims)
+		for k := range sites {
+			if s := &sites[k]; s.outputNumber() != arrow.FLOAT64 {
+				narrow(values(s), s.number, first, t.columns[k])
+			}
+		}
+	})
+}
+
+func columnsToRows(x []float64, stride int, columns [][]float64) {
+	for ; len(columns) >= 4; x, columns = x[4:], columns[4:] {
+		a := columns[0]
+		b, c, d := columns[1][:len(a)], columns[2][:len(a)], columns[3][:len(a)]
+		for i, at := 0, 0; i < len(a); i, at = i+1, at+stride {
+			row := x[at : at+4 : at+4]
+			row[0], row[1], row[2], row[3] = a[i], b[i], c[i], d[i]
+		}
 	}
-	for i := range t[0][:rows] {
-		row := (*[tileColumns]float64)(x[i*stride:])
-		row[0], row[1], row[2], row[3] = t[0][i], t[1][i], t[2][i], t[3][i]
-		row[4], row[5], row[6], row[7] = t[4][i], t[5][i], t[6][i], t[7][i]
+	for k, column := range columns {
+		for i, v := range column {
+			x[i*stride+k] = v
+		}
 	}
 }
 
-func (t *tile) fromRows(x []float64, stride, rows, columns int) {
-	if columns < tileColumns {
-		for k := range columns {
-			for i := range t[k][:rows] {
-				t[k][i] = x[i*stride+k]
-			}
+func rowsToColumns(columns [][]float64, x []float64, stride int) {
+	for ; len(columns) >= 4; x, columns = x[4:], columns[4:] {
+		a := columns[0]
+		b, c, d := columns[1][:len(a)], columns[2][:len(a)], columns[3][:len(a)]
+		for i, at := 0, 0; i < len(a); i, at = i+1, at+stride {
+			row := x[at : at+4 : at+4]
+			a[i], b[i], c[i], d[i] = row[0], row[1], row[2], row[3]
 		}
-		return
 	}
-	for i := range t[0][:rows] {
-		row := (*[tileColumns]float64)(x[i*stride:])
-		t[0][i], t[1][i], t[2][i], t[3][i] = row[0], row[1], row[2], row[3]
-		t[4][i], t[5][i], t[6][i], t[7][i] = row[4], row[5], row[6], row[7]
+	for k, column := range columns {
+		for i := range column {
+			column[i] = x[i*stride+k]
+		}
 	}
 }
 
@@ -104,84 +144,4 @@ func (s *site) vector(a *columnar.Array, row int) (from, length int) {
 	}
 	from, to := s.list.Range(a, row)
 	return from, to - from
-}
-
-// write returns r with its features replaced by the rows of y. With keepNulls,
-// what was null stays so.
-func (p *plan) write(r columnar.Record, y []float64, keepNulls bool) columnar.Record {
-	if keepNulls {
-		r.Columns = p.parse(r)
-	}
-	out := columnar.Record{Schema: p.output, Rows: r.Rows, Columns: slices.Clone(r.Columns)}
-	space := make([]byte, r.Rows*p.outputBytes)
-	for i := range p.sites {
-		s := &p.sites[i]
-		size, _ := floatFormat(s.outputNumber())
-		size *= r.Rows * s.dims()
-		values, old := space[:size:size], &r.Columns[s.column]
-		space = space[size:]
-		if s.Width > 0 {
-			out.Columns[s.column] = s.writeVectors(old, values, y, p.dims, keepNulls)
-			continue
-		}
-		out.Columns[s.column] = columnar.Array{Len: r.Rows, Values: values}
-		for row := 0; keepNulls && old.Nulls > 0 && row < r.Rows; row++ {
-			if old.IsNull(row) {
-				out.Columns[s.column].SetNull(row)
-			}
-		}
-	}
-	p.writeScalars(out, y)
-	if p.unreadColumn >= 0 {
-		out.Columns = slices.Delete(out.Columns, p.unreadColumn, p.unreadColumn+1)
-	}
-	return out
-}
-
-func (p *plan) writeScalars(out columnar.Record, y []float64) {
-	var t tile
-	for first := 0; first < out.Rows; first += tileRows {
-		rows := min(tileRows, out.Rows-first)
-		for sites := p.sites; len(sites) > 0; {
-			n := scalarRun(sites)
-			t.fromRows(y[first*p.dims+sites[0].dim:], p.dims, rows, n)
-			for k := range n {
-				narrow(out.Columns[sites[k].column].Values, sites[k].outputNumber(), first, t[k][:rows])
-			}
-			sites = sites[max(1, n):]
-		}
-	}
-}
-
-func (s *site) writeVectors(old *columnar.Array, values []byte, y []float64, stride int, keepNulls bool) columnar.Array {
-	t, list := s.list, columnar.Array{Len: old.Len}
-	elements := columnar.Array{Len: old.Len * s.Width, Values: values}
-	if t.Layout == columnar.List {
-		list.Values = make([]byte, t.Width, (old.Len+1)*t.Width)
-	}
-	at := 0
-	for row := range old.Len {
-		from, length := 0, 0
-		if keepNulls {
-			from, length = s.vector(old, row)
-		}
-		null := length < 0
-		if null {
-			list.SetNull(row)
-		}
-		if !null || t.Layout == columnar.FixedList {
-			narrow(values, s.outputNumber(), at, y[row*stride+s.dim:][:s.Width])
-			for k := range length {
-				if old.Children[0].IsNull(from + k) {
-					elements.SetNull(at + k)
-				}
-			}
-			at += s.Width
-		}
-		if t.Layout == columnar.List {
-			list.Values = t.AppendIndex(list.Values, at)
-		}
-	}
-	list.Children = []columnar.Array{elements}
-	return list
 }

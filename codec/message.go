@@ -62,11 +62,15 @@ func DecodeMessage(value []byte, limits Limits) (*Batch, error) {
 	if len(value) > limits.MessageBytes {
 		return nil, fmt.Errorf("a message of %d bytes is %w of %d", len(value), ErrLimit, limits.MessageBytes)
 	}
-	record, err := columnar.Decode(value, limits.decoding())
+	record, inPlace, err := columnar.Decode(value, limits.decoding())
 	if err != nil {
 		return nil, err
 	}
-	return &Batch{record: record, limits: &limits}, nil
+	b := &Batch{record: record, limits: &limits}
+	if inPlace {
+		b.message = value
+	}
+	return b, nil
 }
 
 // maxRepeatedBytes bounds what cutting adds by repeating the schema and the
@@ -75,9 +79,13 @@ const maxRepeatedBytes = 256 << 20
 
 // Encode returns the batch as uncompressed Arrow IPC streams of at most
 // maxBytes each: one if it fits, or else parts that hold its rows in order.
-// Where it cuts does not depend on the values of any numbers.
+// Where it cuts does not depend on the values of any numbers. The parts must
+// not be changed while the batch is in use.
 func (b *Batch) Encode(maxBytes int) ([][]byte, error) {
-	record, err := typed(b.record)
+	if b.patched != nil && len(b.patched) <= maxBytes {
+		return [][]byte{b.patched}, nil
+	}
+	record, err := typed(b.table())
 	if err != nil {
 		return nil, err
 	}

@@ -157,7 +157,7 @@ func exercise(t testing.TB, value []byte) {
 }
 
 func reencode(t testing.TB, b *Batch) {
-	_, size := b.record.Encode(0)
+	_, size := b.table().Encode(0)
 	for _, limit := range []int{size, size - 8} {
 		parts, err := b.Encode(limit)
 		if errors.Is(err, ErrTooLarge) {

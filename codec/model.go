@@ -87,7 +87,7 @@ func decodeModel(data []byte) (*Model, error) {
 	}
 	limits := fileLimits
 	limits.DecodedBytes = 2*len(data) + 1<<20 // models are not compressed
-	record, err := columnar.Decode(data, limits)
+	record, _, err := columnar.Decode(data, limits)
 	if err != nil {
 		return nil, err
 	}

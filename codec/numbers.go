@@ -2,10 +2,12 @@ package codec
 
 import (
 	"math"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/simd"
 )
 
 // widen writes a's slots from from onwards into dst, with NaN for a null.
@@ -84,19 +86,11 @@ func floatFormat(number arrow.Type) (bytes int, overflow float64) {
 
 // allBelow reports whether every magnitude is under limit, which NaN's is not.
 func allBelow(values []float64, limit float64) bool {
-	// Without their signs, floats order as their bits do; a larger one borrows.
-	highest, borrow := math.Float64bits(limit)-1, uint64(0)
-	bits := arrow.GetData[uint64](arrow.GetBytes(values))
-	for ; len(bits) >= 4; bits = bits[4:] {
-		borrow |= (highest - bits[0]&math.MaxInt64) | (highest - bits[1]&math.MaxInt64) |
-			(highest - bits[2]&math.MaxInt64) | (highest - bits[3]&math.MaxInt64)
-	}
-	for _, b := range bits {
-		borrow |= highest - b&math.MaxInt64
-	}
-	return borrow>>63 == 0
+	// The vectorised sum of squares settles it, unless some value is near the limit.
+	return simd.Dot(values, values) < limit*limit/2 ||
+		!slices.ContainsFunc(values, func(v float64) bool { return !(math.Abs(v) < limit) })
 }
 
 func allFinite(values []float64) bool { return allBelow(values, math.Inf(1)) }
 
-func isFinite(v float64) bool { return v-v == 0 }
+func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/ot"
 )
 
 // Output puts the mapped rows, which correspond to X's, back into the batch.
@@ -20,7 +22,10 @@ func (e *Extraction) Output(mapped *mat.Dense) (out, rejected *Batch, err error)
 		return nil, nil, err
 	}
 	if e.cause = ""; e.fates == nil && allBelow(y, e.plan.overflow) {
-		return e.batch.with(e.plan.write(e.batch.record, y, false)), nil, nil
+		if e.batch.message != nil && e.plan.output == e.batch.record.Schema && len(y) > 0 {
+			return e.plan.patch(e.batch, y), nil, nil
+		}
+		return e.batch.with(e.plan.rebuild(e.batch.record, y, false)), nil, nil
 	}
 
 	rows, values, faults := e.merge(y)
@@ -32,7 +37,19 @@ func (e *Extraction) Output(mapped *mat.Dense) (out, rejected *Batch, err error)
 		e.cause = describe(faults)
 	}
 	rejected, err = e.reject(faults)
-	return e.batch.with(e.plan.write(kept, values, slices.Contains(e.fates, passed))), rejected, err
+	return e.batch.with(e.plan.rebuild(kept, values, slices.Contains(e.fates, passed))), rejected, err
+}
+
+// Apply is Output for X's image under t. It leaves X as it is.
+func (e *Extraction) Apply(t ot.Map) (out, rejected *Batch, err error) {
+	if e.X == nil {
+		return e.Output(nil)
+	}
+	space := borrowFloats(len(e.X.RawMatrix().Data))
+	defer spareFloats.Put(space)
+	mapped := dense(*space, e.plan.dims)
+	t.ApplyTo(mapped, e.X)
+	return e.Output(mapped)
 }
 
 func (e *Extraction) contiguous(mapped *mat.Dense) ([]float64, error) {

@@ -61,7 +61,7 @@ func NewWriter(name string, w io.Writer, format string) (*Writer, error) {
 // have them in another order or with other dictionaries.
 func (w *Writer) Write(b *Batch) error {
 	if w.err == nil {
-		w.fail(w.write(b.record))
+		w.fail(w.write(b.table()))
 	}
 	return w.err
 }

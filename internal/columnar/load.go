@@ -19,6 +19,7 @@ type loader struct {
 	r                        *Reader
 	nodes, buffers, variadic []byte // those not yet used
 	body                     []byte
+	end                      int                         // of the last buffer
 	decompress               func(dst, src []byte) error // nil if not compressed
 }
 
@@ -120,6 +121,8 @@ func (l *loader) buffer() ([]byte, error) {
 		return nil, errors.New("a buffer lies outside its record batch")
 	}
 	b := l.body[offset : offset+n : offset+n]
+	l.r.tangled = l.r.tangled || offset < l.end || l.decompress != nil
+	l.end = offset + n
 	if l.decompress != nil {
 		return l.inflate(b)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unsafe"
 
 	flatbuffers "github.com/google/flatbuffers/go"
 )
@@ -25,6 +26,8 @@ type Reader struct {
 	indexed bool  // an IPC file,
 	blocks  []int // and the offsets of the frames still to read
 
+	tangled bool // some buffer was compressed, or may overlap another
+
 	limits       Limits
 	budget       budget
 	schema       *wireSchema
@@ -39,25 +42,34 @@ func NewReader(file io.ReaderAt, size int, limits Limits) (*Reader, error) {
 
 // Decode joins all the record batches in data, to which the result refers.
 // The limits hold for them together, and a stream must end with its marker.
-func Decode(data []byte, limits Limits) (Record, error) {
+//
+// inPlace reports that data is a stream of one batch whose buffers each have
+// bytes of their own in it, so that a copy of it can be patched; see Offset.
+func Decode(data []byte, limits Limits) (_ Record, inPlace bool, _ error) {
 	r := Reader{memory: data, size: len(data), limits: limits}
 	if err := r.open(); err != nil {
-		return Record{}, err
+		return Record{}, false, err
 	}
 	records, rows := make([]Record, 0, 1), 0
 	for {
 		record, err := r.record()
 		if errors.Is(err, io.EOF) {
-			return Concat(r.Schema(), records)
+			record, err = Concat(r.Schema(), records)
+			return record, len(records) == 1 && !r.indexed && !r.tangled, err
 		}
 		if err != nil {
-			return Record{}, err
+			return Record{}, false, err
 		}
 		if rows += record.Rows; rows > limits.Rows {
-			return Record{}, fmt.Errorf("%w of %d rows", ErrLimit, limits.Rows)
+			return Record{}, false, fmt.Errorf("%w of %d rows", ErrLimit, limits.Rows)
 		}
 		records = append(records, record)
 	}
+}
+
+// Offset returns where buffer starts within data, of which it must be a part.
+func Offset(data, buffer []byte) int {
+	return int(uintptr(unsafe.Pointer(&buffer[0])) - uintptr(unsafe.Pointer(&data[0])))
 }
 
 // Schema returns the schema of every record.
