@@ -65,7 +65,7 @@ secret() { od -An -N11 -tx1 /dev/urandom | tr -d ' \n'; }
 
 # create writes a new cluster's certificate, settings and empty logs.
 create() {
-	local id password voters='' n
+	local id password voters='' formatters=() n
 	id=$(secret) password=$(secret)
 	(umask 077 && echo "$password" >"$dir/password")
 	rm -f "$dir/broker.p12"
@@ -113,8 +113,10 @@ super.users=User:ANONYMOUS
 EOF
 		rm -rf "$dir/$n.data"
 		"${jvm[@]}" kafka.tools.StorageTool format --cluster-id "$id" --config "$dir/$n.properties" \
-			--add-scram "SCRAM-SHA-512=[name=otstream,password=$password]" >"$dir/$n.log"
+			--add-scram "SCRAM-SHA-512=[name=otstream,password=$password]" >"$dir/$n.log" &
+		formatters+=($!)
 	done
+	for n in "${formatters[@]}"; do wait "$n"; done
 	echo "$port $nodes" >"$dir/shape"
 }
 

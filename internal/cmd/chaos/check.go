@@ -1,0 +1,105 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+)
+
+// check reads the topics of a fleet that has stopped, and judges them.
+func (t *trial) check(ctx context.Context, summaries func(end int64) ([]summary, error)) error {
+	l, models := newLedger(), map[string][]byte{}
+	for _, topic := range []struct {
+		role string
+		each func(*kgo.Record) error
+	}{
+		{"source", l.source}, {"mapped", l.mapped}, {"dead", l.dead},
+		{"models", func(r *kgo.Record) error {
+			models[strings.TrimPrefix(string(r.Key), "all/model/")] = r.Value
+			return nil
+		}},
+	} {
+		if err := t.cluster.read(ctx, t.topic(topic.role), topic.each); err != nil {
+			return err
+		}
+	}
+	if l.rows != t.stream.sent {
+		return fmt.Errorf("the source topic holds %d rows, but %d were sent", l.rows, t.stream.sent)
+	}
+	if err := l.complete(); err != nil {
+		return err
+	}
+	ends, err := t.cluster.ends(ctx, t.topic("state"))
+	if err != nil {
+		return err
+	}
+	all, err := summaries(ends[0])
+	if err != nil {
+		return err
+	}
+	learned, err := l.summaries(all)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for version, c := range l.claims {
+		group.Go(func() error {
+			if err := t.reproduce(ctx, models[version], c); err != nil {
+				return fmt.Errorf("model %q: %w", version, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	fmt.Printf("%s: %d rows in %d messages: %d mapped, %d dead, none lost, all in order\n", t.name, l.rows, len(l.inputs), l.mappedRows, l.deadRows)
+	fmt.Printf("%s: %d undecodable messages dead, %d records repeated\n", t.name, l.deadMessages, l.repeats)
+	fmt.Printf("%s: %d summaries within their offsets' rows, %d rows learned\n", t.name, len(all), learned)
+	fmt.Printf("%s: every record reproduced bit for bit, from %d models\n", t.name, len(l.claims))
+	return nil
+}
+
+// reproduce maps a claim's input with `otstream map`, and compares the output.
+func (t *trial) reproduce(ctx context.Context, model []byte, c *claim) error {
+	if model == nil {
+		return errors.New("a record names it, but the models topic does not hold it")
+	}
+	if slices.Equal(c.in, c.out) {
+		return errors.New("it left drifted rows unchanged")
+	}
+	dir, err := os.MkdirTemp(t.dir, "map-")
+	if err != nil {
+		return err
+	}
+	modelFile, in, out := filepath.Join(dir, "model.arrow"), filepath.Join(dir, "in.arrows"), filepath.Join(dir, "out.arrows")
+	if err := errors.Join(os.WriteFile(modelFile, model, 0o600), os.WriteFile(in, encodeRows(c.in, ""), 0o600)); err != nil {
+		return err
+	}
+	if err := execute(ctx, t.binary, "map", "--model", modelFile, "--in", in, "--out", out); err != nil {
+		return err
+	}
+	stream, err := os.ReadFile(out)
+	if err != nil {
+		return err
+	}
+	rows, err := decodeRows(stream)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(rows, c.out) {
+		return fmt.Errorf("`otstream map` does not give the values that were published: see %s", dir)
+	}
+	return os.RemoveAll(dir)
+}

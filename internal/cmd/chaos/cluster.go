@@ -1,0 +1,190 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	nodes = 3
+	// patience is how long anything may take to recover, on a busy machine.
+	patience = 3 * time.Minute
+)
+
+// A cluster is an Apache Kafka of our own, run by scripts/kafka.sh.
+type cluster struct {
+	dir   string
+	port  int
+	admin *kadm.Client
+}
+
+func (c *cluster) script(ctx context.Context, args ...string) error {
+	return execute(ctx, "scripts/kafka.sh", append(args, "--dir", c.dir)...)
+}
+
+func (c *cluster) start(ctx context.Context) error {
+	log.Printf("starting Apache Kafka in %s", c.dir)
+	if err := c.script(ctx, "start", "--nodes", strconv.Itoa(nodes), "--port", strconv.Itoa(c.port)); err != nil {
+		return err
+	}
+	client, err := c.client()
+	if err == nil {
+		c.admin = kadm.NewClient(client)
+	}
+	return err
+}
+
+func (c *cluster) close() error {
+	if c.admin != nil {
+		c.admin.Close()
+	}
+	return c.script(context.Background(), "kill")
+}
+
+func (c *cluster) brokers() (addresses []string) {
+	for node := range nodes {
+		addresses = append(addresses, fmt.Sprintf("127.0.0.1:%d", c.port+node))
+	}
+	return addresses
+}
+
+func (c *cluster) client(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(options,
+		kgo.SeedBrokers(c.brokers()...), kgo.MetadataMinAge(250*time.Millisecond), kgo.UnknownTopicRetries(-1),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.FetchIsolationLevel(kgo.ReadCommitted()))...)
+}
+
+// without takes a node down ("stop" or "kill"), calls meanwhile, and then waits
+// until the node is back in every partition's in-sync set.
+func (c *cluster) without(ctx context.Context, node int, how string, meanwhile func() error) error {
+	if err := c.script(ctx, how, "--node", strconv.Itoa(node)); err != nil {
+		return err
+	}
+	if err := meanwhile(); err != nil {
+		return err
+	}
+	if err := c.script(ctx, "start", "--node", strconv.Itoa(node)); err != nil {
+		return err
+	}
+	return await(ctx, "the replicas to catch up", func() error {
+		topics, err := c.admin.ListTopicsWithInternal(ctx)
+		topics.EachPartition(func(p kadm.PartitionDetail) {
+			if len(p.ISR) < nodes {
+				err = fmt.Errorf("%s/%d has %v in sync", p.Topic, p.Partition, p.ISR)
+			}
+		})
+		return err
+	})
+}
+
+// stalling calls meanwhile while one topic refuses writes and the others take
+// them: that topic demands all three replicas, and one node is down.
+func (c *cluster) stalling(ctx context.Context, topic string, node int, meanwhile func() error) error {
+	demand := func(replicas int) error {
+		return await(ctx, "min.insync.replicas to change", func() error {
+			change := kadm.AlterConfig{Name: "min.insync.replicas", Value: new(strconv.Itoa(replicas))}
+			responses, err := c.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{change}, topic)
+			if err != nil {
+				return err
+			}
+			return responses[0].Err
+		})
+	}
+	if err := demand(nodes); err != nil {
+		return err
+	}
+	return c.without(ctx, node, "stop", func() error {
+		if err := meanwhile(); err != nil {
+			return err
+		}
+		return demand(nodes - 1)
+	})
+}
+
+// await calls try until it succeeds, for at most patience.
+func await(ctx context.Context, what string, try func() error) error {
+	for start := time.Now(); ; {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		if time.Since(start) > patience {
+			return fmt.Errorf("waited %s for %s: %w", patience, what, err)
+		}
+		if err := sleep(ctx, 250*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// ends returns the offset after the last of each of a topic's partitions.
+func (c *cluster) ends(ctx context.Context, topic string) (ends map[int32]int64, _ error) {
+	err := await(ctx, "the offsets of "+topic, func() error {
+		listed, err := c.admin.ListEndOffsets(ctx, topic)
+		if err != nil {
+			return err
+		}
+		ends = map[int32]int64{}
+		listed.Each(func(o kadm.ListedOffset) { ends[o.Partition] = o.Offset })
+		return listed.Error()
+	})
+	return ends, err
+}
+
+// read passes on each committed record of a topic that is no longer written to.
+func (c *cluster) read(ctx context.Context, topic string, each func(*kgo.Record) error) error {
+	ends, err := c.ends(ctx, topic)
+	if err != nil {
+		return err
+	}
+	client, err := c.client(kgo.ConsumeTopics(topic), kgo.KeepControlRecords())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for partition, end := range ends {
+		if end == 0 {
+			delete(ends, partition)
+		}
+	}
+	for len(ends) > 0 {
+		polling, cancel := context.WithTimeout(ctx, patience)
+		fetches := client.PollFetches(polling)
+		cancel()
+		if err := fetches.Err(); err != nil {
+			return fmt.Errorf("read %s: %w", topic, err)
+		}
+		for r := range fetches.RecordsAll() {
+			if r.Offset+1 >= ends[r.Partition] {
+				delete(ends, r.Partition)
+			}
+			if r.Attrs.IsControl() {
+				continue
+			}
+			if err := each(r); err != nil {
+				return fmt.Errorf("%s: %w", place(r), err)
+			}
+		}
+	}
+	return nil
+}
+
+// place is a record's position, in the form of the otstream-origin header.
+func place(r *kgo.Record) string { return fmt.Sprintf("%s/%d/%d", r.Topic, r.Partition, r.Offset) }

@@ -1,0 +1,106 @@
+//go:build unix
+
+// Chaos runs a fleet of otstream workers on a three-node Apache Kafka, breaks
+// things, and checks that no row was lost. See docs/reliability.md.
+//
+// It treats the product as a black box: it imports none of its packages, and
+// reaches Kafka through another client library. Run it from the module's root.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+type options struct {
+	seed         uint64
+	rows, faults int
+	rate         int
+	soak         time.Duration
+	boundMiB     int
+	port         int
+	dir          string
+	keep         bool
+}
+
+func main() {
+	var o options
+	flag.Uint64Var(&o.seed, "seed", 1, "fixes the rows, and the order and victims of the faults")
+	flag.IntVar(&o.rows, "rows", 1_000_000, "the least number of source rows")
+	flag.IntVar(&o.faults, "faults", 56, "the number of faults")
+	flag.IntVar(&o.rate, "rate", 500, "source rows a second, beside the bursts")
+	short := flag.Bool("short", false, "one fault of each kind, on at least 50,000 rows")
+	flag.DurationVar(&o.soak, "soak", 0, "in place of faults, watch memory and goroutines for this long")
+	flag.IntVar(&o.boundMiB, "bound", 256, "the most resident memory, in MiB, that a worker may use in a soak")
+	flag.IntVar(&o.port, "port", 29200, "the first of the 40 loopback ports to use")
+	flag.StringVar(&o.dir, "dir", "", "where to make the run's folder (default: the temporary folder)")
+	flag.BoolVar(&o.keep, "keep", false, "keep the folder, with its logs, even if the run passes")
+	flag.Parse()
+	if flag.NArg() > 0 || o.rows < 1 || o.faults < 1 || o.rate < 1 || o.soak != 0 && o.soak < time.Minute {
+		log.Print("rows, faults and rate must be positive, a soak lasts at least a minute, and there are no arguments")
+		os.Exit(2)
+	}
+	if *short {
+		o.rows, o.faults = 50_000, len(faults)
+	}
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, o)
+	stop()
+	if err != nil {
+		log.Fatal("FAIL: ", err)
+	}
+	fmt.Println("PASS")
+}
+
+func run(ctx context.Context, o options) (err error) {
+	if o.dir, err = os.MkdirTemp(o.dir, "otstream-chaos-"); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%w\nthe logs and the cluster's data are in %s", err, o.dir)
+		} else if !o.keep {
+			err = os.RemoveAll(o.dir)
+		}
+	}()
+	sound, broken := filepath.Join(o.dir, "otstream"), filepath.Join(o.dir, "otstream-broken")
+	if err := build(ctx, sound); err != nil {
+		return err
+	}
+	if o.soak == 0 {
+		if err := buildBroken(ctx, broken); err != nil {
+			return err
+		}
+	}
+	c := &cluster{dir: filepath.Join(o.dir, "kafka"), port: o.port}
+	defer func() { err = errors.Join(err, c.close()) }()
+	if err := c.start(ctx); err != nil {
+		return err
+	}
+	if o.soak > 0 {
+		return runTrial(ctx, o, c, "soak", sound, soak)
+	}
+	if err := runTrial(ctx, o, c, "chaos", sound, injectFaults); err != nil {
+		return err
+	}
+
+	log.Print("control: the same checker, on a build that commits before it publishes")
+	switch err := runTrial(ctx, o, c, "control", broken, killWhileStalled); {
+	case errors.Is(err, errLost):
+		fmt.Println("control: caught, as it should be:", err)
+		return nil
+	case err == nil:
+		return errors.New("the checker passed a build that commits before it publishes")
+	default:
+		return fmt.Errorf("control: %w", err)
+	}
+}
