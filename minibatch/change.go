@@ -3,6 +3,7 @@ package minibatch
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 )
@@ -25,6 +26,12 @@ func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
 	newGroups, newGaps := t.gaps(newZ)
 
 	usual := quantile(oldGaps, 0.5)
+	// When rows come in runs, the latest are no fair sample to start again from,
+	// and each new run looks like a change. Only a gross one counts then.
+	if t.inRuns(oldGroups) {
+		half := len(fresh) / 2
+		return fresh[half].time, quantile(newGaps[half:], 0.25) > quantile(oldGaps, 0.9)+1
+	}
 	deviation := max((quantile(oldGaps, 0.84)-quantile(oldGaps, 0.16))/2, 0.02)
 	start, strongest, sum := -1, 6.0, 0.0
 	excess := func(gap float64) float64 { return max(-3, min(3, (gap-usual)/deviation)) }
@@ -61,4 +68,16 @@ func (t *target) residual(z *mat.Dense, groups []int) float64 {
 		sum += square(have.mean[f]-(want.mean[f]-t.spread.mean[f])/unit) + square(math.Sqrt(have.variance[f])-math.Sqrt(want.variance[f])/unit)
 	}
 	return math.Sqrt(sum / float64(len(t.unit)))
+}
+
+// inRuns reports whether rows that follow each other land in the same group far more often than by chance.
+func (t *target) inRuns(groups []int) bool {
+	mix, same := t.mixOf(groups), 0.0
+	for i := 1; i < len(groups); i++ {
+		if groups[i] == groups[i-1] {
+			same += 1 / float64(len(groups)-1)
+		}
+	}
+	chance := floats.Dot(mix, mix)
+	return same-chance > max(0.15*(1-chance), 3*math.Sqrt(chance*(1-chance)/float64(len(groups))))
 }

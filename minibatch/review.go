@@ -52,60 +52,68 @@ func (r *refitter) mixUnder(m *mapping) []float64 {
 // the simplest map and moves on only on evidence. holder is the model in service, or nil.
 func (r *refitter) review(holder *candidate) (*candidate, error) {
 	p := r.newPanel(shuffled(r.g.fence.inside(r.g.pool), r.rng), r.g.labelled)
-	base, settled := r.choosePrior(p)
+	base, alone := r.choosePrior(p)
 	if holder != nil && holder.recipe.transports() {
 		holder.evidence = p.examine(holder.mapping)
 	} else {
 		holder = nil
 	}
 	if r.s.Pull != 0 {
-		return r.obey(p, base, holder)
+		return r.obey(p, alone, holder)
 	}
-	if settled {
-		return base, nil
+	if base == nil {
+		return alone, nil
 	}
 	best, err := r.chooseTransport(p, base, holder)
 	if err != nil {
 		return nil, err
 	}
+	if best == base || lead(best.misfits, alone.misfits) > 0 {
+		best = alone
+	}
 	return r.chooseSteering(p, base, best)
 }
 
-// choosePrior returns the best prior, and whether the evidence leaves nothing to improve.
-func (r *refitter) choosePrior(p *panel) (best *candidate, settled bool) {
+// choosePrior returns the prior to start transport from and the best prior to
+// serve alone. The first is nil when the evidence leaves nothing to improve.
+func (r *refitter) choosePrior(p *panel) (base, best *candidate) {
 	examined := func(kind, why string) *candidate {
 		c := r.priorAlone(kind, nil)
 		c.evidence, c.why = p.examine(c.mapping), why
 		return c
 	}
 	if r.s.Prior != auto {
-		return examined(r.s.Prior, "the prior is set, and transport showed no gain"), false
+		base = examined(r.s.Prior, "the prior is set, and transport showed no gain")
+		return base, base
 	}
 	t := r.t
 	still := examined(priorIdentity, whyNoDrift)
-	plausible := still.inPlace() && !still.contradicted(t)
-	if len(p.rows) < 8 && !r.drifted(nil) {
-		return still, true
-	}
+	plausible := (still.inPlace() || len(p.rows) < 8) && !still.contradicted(t)
 	if plausible && !r.drifted(nil) {
-		return still, still.discrepancy(t) < 2*certain
+		if still.discrepancy(t) < 2*certain {
+			return nil, still
+		}
+		still.why = "the features' means and variances have not drifted, and transport showed no gain"
+		return still, still
 	}
 	if plausible && t.labelled && !r.drifted(t.mixOf(still.groups)) {
 		still.why = "a change of class mix explains the difference between source and target"
-		return still, true
+		return nil, still
 	}
-	best = examined(priorFeature, "the features' means and variances have drifted, and transport showed no gain")
-	if plausible && lead(best.misfits, still.misfits) > 2 {
-		still.why = "source rows already lie among the target's, and scaling moves them away"
-		return still, true
-	}
+	base = examined(priorFeature, "the features' means and variances have drifted, and transport showed no gain")
 	if t.alike {
 		shared := examined(priorShared, "the features share a unit, and one gain for all keeps neighbours together best")
-		if lead(shared.agreement, best.agreement) > 2 {
-			best = shared
+		if lead(shared.agreement, base.agreement) > 2 {
+			base = shared
 		}
 	}
-	return best, false
+	if lead(base.misfits, still.misfits) <= 2 || lead(base.right, still.right) > 1 {
+		return base, base
+	}
+	if still.why = "scaling moves the source's rows away from the target's"; plausible {
+		return nil, still
+	}
+	return base, still
 }
 
 // obey returns the map for a pull that is set.
@@ -181,15 +189,19 @@ func (r *refitter) advantage(c, best, base *candidate) string {
 	if lead(c.right, best.right) > 3 {
 		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the prior %.0f%%", 100*mean(c.right), 100*mean(base.right))
 	}
-	agreement, closer := lead(c.agreement, best.agreement), lead(best.misfits, c.misfits)
+	closer, agreement := lead(best.misfits, c.misfits), lead(c.agreement, base.agreement)
+	bar := closing * max(mean(base.misfits), 0.1)
+	closed := mean(c.misfits) < bar || c.inPlace() && mean(c.misfits) < bar+2*min(standardError(c.misfits), 0.05)
+	// An estimated class mix raises agreement by its nature, so it has more to prove.
+	together := agreement > -2 && !c.recipe.remix || agreement > 2 && (best == base || best.recipe.remix)
 	switch {
-	case agreement < -3 && !c.inPlace() || closer < -3:
+	case closer < -3 || agreement < -3 && !c.inPlace():
 		return ""
-	case closer > 3 && !base.inPlace() && (mean(c.misfits) < closing*mean(base.misfits) || c.inPlace()):
+	case closer > 3 && closed && !base.inPlace():
 		return fmt.Sprintf("it brings held-out rows among the target's: their misfit falls from %.2f to %.2f", mean(base.misfits), mean(c.misfits))
-	case closer > 3 && t.labelled && lead(c.agreement, base.agreement) > -2 && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.inPlace() && !c.recipe.remix:
+	case closer > 3 && t.labelled && together && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.inPlace():
 		return fmt.Sprintf("source and target overlap, and it lowers the misfit of held-out rows from %.2f to %.2f while neighbours stay in one class", mean(base.misfits), mean(c.misfits))
-	case c.inPlace() && !c.recipe.remix && base.discrepancy(t) > certain && best.discrepancy(t) > 0 && c.discrepancy(t) < closing*best.discrepancy(t):
+	case closed && c.inPlace() && !c.recipe.remix && base.discrepancy(t) > certain && best.discrepancy(t) > 0 && c.discrepancy(t) < closing*best.discrepancy(t):
 		return fmt.Sprintf("it removes a discrepancy between source and target of %.0f standard errors", base.discrepancy(t))
 	}
 	return ""

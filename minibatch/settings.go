@@ -80,7 +80,7 @@ type Settings struct {
 // Defaults returns the settings that need no tuning.
 func Defaults() Settings {
 	return Settings{
-		Seed: 1, SplitRows: 256, HalfLife: 2048, TargetHalfLife: 1 << 20,
+		Seed: 1, SplitRows: 256, HalfLife: 1024, TargetHalfLife: 1 << 20,
 		Prior: auto, Scale: auto, Debias: true, Bias: true,
 		Coupling: couplingExact, Epsilon: 0.02, Mass: 0.8,
 		Map: mapLinear, Landmarks: 64,
