@@ -23,6 +23,7 @@ func (w *worker) serveHTTP() (stop func(), err error) {
 		return nil, fmt.Errorf("serve HTTP: %w", err)
 	}
 	routes := http.NewServeMux()
+	routes.HandleFunc("GET /{$}", w.servePage)
 	routes.HandleFunc("GET /healthz", func(out http.ResponseWriter, _ *http.Request) { fmt.Fprintln(out, "ok") })
 	routes.HandleFunc("GET /readyz", func(out http.ResponseWriter, _ *http.Request) {
 		if reason := w.health.reason(); reason != "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/otstream/otstream/internal/live"
 	"github.com/otstream/otstream/internal/state"
 	"github.com/otstream/otstream/minibatch"
 )
@@ -15,6 +16,7 @@ import (
 // metrics is what one worker exports. docs/metrics.md lists the names.
 type metrics struct {
 	registry *prometheus.Registry
+	history  live.History
 
 	rowsIn, rowsOut, lostOffsets, rebalances prometheus.Counter
 	rowsDead, deadLetters                    *prometheus.CounterVec
@@ -100,7 +102,8 @@ func (m *metrics) watch(board *state.Board) {
 	})
 }
 
-func (m *metrics) serve(version string) {
+func (m *metrics) serve(version string, notes map[string]string) {
+	m.history.Serving(time.Now(), version, notes)
 	m.model.Reset()
 	m.model.WithLabelValues(version).Set(1)
 }
@@ -117,6 +120,7 @@ func (m *metrics) lead() (resign func()) {
 }
 
 func (m *metrics) refitted(report minibatch.Report, features []string, took time.Duration) {
+	m.history.Refitted(time.Now(), report, pick(features, report.Stuck))
 	m.refits.Inc()
 	m.refitTime.Observe(took.Seconds())
 	if report.Refusal != "" {

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/live"
 )
 
 const (
@@ -150,6 +152,7 @@ func (o *outbox) count(m *metrics, log *zap.Logger) {
 	m.rowsIn.Add(float64(o.rowsIn))
 	m.rowsOut.Add(float64(o.rowsOut))
 	for _, f := range o.faults {
+		m.history.Buried(live.DeadLetter{Time: time.Now(), Origin: f.origin, Cause: f.text, Rows: f.rows})
 		m.deadLetters.WithLabelValues(f.cause).Inc()
 		m.rowsDead.WithLabelValues(f.cause).Add(float64(f.rows))
 		log.Warn("dead letter", zap.String("origin", f.origin), zap.Int("rows", f.rows), zap.String("cause", f.text))

@@ -50,7 +50,7 @@ func (s *serving) model(ctx context.Context) (*versioned, error) {
 		s.log.Debug("serving", zap.String("version", model.version))
 	}
 	s.loaded.Store(model)
-	s.metrics.serve(model.version)
+	s.metrics.serve(model.version, model.model.Notes)
 	return model, nil
 }
 

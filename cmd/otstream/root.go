@@ -25,10 +25,12 @@ func newRoot() *cobra.Command {
 and applies it to Kafka streams and to files. To feed a frozen classifier, the
 source is the live, drifting data and the target is its training data.`,
 		Example:       "  otstream demo",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newDemo(), newFit(), newMap(), newRun(), newBroker(), newProduce(), newConsume(), newModel(), newCheck())
+	root.AddCommand(newDemo(), newFit(), newEvaluate(), newMap(), newRun(), newBroker(), newProduce(), newConsume(), newModel(), newCheck())
+	addCompletions(root)
 	return root
 }
 

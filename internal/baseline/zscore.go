@@ -30,11 +30,20 @@ func spread(mean, variance float64) float64 {
 	return 1
 }
 
-// Standardise returns the rows in units of the scale.
+// Standardise returns the rows in units of the scale, cut off at ±10⁹ so that
+// no distance between them overflows.
 func (s Scale) Standardise(x mat.Matrix) *mat.Dense {
+	const furthest = 1e9
 	var out mat.Dense
-	out.Apply(func(_, j int, v float64) float64 { return (v - s.Mean[j]) / s.Spread[j] }, x)
+	out.Apply(func(_, j int, v float64) float64 { return max(-furthest, min(furthest, (v-s.Mean[j])/s.Spread[j])) }, x)
 	return &out
+}
+
+// ZScore takes rows from one scale to another, feature by feature.
+func ZScore(x *mat.Dense, from, to Scale) *mat.Dense {
+	out := from.Standardise(x)
+	out.Apply(func(_, j int, v float64) float64 { return v*to.Spread[j] + to.Mean[j] }, out)
+	return out
 }
 
 // RollingZScore gives each source row the target's mean and spread, judging the

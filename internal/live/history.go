@@ -1,0 +1,109 @@
+// Package live remembers a little of a worker's past, in bounded memory, and
+// shows it as a page.
+package live
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/otstream/otstream/minibatch"
+)
+
+const (
+	mostPoints = 400
+	// mostEntries bounds each of the page's lists.
+	mostEntries = 20
+)
+
+// A History is what one worker has seen since it started. The zero value is
+// empty, and its methods are safe for concurrent use.
+type History struct {
+	mu sync.Mutex
+	// points covers every refit. Each stands for those in a span of one width,
+	// which doubles whenever there are too many.
+	points []point
+	width  time.Duration
+	last   *refit
+	models []modelRun
+	dead   []DeadLetter
+}
+
+// A point has the worst figures of the refits in its span.
+type point struct {
+	time                 time.Time
+	before, after, moved float64
+}
+
+type refit struct {
+	minibatch.Report
+	Time       time.Time
+	StuckNames []string
+}
+
+// A modelRun is consecutive models that were chosen in the same way. Version and Why are the last one's.
+type modelRun struct {
+	Since                time.Time
+	Count                int
+	Version, Choice, Why string
+}
+
+// A DeadLetter says why a message, or some of its rows, went to the dead topic.
+type DeadLetter struct {
+	Time          time.Time
+	Origin, Cause string
+	Rows          int
+}
+
+// Refitted records a refit, and the names of the features that it found stuck.
+func (h *History) Refitted(now time.Time, report minibatch.Report, stuck []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.last = &refit{Report: report, Time: now, StuckNames: slices.Clone(stuck[:min(len(stuck), mostEntries)])}
+	h.points = h.add(h.points, point{now, report.DriftBefore, report.DriftAfter, report.Moved})
+	for len(h.points) > mostPoints {
+		h.width = max(2*h.width, time.Millisecond)
+		var merged []point
+		for _, p := range h.points {
+			merged = h.add(merged, p)
+		}
+		h.points = merged
+	}
+}
+
+func (h *History) add(points []point, p point) []point {
+	if len(points) == 0 || p.time.Sub(points[len(points)-1].time) >= h.width {
+		return append(points, p)
+	}
+	last := &points[len(points)-1]
+	last.before, last.after, last.moved = max(last.before, p.before), max(last.after, p.after), max(last.moved, p.moved)
+	return points
+}
+
+// Serving records that a model, with the given notes, went into service.
+func (h *History) Serving(now time.Time, version string, notes map[string]string) {
+	choice := fmt.Sprintf("%.40s", cmp.Or(notes["method"], notes["fitted_by"]))
+	if prior := notes["prior"]; prior != "" {
+		choice += fmt.Sprintf(" (%.20s prior, pull %.20s)", prior, notes["pull"])
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.models) == 0 || h.models[0].Choice != choice {
+		h.models = prepend(h.models, modelRun{Since: now, Choice: choice})
+	}
+	run := &h.models[0]
+	run.Count, run.Version, run.Why = run.Count+1, version, fmt.Sprintf("%.400s", cmp.Or(notes["why"], notes["solver"]))
+}
+
+// Buried records a dead letter.
+func (h *History) Buried(letter DeadLetter) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.dead = prepend(h.dead, letter)
+}
+
+func prepend[T any](newestFirst []T, entry T) []T {
+	return slices.Insert(newestFirst[:min(len(newestFirst), mostEntries-1)], 0, entry)
+}
