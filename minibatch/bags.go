@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/simd"
@@ -43,7 +41,8 @@ type Bag struct {
 //
 // A row is likely to get a label if the guide's model puts it near the target's
 // rows of that class, and if it lies near the source rows that have the label
-// already. With no guide, as in the warm-up, MatchBags fits models of its own to
+// already. Bags correct each other, so it pays to pass some earlier ones again.
+// With no guide, as in the warm-up, MatchBags fits models of its own to
 // the bags and the rows admitted so far, in turn with matching.
 //
 // It panics if the shapes disagree.
@@ -95,6 +94,7 @@ type bagMatcher struct {
 	t        *target
 	dealt    []Rows
 	open     []*openBag
+	settled  []row // under the prior, in standard space
 	matching loss.Matching
 }
 
@@ -104,40 +104,70 @@ type openBag struct {
 	labels []string
 	z      *mat.Dense // the rows under the prior, in standard space
 	byMap  *mat.Dense // the cost of each row and class, as the model has it
+	cost   float64    // of the last deal
 }
 
-// match deals by the model alone, and then lets the bags correct each other. A
-// model that a bag's labels have steered would only repeat them, which is why
-// the correction leaves the bag out. known is source rows with settled labels.
+// match makes two first guesses, by the model and by the bags' make-up. It lets
+// the bags correct each other from each, and keeps the cheaper result. known is
+// source rows with settled labels.
 func (m *bagMatcher) match(ctx context.Context, g *Guide, known []row) error {
-	t := m.t
+	t, inBags := m.t, map[uint64]bool{}
 	for _, bag := range m.open {
 		bag.z, bag.byMap = t.standardise(g.prior.apply(bag.X)), t.classDistances(t.standardise(g.model.mapping.apply(bag.X)))
-		if _, err := m.deal(ctx, bag, bag.byMap); err != nil {
-			return err
+		for i := range bag.count() {
+			inBags[row{x: bag.X.RawRowView(i)}.id()] = true
 		}
 	}
-	var settled []row
-	for _, r := range known {
-		settled = append(settled, row{x: t.standardise(g.prior.apply(matrix([]row{r}))).RawRowView(0), label: r.label})
+	m.settled = nil
+	for _, r := range filter(known, func(r row) bool { return !inBags[r.id()] }) {
+		m.settled = append(m.settled, row{x: t.standardise(g.prior.apply(matrix([]row{r}))).RawRowView(0), label: r.label})
+	}
+	byMap, err := m.settle(ctx, func(bag *openBag) *mat.Dense { return bag.byMap })
+	means := m.meansByMakeUp()
+	if err != nil || len(m.open) == 1 || means == nil {
+		return err
+	}
+	kept := slices.Clone(m.dealt)
+	byMakeUp, err := m.settle(ctx, func(bag *openBag) *mat.Dense {
+		costs := mat.NewDense(bag.count(), len(t.names), nil)
+		simd.SquaredDistances(costs, bag.z, means)
+		t.logDistances(costs.RawMatrix().Data)
+		return costs
+	})
+	if byMap <= byMakeUp {
+		copy(m.dealt, kept)
+	}
+	return err
+}
+
+// settle deals by a first guess at each row's cost in each class, corrects, and returns the total cost.
+func (m *bagMatcher) settle(ctx context.Context, guess func(*openBag) *mat.Dense) (total float64, err error) {
+	for _, bag := range m.open {
+		if _, err := m.deal(ctx, bag, guess(bag)); err != nil {
+			return 0, err
+		}
 	}
 	for round, changed := 0, true; changed && round < bagRounds; round++ {
 		changed = false
 		for fold := range min(bagFolds, len(m.open)) {
-			moved, err := m.correct(ctx, fold, settled)
+			moved, err := m.correct(ctx, fold)
 			if err != nil {
-				return err
+				return 0, err
 			}
 			changed = changed || moved
 		}
 	}
-	return nil
+	for _, bag := range m.open {
+		total += bag.cost
+	}
+	return total, nil
 }
 
 // correct matches one group of bags again, and reports whether a label moved.
-func (m *bagMatcher) correct(ctx context.Context, fold int, settled []row) (changed bool, err error) {
+// The group itself has no say, or it would only repeat its labels.
+func (m *bagMatcher) correct(ctx context.Context, fold int) (changed bool, err error) {
 	var asked []row
-	given := slices.Clone(settled)
+	given := slices.Clone(m.settled)
 	for k, bag := range m.open {
 		for i := range bag.count() {
 			if r := (row{x: bag.z.RawRowView(i), label: bag.label(i)}); k%bagFolds == fold {
@@ -147,8 +177,7 @@ func (m *bagMatcher) correct(ctx context.Context, fold int, settled []row) (chan
 			}
 		}
 	}
-	// A wild row would drag its class's mean away.
-	given = filter(given, func(r row) bool { return m.t.classOf(r) >= 0 && floats.Norm(r.x, math.Inf(1)) < 100 })
+	given = filter(given, func(r row) bool { return m.t.classOf(r) >= 0 && tame(r.x) })
 	if len(given) == 0 {
 		return false, nil
 	}
@@ -180,60 +209,14 @@ func (m *bagMatcher) deal(ctx context.Context, bag *openBag, byClass *mat.Dense)
 			}
 		}
 	}
-	if err := m.matching.Solve(ctx, make([]float64, 1), nil, costs); err != nil {
+	var cost [1]float64
+	if err := m.matching.Solve(ctx, cost[:], nil, costs); err != nil {
 		return false, err
 	}
 	before := bag.Labels
-	bag.Labels = make([]string, bag.count())
+	bag.Labels, bag.cost = make([]string, bag.count()), cost[0]
 	for i := range bag.Labels {
 		bag.Labels[i] = labels.Labels[m.matching.Columns(0)[i]]
 	}
 	return !slices.Equal(before, bag.Labels), nil
-}
-
-// classDistances returns the log distance from each row of z to the nearest target row of each class.
-func (t *target) classDistances(z *mat.Dense) *mat.Dense {
-	out := mat.NewDense(z.RawMatrix().Rows, len(t.names), nil)
-	out.Apply(func(int, int, float64) float64 { return math.MaxFloat64 }, out)
-	distanceRows(z, t.anchors, func(i int, to []float64) {
-		nearest := out.RawRowView(i)
-		for j, squared := range to {
-			nearest[t.group[j]] = min(nearest[t.group[j]], squared)
-		}
-	})
-	t.logDistances(out.RawMatrix().Data)
-	return out
-}
-
-// meanDistances returns the log Mahalanobis distance from each row of z to the
-// mean of each class among the given rows, or nil if there is no such metric. A
-// class that none of them has is put where the target has it.
-func (t *target) meanDistances(given []row, z *mat.Dense) *mat.Dense {
-	n, d := z.Dims()
-	classes, residuals := t.classesOf(given), matrix(given)
-	points, counts := mat.NewDense(n+len(t.names), d, nil), make([]float64, len(t.names))
-	points.Copy(z)
-	for class, sp := range t.groupSpreads {
-		copy(points.RawRowView(n+class), sp.mean)
-	}
-	for i, class := range classes {
-		counts[class]++
-		floats.Scale(1-1/counts[class], points.RawRowView(n+class))
-		simd.AddScaled(points.RawRowView(n+class), 1/counts[class], given[i].x)
-	}
-	for i, class := range classes {
-		floats.Sub(residuals.RawRowView(i), points.RawRowView(n+class))
-	}
-	residuals.Scale(1/math.Sqrt(float64(len(given))), residuals)
-	solved := mat.NewDense(d, n+len(t.names), nil)
-	if !solveShrunk(solved, residuals, bagShrinkage, mat.DenseCopyOf(points.T())) {
-		return nil
-	}
-	weighted, out := mat.DenseCopyOf(solved.T()), mat.NewDense(n, len(t.names), nil)
-	inner := func(a, b int) float64 { return simd.Dot(points.RawRowView(a), weighted.RawRowView(b)) }
-	out.Apply(func(i, class int, _ float64) float64 {
-		return max(0, inner(i, i)-2*inner(i, n+class)+inner(n+class, n+class))
-	}, out)
-	t.logDistances(out.RawMatrix().Data)
-	return out
 }

@@ -20,6 +20,8 @@ const (
 	bagGap = 1024
 	// mostHeldValues bounds the memory of a partition's open bags.
 	mostHeldValues = 1 << 21
+	// recalledRows is how many rows of earlier bags help to match new ones.
+	recalledRows = 128
 )
 
 // bagColumns is the bag and the label of every row of a batch. A row that lacks
@@ -88,6 +90,7 @@ type bagShelf struct {
 	byID     map[string]*heldBag
 	rows     int64 // that have passed
 	features int
+	recalled []minibatch.Bag // closed, newest first
 }
 
 // hold takes the bagged rows out of a lesson, and returns the others.
@@ -182,6 +185,18 @@ func (s *bagShelf) take(quietSince time.Time, hurry bagHurry) (closed []*heldBag
 	return closed
 }
 
+// recall returns new bags followed by a few earlier ones, and remembers them in turn.
+func (s *bagShelf) recall(bags []minibatch.Bag) []minibatch.Bag {
+	all, rows := slices.Concat(bags, s.recalled), 0
+	s.recalled = nil
+	for _, bag := range all {
+		if n := bag.X.RawMatrix().Rows; bag.Labels != nil && rows+n <= recalledRows {
+			s.recalled, rows = append(s.recalled, bag), rows+n
+		}
+	}
+	return all
+}
+
 // flaw says why a bag's labels cannot be trusted, or is empty.
 func (b *heldBag) flaw() string {
 	switch {
@@ -227,7 +242,7 @@ func (l *learning) admitBags(ctx context.Context, view *state.View, mail mail) e
 	if err != nil {
 		return err
 	}
-	dealt, err := l.learner.MatchBags(ctx, reference, guide, bags)
+	dealt, err := l.learner.MatchBags(ctx, reference, guide, l.shelf.recall(bags))
 	if err != nil && ctx.Err() == nil {
 		l.log.Warn("bags could not be matched, so their labels go unused", zap.Error(err))
 	}
