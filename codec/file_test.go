@@ -1,7 +1,10 @@
 package codec
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -118,4 +121,23 @@ func TestOpenFilesNeedNoExtension(t *testing.T) {
 	wantEqual(t, written.String(), `{"x":3.0,"day":"a"}`+"\n"+`{"x":5.0,"day":"c"}`+"\n")
 	_, err := NewWriter("-", &written, "npy")
 	wantError(t, err, "only to a file")
+}
+
+func TestDamagedParquetDoesNotCrash(t *testing.T) {
+	good := asText(t, "a.parquet", batchOf(mixed()...))
+	pages := len(good) - 8 - int(binary.LittleEndian.Uint32([]byte(good[len(good)-8:])))
+	refused := 0
+	for i := range pages {
+		data := []byte(good)
+		data[i] ^= 1
+		b, err := must(NewReader("a.parquet", bytes.NewReader(data), int64(len(data)), FileOptions{})).Next()
+		if err != nil {
+			refused++
+			continue
+		}
+		exercise(t, must(b.Encode(math.MaxInt))[0])
+	}
+	if refused == 0 {
+		t.Error("no damage was noticed")
+	}
 }

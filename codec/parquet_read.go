@@ -1,13 +1,13 @@
 package codec
 
 import (
+	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/memory"
@@ -20,27 +20,23 @@ import (
 	"github.com/otstream/otstream/internal/textfile"
 )
 
-// storedSchemaKey names the Arrow schema in a Parquet file's metadata. The
-// library fails on null vectors, durations and more when it applies that
-// schema, so it is given plain types and the schema is applied here.
-const storedSchemaKey = "ARROW:schema"
-
 const byteStreamSplit parquet.Encoding = 9 // in parquet.thrift
 
 type parquetSource struct {
 	file    *pqarrow.FileReader
 	plain   *columnar.Schema // as the library reads it
 	schema  *columnar.Schema
-	records pqarrow.RecordReader
+	columns []*pqarrow.ColumnReader // of the current row group
 
-	group int // the next row group,
-	left  int // and the rows left in the current one
+	group     int // the next row group,
+	left      int // and the rows left in the current one
+	batchRows int
 }
 
 // recoverParquet reports the library's panics, which is how it meets much damage.
 func recoverParquet(err *error) {
 	if p := recover(); p != nil {
-		*err = fmt.Errorf("the Parquet library failed: %v", p)
+		*err = fmt.Errorf("the Parquet data is damaged or not supported: %v", p)
 	}
 }
 
@@ -86,78 +82,6 @@ func openParquet(in *io.SectionReader, _ textfile.Options) (_ source, err error)
 	return s, err
 }
 
-func isTextDictionary(typ arrow.DataType) bool {
-	return typ.ID() == arrow.DICTIONARY && arrow.IsBinaryLike(columnar.Plain(typ).ID())
-}
-
-// takeStoredSchema removes the stored Arrow schema from the reader's sight, and
-// returns its fields, if they can be read, and the file's metadata.
-func takeStoredSchema(reader *file.Reader) (fields []arrow.Field, _ arrow.Metadata) {
-	var keys, values []string
-	for _, pair := range reader.MetaData().KeyValueMetadata() {
-		if pair.Key != storedSchemaKey {
-			keys, values = append(keys, pair.Key), append(values, pair.GetValue())
-			continue
-		}
-		pair.Key = ""
-		frame, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(pair.GetValue(), "="))
-		if stored, err := columnar.DecodeSchema(frame, fileLimits); err == nil {
-			fields = stored.Fields
-		}
-	}
-	return fields, arrow.NewMetadata(keys, values)
-}
-
-// restoreField gives a field that was read the type and metadata it was stored
-// with, as far as they fit it.
-func restoreField(read, stored arrow.Field) arrow.Field {
-	read.Type, read.Metadata = restoreType(read.Type, stored.Type), stored.Metadata
-	if i := read.Metadata.FindKey("PARQUET:field_id"); i >= 0 && read.Metadata.Values()[i] == "-1" {
-		keys, values := slices.Clone(read.Metadata.Keys()), slices.Clone(read.Metadata.Values())
-		read.Metadata = arrow.NewMetadata(slices.Delete(keys, i, i+1), slices.Delete(values, i, i+1))
-	}
-	return read
-}
-
-func restoreType(read, stored arrow.DataType) arrow.DataType {
-	switch read := read.(type) {
-	case *arrow.DictionaryType:
-		if s, ok := stored.(*arrow.DictionaryType); ok {
-			return &arrow.DictionaryType{IndexType: s.IndexType, ValueType: read.ValueType, Ordered: s.Ordered}
-		}
-	case *arrow.TimestampType:
-		if s, ok := stored.(*arrow.TimestampType); ok && read.TimeZone != "" && s.TimeZone != "" {
-			return &arrow.TimestampType{Unit: read.Unit, TimeZone: s.TimeZone}
-		}
-	case *arrow.Int64Type:
-		if stored.ID() == arrow.DURATION {
-			return stored
-		}
-	case *arrow.StringType, *arrow.BinaryType:
-		if arrow.IsLargeBinaryLike(stored.ID()) && columnar.Plain(stored) == read {
-			return stored
-		}
-	case *arrow.ListType:
-		switch s := stored.(type) {
-		case *arrow.ListType:
-			return arrow.ListOfField(restoreField(read.ElemField(), s.ElemField()))
-		case *arrow.LargeListType:
-			return arrow.LargeListOfField(restoreField(read.ElemField(), s.ElemField()))
-		case *arrow.FixedSizeListType:
-			return arrow.FixedSizeListOfField(s.Len(), restoreField(read.ElemField(), s.ElemField()))
-		}
-	case *arrow.StructType:
-		if s, ok := stored.(*arrow.StructType); ok && s.NumFields() == read.NumFields() {
-			fields := read.Fields()
-			for i := range fields {
-				fields[i] = restoreField(fields[i], s.Field(i))
-			}
-			return arrow.StructOf(fields...)
-		}
-	}
-	return read
-}
-
 func (s *parquetSource) Schema() *columnar.Schema { return s.schema }
 
 func (s *parquetSource) Next() (_ columnar.Record, err error) {
@@ -167,48 +91,105 @@ func (s *parquetSource) Next() (_ columnar.Record, err error) {
 			return columnar.Record{}, err
 		}
 	}
-	record, err := s.records.Read()
-	if errors.Is(err, io.EOF) || err == nil && int(record.NumRows()) > s.left {
-		err = errors.New("it does not hold the number of rows that the footer states")
+	r := columnar.Record{Schema: s.plain, Rows: min(s.left, s.batchRows), Columns: make([]columnar.Array, len(s.columns))}
+	s.left -= r.Rows
+	for i := range s.columns {
+		if r.Columns[i], err = s.column(i, r.Rows); err != nil {
+			return r, s.damaged(s.plain.Fields[i].Name, err)
+		}
 	}
-	if err != nil {
-		return columnar.Record{}, fmt.Errorf("row group %d: %w", s.group, err)
+	if slices.ContainsFunc(s.plain.Types, func(t columnar.Type) bool { return len(t.Children) > 0 }) {
+		// From damaged pages the library builds offsets and indices that point anywhere.
+		stream, _ := r.Encode(math.MaxInt)
+		if r, _, err = columnar.Decode(stream, fileLimits); err != nil {
+			return r, fmt.Errorf("row group %d: %w", s.group, err)
+		}
 	}
-	s.left -= int(record.NumRows())
-	return columnar.FromArrow(s.plain, record).Cast(s.schema)
+	return r.Cast(s.schema)
 }
 
-// nextGroup starts a row group. One reader for them all would fail where a
-// batch spans two dictionaries.
-func (s *parquetSource) nextGroup() (err error) {
+// damaged does not wrap err, lest the library's io.EOF pass for the file's end.
+func (s *parquetSource) damaged(column string, err error) error {
+	return fmt.Errorf("row group %d, column %q: %s", s.group, column, err.Error())
+}
+
+func (s *parquetSource) column(i, rows int) (_ columnar.Array, err error) {
+	defer recoverParquet(&err)
+	chunks, err := s.columns[i].NextBatch(int64(rows))
+	if err != nil {
+		return columnar.Array{}, err
+	}
+	if chunks.Len() != rows {
+		return columnar.Array{}, errors.New("its pages are damaged, or hold fewer rows than the footer states")
+	}
+	t := &s.plain.Types[i]
+	var spans []columnar.Span
+	for _, chunk := range chunks.Chunks() {
+		a := t.FromArrow(chunk)
+		spans = append(spans, columnar.Span{Array: &a, To: a.Len})
+	}
+	if len(spans) == 1 {
+		return *spans[0].Array, nil
+	}
+	return columnar.Gather(t, spans)
+}
+
+// nextGroup starts a row group. The library's record reader is not used, as it
+// opens columns in goroutines, whose panics nothing can recover.
+func (s *parquetSource) nextGroup() error {
 	reader := s.file.ParquetReader()
 	if s.group == reader.NumRowGroups() || len(s.schema.Fields) == 0 {
 		return io.EOF
 	}
-	group := reader.MetaData().RowGroup(s.group)
-	values := 0
-	for i := range group.NumColumns() {
-		chunk, err := group.ColumnChunk(i)
-		if err != nil {
-			return err
-		}
-		if slices.Contains(chunk.Encodings(), byteStreamSplit) {
-			return fmt.Errorf("column %q has the encoding BYTE_STREAM_SPLIT, which is not supported "+
-				"(write the file without it)", chunk.PathInSchema().String())
-		}
-		values += int(chunk.NumValues())
-	}
+	group := reader.RowGroup(s.group)
 	s.left, s.group = int(group.NumRows()), s.group+1
+	if s.left < 0 {
+		return fmt.Errorf("row group %d claims %d rows", s.group, s.left)
+	}
 	if s.left == 0 {
 		return nil
 	}
-	s.file.Props.BatchSize = int64(min(s.left, rowsPerBatch(s.left, max(8*values, int(group.TotalByteSize())))))
-	if s.records != nil {
-		s.records.Release()
+	leaves, values := map[int]bool{}, 0
+	for i := range group.NumColumns() {
+		n, err := checkLeaf(group, i)
+		if err != nil {
+			return s.damaged(reader.MetaData().Schema.Column(i).Path(), err)
+		}
+		leaves[i], values = true, values+n
 	}
-	s.records, err = s.file.GetRecordReader(context.Background(), nil, []int{s.group - 1})
-	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("row group %d is cut short", s.group)
+	s.batchRows = rowsPerBatch(s.left, max(8*values, int(group.ByteSize())))
+	for _, column := range s.columns {
+		column.Release()
 	}
-	return err
+	s.columns = nil
+	for i, f := range s.plain.Fields {
+		column, err := s.file.GetFieldReader(context.Background(), i, leaves, []int{s.group - 1})
+		if err != nil {
+			return s.damaged(f.Name, err)
+		}
+		s.columns = append(s.columns, column)
+	}
+	return nil
+}
+
+// checkLeaf makes sure that a column of a row group can be opened, and returns
+// its number of values.
+func checkLeaf(group *file.RowGroupReader, i int) (int, error) {
+	chunk, err := group.MetaData().ColumnChunk(i)
+	if err != nil {
+		return 0, err
+	}
+	if slices.Contains(chunk.Encodings(), byteStreamSplit) {
+		return 0, errors.New("the encoding BYTE_STREAM_SPLIT is not supported (write the file without it)")
+	}
+	if len(chunk.PathInSchema()) > 1 { // a struct's fields are still opened in goroutines
+		column, err := group.Column(i)
+		if err != nil {
+			return 0, err
+		}
+		if !column.HasNext() {
+			return 0, cmp.Or(column.Err(), errors.New("it has no pages"))
+		}
+	}
+	return int(chunk.NumValues()), nil
 }

@@ -12,8 +12,10 @@ import (
 	"github.com/otstream/otstream/internal/columnar"
 )
 
-// rowGroupBytes is how much is gathered into one row group.
-const rowGroupBytes = 16 << 20
+const (
+	rowGroupBytes = 16 << 20
+	pageBytes     = 64 << 10 // the library regrows its buffers to this size for each column
+)
 
 type parquetSink struct {
 	file    *pqarrow.FileWriter
@@ -27,6 +29,8 @@ func createParquet(w *output, schema *columnar.Schema) (_ sink, err error) {
 	options := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Snappy),
 		parquet.WithDictionaryDefault(false),
+		parquet.WithDataPageSize(pageBytes),
+		parquet.WithBatchSize(4096),
 	}
 	fields := schema.Arrow.Fields()
 	for i, f := range fields {
@@ -50,26 +54,6 @@ func createParquet(w *output, schema *columnar.Schema) (_ sink, err error) {
 		return nil, err
 	}
 	return s, s.file.AppendKeyValueMetadata(storedSchemaKey, base64.StdEncoding.EncodeToString(schema.Frame()))
-}
-
-// parquetType returns the type in which the library is given a column.
-func parquetType(typ arrow.DataType) arrow.DataType {
-	switch typ := columnar.Plain(typ).(type) {
-	case *arrow.DurationType:
-		return arrow.PrimitiveTypes.Int64
-	case *arrow.MapType:
-		return arrow.MapOf(parquetType(typ.KeyType()), parquetType(typ.ItemType()))
-	case arrow.ListLikeType:
-		return arrow.ListOf(parquetType(typ.Elem()))
-	case *arrow.StructType:
-		fields := typ.Fields()
-		for i := range fields {
-			fields[i].Type = parquetType(fields[i].Type)
-		}
-		return arrow.StructOf(fields...)
-	default:
-		return typ
-	}
 }
 
 func (s *parquetSink) Write(r columnar.Record) (err error) {

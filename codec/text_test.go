@@ -92,7 +92,7 @@ func TestTextPassesThroughAndBadCellsAreRejected(t *testing.T) {
 	for _, want := range []string{
 		`12345678901234567890123;oops;1,10;" a;b ";;"column ""x"": ""oops"" is not a number`,
 		`3;-200,0;-200;;;"column ""x"": the value is null or missing`,
-		`;;;;"4;2;1;x;surplus";"the line has more cells`,
+		`;;;;"4;2;1;x;surplus";"the line has too many cells`,
 	} {
 		wantError(t, fmt.Errorf("%s", asText(t, "a.csv", rejected)), want)
 	}
@@ -102,6 +102,16 @@ func TestTextPassesThroughAndBadCellsAreRejected(t *testing.T) {
 	e := must(sent.Extract(scalars("x"), "", "", nil))
 	wantEqual(t, e.X.RawMatrix().Data, []float64{1.5, 4})
 	wantError(t, fmt.Errorf("%s", e.Cause()), `"oops" is not a number`)
+}
+
+func TestUnitsAndTotalsAreNotReadings(t *testing.T) {
+	b := readText(t, "a.csv", "site,x,n\n,°C,-\na,1.5,1\nb,2.5,2\nc,3.5,3\nTotal,7.5,6\n", FileOptions{})
+	out, rejected := doubled(must(b.Extract(scalars("x"), "", "", nil)))
+	wantBatch(t, out, col{"site", text, `["a", "b", "c"]`}, col{"x", f64, `[3, 5, 7]`}, col{"n", i64, `[1, 2, 3]`})
+	wantEqual(t, rejected.Rows(), 2)
+
+	b = readText(t, "a.csv", "site,x\na,1.5\nTotal,1.5\nb,2.5\nTotal,2.5\n", FileOptions{})
+	wantEqual(t, len(must(b.Extract(scalars("x"), "", "", nil)).Rows()), 4)
 }
 
 func TestJSONLines(t *testing.T) {

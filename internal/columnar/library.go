@@ -7,15 +7,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
-// FromArrow adopts the buffers of a record that the Arrow library built with
-// its Go allocator, in the given schema.
-func FromArrow(schema *Schema, record arrow.Record) Record {
-	r := Record{Schema: schema, Rows: int(record.NumRows()), Columns: make([]Array, len(schema.Types))}
-	for i, column := range record.Columns() {
-		r.Columns[i] = fromData(&schema.Types[i], column.Data(), 0, r.Rows)
-	}
-	return r
-}
+// FromArrow adopts, unchecked, the buffers of an array that the Arrow library
+// built with its Go allocator.
+func (t *Type) FromArrow(a arrow.Array) Array { return fromData(t, a.Data(), 0, a.Len()) }
 
 // fromData converts n slots of d, skipping the first skip.
 func fromData(t *Type, d arrow.ArrayData, skip, n int) Array {

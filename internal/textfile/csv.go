@@ -22,6 +22,8 @@ type csvLayout struct {
 	spaced     bool // a space follows each separator
 	lazyQuotes bool // quotes occur inside unquoted cells
 	headerLine int  // 0 for none
+	unitsLine  int  // a row of units under the header
+	totalLine  int  // the last row, if it is a spreadsheet's total
 	names      []string
 }
 
@@ -47,10 +49,14 @@ func OpenCSV(file *io.SectionReader, o Options) (*Reader, error) {
 		layout.lazyQuotes = true
 		s, err = layout.survey(file, o)
 	}
+	if err == nil && s.totals == 1 && s.totalLine == s.lastLine {
+		layout.totalLine = s.totalLine
+		s, err = layout.survey(file, o)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if 2*s.unread > s.rows {
+	if s.unread > 1 && 2*s.unread > s.rows {
 		return nil, fmt.Errorf("most rows have more cells than the %d in the header on line %d, the first on line %d "+
 			"(check --separator and --header-line)", len(layout.names), layout.headerLine, s.firstUnread.line)
 	}
@@ -76,6 +82,8 @@ func OpenCSV(file *io.SectionReader, o Options) (*Reader, error) {
 type csvSurvey struct {
 	survey
 	used []bool // whether a column holds more than junk
+
+	totals, totalLine, lastLine int
 }
 
 func (l *csvLayout) survey(file *io.SectionReader, o Options) (*csvSurvey, error) {
@@ -83,14 +91,25 @@ func (l *csvLayout) survey(file *io.SectionReader, o Options) (*csvSurvey, error
 	if err != nil {
 		return nil, err
 	}
-	s := &csvSurvey{survey{base: Spelling{}.withMissing(o.Missing)}, make([]bool, len(l.names))}
+	s := &csvSurvey{survey: survey{base: Spelling{}.withMissing(o.Missing)}, used: make([]bool, len(l.names))}
 	next := l.rows(text)
 	return s, s.read(func() (row, error) {
 		row, err := next()
 		for i := range row.cells {
 			s.used[i] = s.used[i] || !isJunk(row.cells[i:i+1])
 		}
+		if isTotal(row.cells) {
+			s.totals, s.totalLine = s.totals+1, row.line
+		}
+		s.lastLine = max(s.lastLine, row.line)
 		return row, err
+	})
+}
+
+func isTotal(cells []string) bool {
+	i := slices.IndexFunc(cells, func(cell string) bool { return cell != "" })
+	return i >= 0 && slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(word string) bool {
+		return strings.EqualFold(strings.Trim(cells[i], " :"), word)
 	})
 }
 
@@ -107,7 +126,7 @@ func (l *csvLayout) rows(text io.Reader) func() (row, error) {
 			if r.line <= l.headerLine || isJunk(r.cells) || l.isHeader(r.cells[:n]) {
 				continue
 			}
-			if !isJunk(r.cells[n:]) {
+			if !isJunk(r.cells[n:]) || r.line == l.unitsLine || r.line == l.totalLine {
 				return row{line: r.line, unread: strings.Join(r.cells, string(l.separator))}, nil
 			}
 			return row{line: r.line, cells: r.cells[:n]}, nil

@@ -102,7 +102,7 @@ func (l *csvLayout) findHeader(rows []row, line int) (err error) {
 	default:
 		header, err = guessHeader(rows)
 	}
-	l.headerLine = header.line
+	l.headerLine, l.unitsLine = header.line, unitsLine(rows, header.line)
 	l.spaced = l.separator != '\t' && len(header.cells) > 1 &&
 		count(header.cells[1:], func(cell string) bool { return strings.HasPrefix(cell, ` "`) }) > 0
 	for i, cell := range header.cells {
@@ -115,6 +115,22 @@ func (l *csvLayout) findHeader(rows []row, line int) (err error) {
 		l.names = append(l.names, cell)
 	}
 	return err
+}
+
+// unitsLine returns the line of a lone row between the header and the data
+// that has words where the data has numbers, or 0.
+func unitsLine(rows []row, headerLine int) int {
+	first := firstData(rows)
+	if first < 2 || first == len(rows) || rows[first-2].line != headerLine || count(rows[first-1].cells, isNumber) > 0 {
+		return 0
+	}
+	units, data := rows[first-1].cells, rows[first].cells
+	for i := range min(len(units), len(data)) {
+		if isNumber(data[i]) && !isBlank(strings.TrimSpace(units[i])) {
+			return rows[first-1].line
+		}
+	}
+	return 0
 }
 
 // usualWidth returns the commonest number of cells, the larger in a tie.

@@ -107,7 +107,7 @@ func (o Options) decode(file *io.SectionReader) (io.Reader, error) {
 
 func checkText(line int, texts ...string) error {
 	for _, text := range texts {
-		if !utf8.ValidString(text) || strings.IndexByte(text, 0) >= 0 {
+		if !utf8.ValidString(text) || strings.Count(text, "\x00") > len(text)/3 { // as in UTF-16 without its mark
 			return fmt.Errorf("line %d: %.40q is not UTF-8 text (name the file's encoding, as in --encoding windows-1252)", line, text)
 		}
 	}
