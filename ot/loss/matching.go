@@ -79,12 +79,17 @@ func (m *Matching) Solve(ctx context.Context, values []float64, gradient, costs 
 	m.next.Store(0)
 
 	team := m.team(min(problems, problems*width/costsPerWorker))
-	m.running.Add(len(team) - 1)
-	for _, w := range team[1:] {
-		go w.help()
+	if len(team) == 1 {
+		m.work(team[0])
+	} else {
+		// The caller takes no share. The scheduler keeps the newest goroutine for the
+		// caller's processor, and another would wait longer for it than a batch takes.
+		m.running.Add(len(team))
+		for _, w := range team {
+			go w.help()
+		}
+		m.running.Wait()
 	}
-	m.work(team[0])
-	m.running.Wait()
 	m.batch = matchingBatch{size: size}
 	return slices.MinFunc(team, func(a, b *matcher) int { return a.failed - b.failed }).err
 }
