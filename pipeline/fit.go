@@ -12,6 +12,7 @@ import (
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/dataset"
+	"github.com/otstream/otstream/internal/holdout"
 	"github.com/otstream/otstream/minibatch"
 	"github.com/otstream/otstream/ot"
 )
@@ -41,6 +42,8 @@ type FitOptions struct {
 	Band    int
 	// Plan is a file for a joint or an aligned fit's coupling, or empty.
 	Plan string
+	// HoldOut is the share of the source's rows that are kept for an evaluation.
+	HoldOut float64
 }
 
 // Fit learns a map from the source file's rows to the target file's, and writes
@@ -48,6 +51,9 @@ type FitOptions struct {
 func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) (ModelInfo, error) {
 	if err := o.checkAligned(); err != nil {
 		return ModelInfo{}, err
+	}
+	if !(o.HoldOut >= 0 && o.HoldOut < 1) || o.HoldOut > 0 && (o.Aligned || cfg.Bag != "") {
+		return ModelInfo{}, fmt.Errorf("%w: --hold-out takes a share below 1, such as 0.25, and cannot go with --aligned or --bag", config.ErrInvalid)
 	}
 	if !o.Joint && !o.Aligned && (o.Plan != "" || o.Tolerance != 0) {
 		return ModelInfo{}, fmt.Errorf("%w: --plan and --tolerance need --method joint", config.ErrInvalid)
@@ -81,6 +87,10 @@ func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) 
 	if cfg.Label != "" && source.Labels == nil && target.Labels == nil {
 		return ModelInfo{}, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, cfg.Label)
 	}
+	source, fittedRows, err := holdout.Withhold(source, o.HoldOut)
+	if err != nil {
+		return ModelInfo{}, err
+	}
 
 	fit := fitMinibatches
 	if o.Joint {
@@ -95,6 +105,7 @@ func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) 
 	if err != nil {
 		return ModelInfo{}, err
 	}
+	model.Notes[holdout.NoteKey] = fittedRows
 	file, err := encodeModel(model)
 	if err != nil {
 		return ModelInfo{}, err

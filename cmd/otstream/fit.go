@@ -19,6 +19,7 @@ func newFit() *cobra.Command {
 	flags.StringVar(&o.Source, "source", "", "the `file` of rows to be mapped")
 	flags.StringVar(&o.Target, "target", "", "the `file` of rows to map them onto")
 	flags.StringVar(&o.Out, "out", "", "the model `file` to write")
+	flags.Float64Var(&o.HoldOut, "hold-out", 0, "the `share` of the source's rows to keep out of the fit, for evaluate")
 	method := flags.String("method", "minibatch", "minibatch, as the worker learns, or joint, the paper's problem on all rows")
 	noBias := flags.Bool("no-bias", false, "fit a map with no constant term")
 	flags.Float64Var(&o.LambdaGamma, "lambda-gamma", 0, "weight of the transport cost (default: chosen)")
