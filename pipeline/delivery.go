@@ -26,6 +26,11 @@ func (p *partition) newDelivery(model *versioned) *delivery {
 		d.reference = p.board.View().Reference()
 	}
 	d.sameFeatures = model != nil && model.model.Features.Equal(d.reference.Body.Features)
+	if d.reference.Found() {
+		for _, m := range p.early.take() {
+			d.teach(&m, nil)
+		}
+	}
 	return d
 }
 
@@ -43,7 +48,11 @@ func (d *delivery) add(m *message) {
 		d.teach(m, nil)
 		return
 	}
-	mapped, err := apply(d.model.model, m.batch, d.cfg.Label, d.cfg.Features.Missing)
+	label := d.cfg.Label
+	if !d.sameFeatures {
+		label = "" // only the learner reads it
+	}
+	mapped, err := apply(d.model.model, m.batch, label, d.cfg.Features.Missing)
 	if err != nil {
 		d.out.refuse(m.Record, causeSchema, m.batch.Rows(), err)
 		if !d.sameFeatures {
@@ -51,6 +60,7 @@ func (d *delivery) add(m *message) {
 		}
 		return
 	}
+	defer mapped.input.Release()
 	if mapped.output.Rows() > 0 || mapped.rejected == nil {
 		if err := d.out.send(m.Record, d.model.version, mapped.output); err != nil {
 			d.out.refuse(m.Record, causeTooLarge, m.batch.Rows(), err)
@@ -66,7 +76,11 @@ func (d *delivery) add(m *message) {
 // teach queues a message's rows for the learner. It reuses the model's
 // extraction, which may be nil, if it can.
 func (d *delivery) teach(m *message, input *codec.Extraction) {
-	if !d.reference.Found() || m.batch == nil || m.Offset < d.learning.next {
+	switch {
+	case d.cfg.MapOnly || m.batch == nil || m.Offset < d.learning.next:
+		return
+	case !d.reference.Found():
+		d.early.keep(*m, d.cfg.WarmupRows)
 		return
 	}
 	if input == nil || !d.sameFeatures {

@@ -30,6 +30,8 @@ type message struct {
 	// Once it is decoded, one of these is set.
 	batch *codec.Batch
 	err   error
+	// bytes is the memory that it takes, once it is decoded.
+	bytes int
 }
 
 // rows counts a decoded message's rows, and at least one, so that every message
@@ -39,13 +41,6 @@ func (m *message) rows() int {
 		return 1
 	}
 	return max(1, m.batch.Rows())
-}
-
-func (m *message) bytes() int {
-	if m.batch == nil {
-		return len(m.Value) + messageOverhead
-	}
-	return max(len(m.Value), m.batch.Size()) + messageOverhead
 }
 
 func decodeRecord(r kafkaio.Record, limits codec.Limits) (*codec.Batch, error) {
@@ -115,7 +110,9 @@ func (f *feed) decode(m *message) {
 	if m.batch != nil || m.err != nil {
 		return
 	}
+	m.bytes = len(m.Value) + messageOverhead
 	if m.batch, m.err = decodeRecord(m.Record, f.cfg.Limits); m.err == nil {
+		m.bytes = max(m.bytes, m.batch.Size()+messageOverhead)
 		f.survey.note(f.board.View(), m.batch)
 	}
 }
@@ -158,7 +155,7 @@ func (f *feed) lookAhead(ctx context.Context, rows int) (outlook, error) {
 		if i > 0 {
 			o.behind += m.rows()
 		}
-		seen, bytes, i = seen+m.rows(), bytes+m.bytes(), i+1
+		seen, bytes, i = seen+m.rows(), bytes+m.bytes, i+1
 	}
 	o.backlog = state.Backlog{Next: f.position(), Spans: spans}
 	o.whole = i == len(f.queue) && f.next >= f.end

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"os"
 
-	"gonum.org/v1/gonum/mat"
-
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/minibatch"
 )
@@ -65,12 +63,7 @@ func apply(model *codec.Model, batch *codec.Batch, label, missing string) (mappi
 	if err != nil {
 		return mapping{}, err
 	}
-	var mapped *mat.Dense
-	if input.X != nil {
-		mapped = mat.NewDense(input.X.RawMatrix().Rows, model.Features.Dims(), nil)
-		model.Map.ApplyTo(mapped, input.X)
-	}
-	output, rejected, err := input.Output(mapped)
+	output, rejected, err := input.Apply(model.Map)
 	return mapping{input, output, rejected}, err
 }
 

@@ -26,6 +26,7 @@ type partition struct {
 	id         int
 	learning   *learning
 	survey     survey
+	early      recent
 	// asked is the backlog that the refitter last heard of, or nil.
 	asked     *state.Backlog
 	committed int64
@@ -115,6 +116,9 @@ func (p *partition) refill(ctx context.Context, f *feed, pacer *pacer) error {
 			return err
 		}
 	}
+	if len(p.early.messages) > 0 {
+		p.learning.offer(p.newDelivery(nil).lessons)
+	}
 	before := f.next
 	if err := f.fetch(ctx, idleFetch); err != nil {
 		return err
@@ -141,7 +145,7 @@ func (p *partition) deliver(ctx context.Context, f *feed, n int) error {
 		m := &f.queue[used]
 		f.decode(m)
 		d.add(m)
-		bytes += m.bytes()
+		bytes += m.bytes
 	}
 	oldest := f.queue[0].Time
 	f.drop(used)

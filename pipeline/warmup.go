@@ -60,3 +60,25 @@ func (p *partition) offerAhead(ctx context.Context, f *feed) error {
 	}
 	return p.ask(ctx, ahead.backlog)
 }
+
+// recent holds the last messages that were sent on before the fleet had
+// features, so that a model can be fitted without waiting for further rows.
+type recent struct {
+	messages    []message
+	rows, bytes int
+}
+
+func (r *recent) keep(m message, rows int) {
+	r.messages, r.rows, r.bytes = append(r.messages, m), r.rows+m.rows(), r.bytes+m.bytes
+	for len(r.messages) > 1 && (r.rows-r.messages[0].rows() >= rows || r.bytes > lookAheadBytes) {
+		r.rows, r.bytes = r.rows-r.messages[0].rows(), r.bytes-r.messages[0].bytes
+		r.messages[0] = message{}
+		r.messages = r.messages[1:]
+	}
+}
+
+func (r *recent) take() []message {
+	messages := r.messages
+	*r = recent{}
+	return messages
+}

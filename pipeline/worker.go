@@ -48,7 +48,11 @@ func Run(ctx context.Context, cfg config.Config, log *zap.Logger) error {
 		return err
 	}
 	defer stopHTTP()
-	err = w.run(ctx)
+	// Inside, a stop is always a cancellation, and a passed deadline a fault.
+	inner, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, stop)()
+	err = w.run(inner)
 	if ctx.Err() != nil && (err == nil || isCancellation(err)) {
 		log.Info("stopped")
 		return nil

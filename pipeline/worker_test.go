@@ -142,12 +142,10 @@ func TestPassthroughSendsRowsOnUntilThereIsAModel(t *testing.T) {
 		t.Fatalf("before a target, records came from %v", versions)
 	}
 	r.sendTarget(600)
-	r.awaitLog("read the target", 1)
-	r.eventually("records are mapped", func() bool {
-		from := len(r.truth)
-		r.sendSource(4, 40)
-		return versionsFrom(r.awaitRows(from), from)[unmappedVersion] == 0
-	})
+	r.awaitLog("serving", 1) // fitted on the rows that have already passed
+	if versions := r.nextVersions(); versions[unmappedVersion] > 0 {
+		t.Errorf("with a model, records came from %v", versions)
+	}
 }
 
 func TestFromLatestSkipsOnlyWhatCameBefore(t *testing.T) {
