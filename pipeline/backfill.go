@@ -3,125 +3,253 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync"
 
-	"github.com/otstream/otstream/codec"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/dataset"
-	"github.com/otstream/otstream/ot"
+	"github.com/otstream/otstream/internal/kafkaio"
 )
 
-// MapOptions say what [Map] reads and writes.
-type MapOptions struct {
-	Model, In, Out string
-	// Read says how to read the data files.
-	Read codec.FileOptions
-	// Rejects is the file for rows that cannot be mapped, made only if there
-	// are any. If empty, it is Out with ".rejects" before the extension.
-	Rejects string
-	// Inverse maps from the target back to the source.
-	Inverse bool
+var versionPattern = regexp.MustCompile(`^(?i:current|[0-9a-f]+)$`)
+
+// BackfillOptions say which stretch of a fleet's source topic [Backfill] maps.
+type BackfillOptions struct {
+	// Model is a model file, or else a version that the fleet keeps, or "current".
+	Model string
+	// From is the first position that is mapped, and To the first that is not.
+	// Each is "earliest", "latest", a time, an offset, or offsets by partition as in
+	// "0=120,1=95". If empty, they are the topic's start and its present end.
+	From, To string
+	// Topic takes the output. If empty, it is the fleet's name with ".backfill".
+	// Dead letters go to Topic with ".dead".
+	Topic    string
+	Progress Progress
 }
 
-// MapResult counts what [Map] wrote.
-type MapResult struct {
-	Version          string
-	Mapped, Rejected int64
-	// Rejects is the file that holds the rejected rows, and Cause the first one's fault.
-	Rejects, Cause string
+// BackfillResult counts what [Backfill] did.
+type BackfillResult struct {
+	Version, Topic, DeadTopic string
+	// Messages counts those read, Rows those mapped, and DeadLetters the messages
+	// that were bad in whole or part.
+	Messages, Rows, DeadLetters int64
+	// Present counts the records that an earlier run had published already.
+	Present int64
 }
 
-// Map applies a model file to a data file, keeping its order and other columns.
-func Map(ctx context.Context, cfg config.Config, o MapOptions) (MapResult, error) {
-	extension := filepath.Ext(o.Out)
-	result := MapResult{Rejects: cmp.Or(o.Rejects, strings.TrimSuffix(o.Out, extension)+".rejects"+extension)}
-	if err := checkOutputs([]string{o.Model, o.In}, o.Out, result.Rejects); err != nil {
-		return result, err
-	}
-	file, err := readModel(o.Model)
-	if err != nil {
-		return result, err
-	}
-	model := file.model
-	result.Version = file.version
-	if o.Inverse {
-		if model, err = inverse(model); err != nil {
-			return result, err
+// Backfill maps a stretch of the source topic with one model, and returns when it
+// is done. It joins no group and writes no state, so a live fleet is not disturbed.
+// Run again after an interruption, it publishes only what is missing.
+func Backfill(ctx context.Context, cfg config.Config, o BackfillOptions, log *zap.Logger) (BackfillResult, error) {
+	cfg = cfg.Resolved()
+	b := &backfill{worker: &worker{cfg: cfg, log: log}, mapped: repeats{}, dead: repeats{}}
+	b.result.Topic = cmp.Or(o.Topic, cfg.Name+".backfill")
+	b.result.DeadTopic = b.result.Topic + ".dead"
+	t := cfg.Topics
+	for _, name := range []string{b.result.Topic, b.result.DeadTopic} {
+		if slices.Contains([]string{t.Source, t.Target, t.Dead, t.State, t.Models}, name) {
+			return b.result, fmt.Errorf("%w: the fleet uses %s for something else (give another --topic)", config.ErrInvalid, name)
 		}
 	}
-	in, err := dataset.Open(o.In, o.Read)
+	from, badFrom := parsePosition("--from", o.From, false)
+	to, badTo := parsePosition("--to", o.To, true)
+	err := cmp.Or(badFrom, badTo)
 	if err != nil {
-		return result, err
+		return b.result, err
 	}
-	defer in.Close()
-	out, err := codec.CreateFile(o.Out)
+	if b.client, err = dial(ctx, cfg, log); err != nil {
+		return b.result, err
+	}
+	defer b.client.Close()
+	if err := b.findModel(ctx, o.Model); err != nil {
+		return b.result, err
+	}
+	if err := b.findRanges(ctx, from, to); err != nil {
+		return b.result, err
+	}
+	if err := b.openOutputs(ctx); err != nil {
+		return b.result, err
+	}
+	var total int64
+	for _, r := range b.ranges {
+		total += r.to - r.from
+	}
+	advance := o.Progress.start(total)
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(2 * runtime.GOMAXPROCS(0)) // half of them wait for the brokers
+	for id := range b.ranges {
+		g.Go(func() error { return b.mapPartition(ctx, id, advance) })
+	}
+	err = g.Wait()
+	return b.result, err
+}
+
+// A backfill borrows the worker's way from a message to its records. Of the
+// worker it has only the settings, the client and the log.
+type backfill struct {
+	*worker
+	model  *versioned
+	topics topics
+	ranges []offsetRange // by partition
+
+	mu           sync.Mutex
+	mapped, dead repeats
+	result       BackfillResult
+}
+
+func (b *backfill) findModel(ctx context.Context, name string) (err error) {
+	if exists(name) || !versionPattern.MatchString(name) {
+		b.model, err = readModel(name)
+		return err
+	}
+	fleet, err := openFleet(ctx, b.cfg, b.client)
 	if err != nil {
-		return result, err
+		return err
 	}
-	defer out.Abort()
-	rejects, err := codec.CreateFile(result.Rejects)
+	stored, err := fleet.find(ctx, name)
 	if err != nil {
-		return result, err
+		return err
 	}
-	defer rejects.Abort()
-	for batch, err := range in.Batches() {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return result, err
+	b.model, err = decodeModel(stored.File)
+	return err
+}
+
+// findRanges fixes the offsets to map, so that a busy topic cannot keep the run going.
+func (b *backfill) findRanges(ctx context.Context, from, to position) (err error) {
+	if b.topics.source, err = b.client.Describe(ctx, b.cfg.Topics.Source); err != nil {
+		return err
+	}
+	source := b.topics.source
+	for id := range source.Partitions {
+		var held, r offsetRange
+		if held.from, held.to, err = b.client.Bounds(ctx, source.Name, id); err != nil {
+			return err
 		}
-		mapped, err := apply(model, batch, "", cfg.Features.Missing)
-		if err != nil {
-			return result, fmt.Errorf("%s: %w", o.In, err)
+		if r.from, err = from.in(ctx, b.client, source, id, held); err != nil {
+			return err
 		}
-		if err := out.Write(mapped.output); err != nil {
-			return result, err
+		if r.to, err = to.in(ctx, b.client, source, id, held); err != nil {
+			return err
 		}
-		result.Mapped += int64(mapped.output.Rows())
-		if mapped.rejected != nil {
-			if err := rejects.Write(mapped.rejected); err != nil {
-				return result, err
+		b.ranges = append(b.ranges, offsetRange{r.from, max(r.from, r.to)})
+	}
+	if !slices.ContainsFunc(b.ranges, func(r offsetRange) bool { return r.from < r.to }) {
+		return fmt.Errorf("topic %s holds no message from --from up to --to", source.Name)
+	}
+	return nil
+}
+
+// openOutputs creates the output topics, and notes what they hold of the ranges.
+func (b *backfill) openOutputs(ctx context.Context) (err error) {
+	b.result.Version = b.model.version
+	ensure := func(name string, partitions int, seen repeats) (kafkaio.Topic, error) {
+		spec := dataTopic(b.cfg, name, partitions)
+		topic, err := b.client.Ensure(ctx, spec)
+		if err == nil {
+			err = checkTopic(spec, topic)
+		}
+		if err == nil && name != b.cfg.Topics.Mapped {
+			err = b.survey(ctx, topic, seen)
+		}
+		return topic, err
+	}
+	if b.result.Topic == b.cfg.Topics.Mapped {
+		b.log.Warn("writing to the fleet's mapped topic, whose consumers may drop these records as repeats")
+	}
+	if b.topics.mapped, err = ensure(b.result.Topic, len(b.ranges), b.mapped); err != nil {
+		return err
+	}
+	b.topics.dead, err = ensure(b.result.DeadTopic, 1, b.dead)
+	return err
+}
+
+// survey reads an output topic. It refuses one where another model has mapped
+// some of the ranges, since consumers would drop the new records as repeats.
+func (b *backfill) survey(ctx context.Context, topic kafkaio.Topic, seen repeats) error {
+	ranges := map[string]offsetRange{}
+	for id, r := range b.ranges {
+		ranges[b.topics.source.Name+"/"+strconv.Itoa(id)] = r
+	}
+	for id := range topic.Partitions {
+		for record, err := range b.client.ReadToEnd(ctx, topic.Name, id, kafkaio.Earliest) {
+			if err != nil {
+				return err
 			}
-			result.Rejected += int64(mapped.rejected.Rows())
-			result.Cause = cmp.Or(result.Cause, mapped.input.Cause())
-		}
-	}
-	if result.Rejected > 0 {
-		if err := rejects.Commit(); err != nil {
-			return result, err
-		}
-	}
-	return result, out.Commit()
-}
-
-// inverse returns the model that undoes a linear one.
-func inverse(model *codec.Model) (*codec.Model, error) {
-	const wayOut = "fit a reverse map, with --source and --target swapped"
-	linear, ok := model.Map.(*ot.LinearMap)
-	if !ok {
-		return nil, fmt.Errorf("a kernel map has no exact inverse (%s)", wayOut)
-	}
-	undo, err := linear.Inverse()
-	if err != nil {
-		return nil, fmt.Errorf("%w (%s)", err, wayOut)
-	}
-	// The centre's image stands for the target's mean.
-	return &codec.Model{Features: model.Features, Map: undo, Fill: linear.Offset()}, nil
-}
-
-// checkOutputs refuses to write over an input, which would lose it.
-func checkOutputs(inputs []string, outputs ...string) error {
-	for _, output := range outputs {
-		to, err := os.Stat(output)
-		if err != nil {
-			continue
-		}
-		for _, input := range inputs {
-			if from, err := os.Stat(input); err == nil && os.SameFile(from, to) {
-				return fmt.Errorf("%w: %s is both read and written (give the output another name)", config.ErrInvalid, output)
+			partition, offset, _ := originOf(record)
+			if r := ranges[partition]; offset < r.from || offset >= r.to {
+				continue
 			}
+			if version := record.Header(headerModel); version != "" && version != b.model.version {
+				return fmt.Errorf("topic %s already holds message %s as model %s mapped it (give another --topic, or that --model to resume)",
+					topic.Name, record.Header(headerOrigin), version)
+			}
+			seen.repeated(record)
 		}
 	}
 	return nil
+}
+
+func (b *backfill) mapPartition(ctx context.Context, id int, advance func(int64)) error {
+	source, r := b.topics.source.Name, b.ranges[id]
+	cursor := b.client.Cursor(source, id, r.from)
+	for next := r.from; next < r.to; {
+		fetched, err := cursor.Fetch(ctx, idleFetch)
+		if fetched.Rewound {
+			err = errors.New("it was truncated or created anew during the run")
+		}
+		if err != nil {
+			return fmt.Errorf("read %s/%d: %w", source, id, err)
+		}
+		if fetched.Lost > 0 {
+			b.log.Warn("retention has deleted some of the stretch", zap.Int("partition", id), zap.Int64("offsets", min(fetched.Lost, r.to-next)))
+		}
+		records := slices.DeleteFunc(fetched.Records, func(record kafkaio.Record) bool { return record.Offset >= r.to })
+		if err := b.deliver(ctx, id, records); err != nil {
+			return err
+		}
+		advance(min(fetched.Next, r.to) - next)
+		next = fetched.Next
+	}
+	return nil
+}
+
+func (b *backfill) deliver(ctx context.Context, id int, records []kafkaio.Record) error {
+	for len(records) > 0 {
+		d := delivery{partition: &partition{worker: b.worker}, model: b.model, out: newOutbox(b.topics, b.topics.source.Name, id)}
+		n := 0
+		for bytes := 0; n < len(records) && bytes < deliveryBytes; n++ {
+			m := message{Record: records[n]}
+			m.batch, m.err = decodeRecord(m.Record, b.cfg.Limits)
+			d.add(&m)
+			bytes += m.bytes()
+		}
+		b.account(d.out, n)
+		if err := d.out.publish(ctx, b.client); err != nil {
+			return err
+		}
+		records = records[n:]
+	}
+	return nil
+}
+
+// account counts an outbox, and takes from it the records that are published already.
+func (b *backfill) account(out *outbox, messages int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	records := len(out.mapped) + len(out.dead)
+	out.mapped, out.dead = slices.DeleteFunc(out.mapped, b.mapped.repeated), slices.DeleteFunc(out.dead, b.dead.repeated)
+	b.result.Present += int64(records - len(out.mapped) - len(out.dead))
+	b.result.Messages += int64(messages)
+	b.result.Rows += int64(out.rowsOut)
+	b.result.DeadLetters += int64(len(out.faults))
+	for _, f := range out.faults {
+		b.log.Warn("dead letter", zap.String("origin", f.origin), zap.Int("rows", f.rows), zap.String("cause", f.text))
+	}
 }

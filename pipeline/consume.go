@@ -3,14 +3,14 @@ package pipeline
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
+	"io"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/dataset"
 	"github.com/otstream/otstream/internal/kafkaio"
 )
 
@@ -19,26 +19,46 @@ const followPoll = 200 * time.Millisecond
 
 // ConsumeOptions say what [Consume] reads, and where it writes.
 type ConsumeOptions struct {
-	Topic, Out string
+	Topic string
+	// Out is a file, or "-" for Stdout. OutFormat is its format, as an
+	// extension, if Out names none.
+	Out, OutFormat string
+	Stdout         io.Writer
 	// Follow reads on past the topic's present end, until the context ends.
 	Follow bool
+	// Progress is not used when following.
+	Progress Progress
 }
 
 // Consume writes a topic's rows to a file, partition by partition, without the
 // repeats that at-least-once delivery leaves. The file appears when it is done.
 // A message that is not Arrow is logged and left out; it stays in the topic.
 func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.Logger) (Counts, error) {
+	format, err := checkFormat(o.OutFormat)
+	if err != nil {
+		return Counts{}, err
+	}
+	if format, err = outputFormat(o.Out, format); err != nil {
+		return Counts{}, fmt.Errorf("%w: %w", config.ErrInvalid, err)
+	}
+	if err := dataset.CheckOutputs(nil, o.Out); err != nil {
+		return Counts{}, err
+	}
 	client, err := dial(ctx, cfg, log)
 	if err != nil {
 		return Counts{}, err
 	}
 	defer client.Close()
-	file, err := codec.CreateFile(o.Out)
-	if err != nil {
+	file := &draft{stage: newStage(o.Out, false), name: "rows", path: o.Out, format: format, stdout: o.Stdout}
+	if err := file.stage.hold(); err != nil {
 		return Counts{}, err
 	}
-	defer file.Abort()
+	defer file.stage.release(false)
+	defer file.abandon()
 	c := consumer{client: client, log: log, limits: cfg.Limits, file: file, next: map[int]int64{}, seen: repeats{}}
+	if !o.Follow {
+		c.progress = o.Progress
+	}
 	for err = c.pass(ctx, o.Topic); err == nil && o.Follow; err = c.pass(ctx, o.Topic) {
 		select {
 		case <-time.After(followPoll):
@@ -51,22 +71,30 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 	if c.counts.Messages == 0 {
 		return c.counts, fmt.Errorf("topic %s holds no Arrow message, so there are no columns to write", o.Topic)
 	}
-	return c.counts, file.Commit()
+	if err := file.finish(); err != nil {
+		return c.counts, err
+	}
+	return c.counts, file.publish()
 }
 
 type consumer struct {
-	client *kafkaio.Client
-	log    *zap.Logger
-	limits codec.Limits
-	file   *codec.Writer
-	next   map[int]int64
-	seen   repeats
-	counts Counts
+	client   *kafkaio.Client
+	log      *zap.Logger
+	limits   codec.Limits
+	file     *draft
+	progress Progress
+	next     map[int]int64
+	seen     repeats
+	counts   Counts
 }
 
 // pass reads each partition to its present end.
 func (c *consumer) pass(ctx context.Context, name string) error {
 	topic, err := c.client.Describe(ctx, name)
+	if err != nil {
+		return err
+	}
+	advance, err := c.startProgress(ctx, topic)
 	if err != nil {
 		return err
 	}
@@ -80,9 +108,23 @@ func (c *consumer) pass(ctx context.Context, name string) error {
 				return fmt.Errorf("message %s: %w", place, err)
 			}
 			c.next[partition] = record.Offset + 1
+			advance(1)
 		}
 	}
 	return nil
+}
+
+// startProgress measures progress in messages, of which the offsets give about the number.
+func (c *consumer) startProgress(ctx context.Context, topic kafkaio.Topic) (func(int64), error) {
+	var total int64
+	for partition := 0; partition < topic.Partitions && c.progress != nil; partition++ {
+		first, end, err := c.client.Bounds(ctx, topic.Name, partition)
+		if err != nil {
+			return nil, err
+		}
+		total += end - first
+	}
+	return c.progress.start(total), nil
 }
 
 func (c *consumer) write(record kafkaio.Record, place string) error {
@@ -97,27 +139,5 @@ func (c *consumer) write(record kafkaio.Record, place string) error {
 	}
 	c.counts.Messages++
 	c.counts.Rows += int64(batch.Rows())
-	return c.file.Write(batch)
-}
-
-// repeats recognises output that a worker published again after a crash. Each
-// source partition's output first appears in order, so its furthest offset and
-// part are all that must be remembered.
-type repeats map[string][2]int64
-
-func (r repeats) repeated(record kafkaio.Record) bool {
-	origin := record.Header(headerOrigin)
-	cut := strings.LastIndexByte(origin, '/')
-	offset, err := strconv.ParseInt(origin[cut+1:], 10, 64)
-	if cut < 0 || err != nil {
-		return false
-	}
-	number, _, _ := strings.Cut(record.Header(headerPart), "/")
-	part, _ := strconv.ParseInt(number, 10, 64) // 0 for a whole message
-	furthest, seen := r[origin[:cut]]
-	if seen && (offset < furthest[0] || offset == furthest[0] && part <= furthest[1]) {
-		return true
-	}
-	r[origin[:cut]] = [2]int64{offset, part}
-	return false
+	return c.file.write(batch)
 }

@@ -28,7 +28,9 @@ const (
 // FitOptions say what [Fit] reads and writes. The other settings are those of
 // a worker: the label, the features and the learner's.
 type FitOptions struct {
-	Source, Target, Out string
+	// Source and Target are each a file, a folder, a pattern, or "-" for standard input.
+	Source, Target string
+	Out            string
 	// Read says how to read the data files.
 	Read codec.FileOptions
 	// Joint solves the paper's problem on all rows, in place of mini-batches.
@@ -44,6 +46,8 @@ type FitOptions struct {
 	Plan string
 	// HoldOut is the share of the source's rows that are kept for an evaluation.
 	HoldOut float64
+	// Progress follows the reading of the files.
+	Progress Progress
 }
 
 // Fit learns a map from the source file's rows to the target file's, and writes
@@ -58,24 +62,24 @@ func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) 
 	if !o.Joint && !o.Aligned && (o.Plan != "" || o.Tolerance != 0) {
 		return ModelInfo{}, fmt.Errorf("%w: --plan and --tolerance need --method joint", config.ErrInvalid)
 	}
-	if err := checkOutputs([]string{o.Source, o.Target}, o.Out, o.Plan); err != nil {
-		return ModelInfo{}, err
+	if o.Out == dataset.Stdio || o.Plan != "" && absolute(o.Plan) == absolute(o.Out) {
+		return ModelInfo{}, fmt.Errorf("%w: the model needs a file of its own", config.ErrInvalid)
 	}
-	from, err := dataset.Open(o.Source, o.Read)
+	tables, err := openTables(ctx, o.Read, log, o.Source, o.Target)
 	if err != nil {
 		return ModelInfo{}, err
 	}
-	defer from.Close()
-	to, err := dataset.Open(o.Target, o.Read)
-	if err != nil {
+	defer tables.close()
+	if err := dataset.CheckOutputs(tables.paths(), o.Out, o.Plan); err != nil {
 		return ModelInfo{}, err
 	}
-	defer to.Close()
+	from, to := tables[0], tables[1]
 	features, err := dataset.Features(from, to, selection(cfg))
 	if err != nil {
 		return ModelInfo{}, err
 	}
 	log.Info("chose the features", zap.Stringer("features", features))
+	tables.watch(o.Progress)
 	source, err := loadSide(cfg, o, from, features, log)
 	if err != nil {
 		return ModelInfo{}, err
@@ -84,6 +88,7 @@ func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) 
 	if err != nil {
 		return ModelInfo{}, err
 	}
+	tables.watch(nil)
 	if cfg.Label != "" && source.Labels == nil && target.Labels == nil {
 		return ModelInfo{}, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, cfg.Label)
 	}

@@ -7,21 +7,23 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/dataset"
 	"github.com/otstream/otstream/internal/kafkaio"
 )
 
 // ProduceOptions say what [Produce] publishes, and where.
 type ProduceOptions struct {
 	Topic string
+	// Files are files, folders, patterns, or "-" for standard input.
 	Files []string
 	// Read says how to read the data files.
 	Read codec.FileOptions
 	// Rows is the most rows in a message.
-	Rows int
+	Rows     int
+	Progress Progress
 }
 
 // Counts is how much a command moved.
@@ -37,15 +39,13 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 	if o.Rows < 1 {
 		return Counts{}, fmt.Errorf("%w: --rows must be at least 1", config.ErrInvalid)
 	}
-	// A mistyped last name should not leave the first files published.
-	var tables []*dataset.Table
-	for _, path := range o.Files {
-		table, err := dataset.Open(path, o.Read)
-		if err != nil {
-			return Counts{}, err
-		}
-		defer table.Close()
-		tables = append(tables, table)
+	tables, err := openTables(ctx, o.Read, log, o.Files...)
+	if err != nil {
+		return Counts{}, err
+	}
+	defer tables.close()
+	// A wrong last name should not leave the first files published.
+	for _, table := range tables {
 		if _, err := table.First(); err != nil {
 			return Counts{}, err
 		}
@@ -64,13 +64,14 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 		return Counts{}, err
 	}
 	p := producer{client: client, topic: topic, rows: o.Rows, pending: make([][]kafkaio.Record, topic.Partitions)}
+	tables.watch(o.Progress)
 	for _, table := range tables {
 		for batch, err := range table.Batches() {
 			if err == nil {
 				err = p.add(ctx, batch)
 			}
 			if err != nil {
-				return p.counts, err
+				return p.counts, fmt.Errorf("%w (the first %d rows were published)", err, p.published)
 			}
 		}
 	}
@@ -84,6 +85,8 @@ type producer struct {
 	pending [][]kafkaio.Record
 	bytes   int
 	counts  Counts
+	// published counts the rows that the brokers have acknowledged.
+	published int64
 }
 
 func (p *producer) add(ctx context.Context, batch *codec.Batch) error {
@@ -110,15 +113,16 @@ func (p *producer) add(ctx context.Context, batch *codec.Batch) error {
 }
 
 func (p *producer) flush(ctx context.Context) error {
+	g, ctx := errgroup.WithContext(ctx)
 	for partition, records := range p.pending {
-		if len(records) == 0 {
-			continue
-		}
-		if err := p.client.Publish(ctx, p.topic.Name, partition, records); err != nil {
-			return fmt.Errorf("publish to %s: %w", p.topic.Name, err)
+		if len(records) > 0 {
+			g.Go(func() error { return p.client.Publish(ctx, p.topic.Name, partition, records) })
 		}
 	}
+	if err := g.Wait(); err != nil {
+		return fmt.Errorf("publish to %s: %w", p.topic.Name, err)
+	}
 	clear(p.pending)
-	p.bytes = 0
+	p.bytes, p.published = 0, p.counts.Rows
 	return nil
 }

@@ -92,7 +92,7 @@ func TestModelFileReproducesRecords(t *testing.T) {
 		o := MapOptions{Model: filepath.Join(dir, "model.arrow"), In: filepath.Join(dir, "in.arrows"), Out: filepath.Join(dir, "out.parquet")}
 		r.check(os.WriteFile(o.In, encode(mat.NewDense(len(in)/3, 3, in)), 0o600))
 		must(r.fleet().Save(t.Context(), version, o.Model))
-		must(Map(t.Context(), r.cfg, o))
+		must(Map(t.Context(), r.cfg, o, r.log))
 		got := must(must(must(dataset.Open(o.Out, codec.FileOptions{})).First()).Extract(testFeatures, "", codec.MissingDead, nil)).X
 		if !slices.Equal(got.RawMatrix().Data, want) {
 			t.Errorf("model %s does not reproduce its %d records", version, len(records))

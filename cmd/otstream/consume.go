@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/otstream/otstream/pipeline"
@@ -14,11 +16,22 @@ func newConsume() *cobra.Command {
 	}
 	var o pipeline.ConsumeOptions
 	cmd.Flags().StringVar(&o.Topic, "topic", "", "the topic")
-	cmd.Flags().StringVar(&o.Out, "out", "", "the `file` to write; its extension gives its format")
+	cmd.Flags().StringVar(&o.Out, "out", "", "the `file` to write, or - for standard output")
+	cmd.Flags().StringVar(&o.OutFormat, "out-format", "", "the `format` of standard output, such as csv or arrows")
 	cmd.Flags().BoolVar(&o.Follow, "follow", false, "read on past the topic's end, until interrupted")
 	require(cmd, "topic", "out")
 	return action(cmd, []string{"brokers"}, func(c call) error {
-		counts, err := pipeline.Consume(c.Context(), c.cfg, o, c.log)
-		return c.done(err, "wrote %d rows from %d messages to %s, and dropped %d repeats", counts.Rows, counts.Messages, o.Out, counts.Repeats)
+		o.Stdout = c.OutOrStdout()
+		var counts pipeline.Counts
+		err := c.withProgress("reading", func(p pipeline.Progress) (err error) {
+			o.Progress = p
+			counts, err = pipeline.Consume(c.Context(), c.cfg, o, c.log)
+			return err
+		})
+		if err == nil {
+			out, name := c.resultsOf(o.Out)
+			fmt.Fprintf(out, "wrote %d rows from %d messages to %s, and dropped %d repeats\n", counts.Rows, counts.Messages, name, counts.Repeats)
+		}
+		return err
 	})
 }

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"fmt"
+	"io"
+
 	"github.com/spf13/cobra"
 
 	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/internal/dataset"
 )
 
 // fileFlags gives a command the flags that say how to read its data files. They
@@ -15,5 +19,22 @@ func fileFlags(cmd *cobra.Command, o *codec.FileOptions) {
 	flags.StringVar(&o.Decimal, "decimal", "", "a text file's decimal `mark`, . or , (default: worked out)")
 	flags.IntVar(&o.HeaderLine, "header-line", 0, "the `line` of a text file's header, from 1, or -1 for none (default: worked out)")
 	flags.StringVar(&o.Encoding, "encoding", "", "a text file's `encoding`, such as windows-1252 (default: UTF-8)")
+	flags.StringVar(&o.Format, "format", "", "the `format` of standard input, and of files whose extension names none, such as csv or parquet")
 	cmd.PreRunE = func(*cobra.Command, []string) error { return o.Validate() }
+}
+
+// quotedPatterns refuses arguments, which is what a shell makes of a flag's pattern.
+func quotedPatterns(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q belongs to no flag (put quotes around a pattern, so that the shell leaves it whole)", args[0])
+	}
+	return nil
+}
+
+// resultsOf returns where to print the results of writing a file, and what to call it.
+func (c call) resultsOf(path string) (io.Writer, string) {
+	if path == dataset.Stdio {
+		return c.ErrOrStderr(), "standard output"
+	}
+	return c.OutOrStdout(), path
 }

@@ -13,11 +13,12 @@ func newFit() *cobra.Command {
 		Use:     "fit --source FILE --target FILE --out MODEL",
 		Short:   "Learn a map from one file's rows to another's",
 		Example: "  otstream fit --source live.parquet --target training.parquet --label label --out model.arrow",
+		Args:    quotedPatterns,
 	}
 	var o pipeline.FitOptions
 	flags := cmd.Flags()
-	flags.StringVar(&o.Source, "source", "", "the `file` of rows to be mapped")
-	flags.StringVar(&o.Target, "target", "", "the `file` of rows to map them onto")
+	flags.StringVar(&o.Source, "source", "", "the `file`, folder or quoted pattern of rows to be mapped, or - for standard input")
+	flags.StringVar(&o.Target, "target", "", "the `file`, folder or quoted pattern of rows to map them onto")
 	flags.StringVar(&o.Out, "out", "", "the model `file` to write")
 	flags.Float64Var(&o.HoldOut, "hold-out", 0, "the `share` of the source's rows to keep out of the fit, for evaluate")
 	method := flags.String("method", "minibatch", "minibatch, as the worker learns, or joint, the paper's problem on all rows")
@@ -42,7 +43,12 @@ func newFit() *cobra.Command {
 			}
 		}
 		c.cfg.Learn.Bias = c.cfg.Learn.Bias && !*noBias
-		info, err := pipeline.Fit(c.Context(), c.cfg, o, c.log)
+		var info pipeline.ModelInfo
+		err := c.withProgress("reading", func(p pipeline.Progress) (err error) {
+			o.Progress = p
+			info, err = pipeline.Fit(c.Context(), c.cfg, o, c.log)
+			return err
+		})
 		if err != nil {
 			return err
 		}

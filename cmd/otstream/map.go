@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -10,27 +11,67 @@ import (
 
 func newMap() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "map --model MODEL --in FILE --out FILE",
-		Short:   "Apply a model to a file",
-		Example: "  otstream map --model model.arrow --in history.parquet --out mapped.parquet",
+		Use:   "map (--model MODEL | --learn --target FILE) --in FILE --out FILE",
+		Short: "Map files with a model, or learn while mapping a history that drifts",
+		Long: `Map a file, a folder or a pattern, keeping the order of rows and the other columns.
+A folder keeps its shape. The output appears when all of it is written, and the
+same command resumes a run that was interrupted.`,
+		Example: `  otstream map --model model.arrow --in history.parquet --out mapped.parquet
+  otstream map --model model.arrow --in 'history/**/*.csv' --out mapped --out-format parquet
+  otstream map --learn --target training.parquet --in history --out mapped
+  zcat day.csv.gz | otstream map --model model.arrow --in - --format csv --out -`,
+		Args: quotedPatterns,
 	}
 	var o pipeline.MapOptions
-	cmd.Flags().StringVar(&o.Model, "model", "", "the model `file`")
-	cmd.Flags().StringVar(&o.In, "in", "", "the `file` to map")
-	cmd.Flags().StringVar(&o.Out, "out", "", "the `file` to write; its extension gives its format")
-	cmd.Flags().StringVar(&o.Rejects, "rejects", "", "the `file` for rows that cannot be mapped (default: OUT with .rejects before its extension)")
-	cmd.Flags().BoolVar(&o.Inverse, "inverse", false, "map from the target back to the source")
+	flags := cmd.Flags()
+	flags.StringVar(&o.Model, "model", "", "the model `file`")
+	flags.StringVar(&o.In, "in", "", "the `file`, folder or quoted pattern to map, or - for standard input")
+	flags.StringVar(&o.Out, "out", "", "the `file` or folder to write, or - for standard output")
+	flags.StringVar(&o.OutFormat, "out-format", "", "the `format` of standard output or of a folder's files (default: the input's)")
+	flags.StringVar(&o.Rejects, "rejects", "", "the `file` or folder for rows that cannot be mapped (default: OUT with .rejects before its extension)")
+	flags.BoolVar(&o.Inverse, "inverse", false, "map from the target back to the source")
+	learn := flags.Bool("learn", false, "learn from the rows in their order while mapping them, as a worker would have")
+	flags.StringVar(&o.Target, "target", "", "with --learn, the `file`, folder or pattern of rows to map onto")
 	fileFlags(cmd, &o.Read)
-	require(cmd, "model", "in", "out")
-	return action(cmd, []string{"missing"}, func(c call) error {
-		result, err := pipeline.Map(c.Context(), c.cfg, o)
-		if err != nil {
+	require(cmd, "in", "out")
+	learning := []string{"label", "features", "ignore", "map", "sigma", "seed"}
+	return action(cmd, append([]string{"missing"}, learning...), func(c call) error {
+		if *learn == (o.Model != "") || *learn != (o.Target != "") {
+			return wrongCallf("give either --model, or --learn with --target")
+		}
+		for _, name := range learning {
+			if flags.Changed(name) && !*learn {
+				return wrongCallf("--%s needs --learn: a model has its own features and settings", name)
+			}
+		}
+		o.Stdout = c.OutOrStdout()
+		var result pipeline.MapResult
+		err := c.withProgress("mapping", func(p pipeline.Progress) (err error) {
+			o.Progress = p
+			result, err = pipeline.Map(c.Context(), c.cfg, o, c.log)
 			return err
+		})
+		if err == nil {
+			out, name := c.resultsOf(o.Out)
+			printMapped(out, name, result)
 		}
-		fmt.Fprintf(c.OutOrStdout(), "mapped %d rows to %s with model %s\n", result.Mapped, o.Out, result.Version)
-		if result.Rejected > 0 {
-			fmt.Fprintf(c.OutOrStdout(), "rejected %d rows to %s; the first: %s\n", result.Rejected, result.Rejects, result.Cause)
-		}
-		return nil
+		return err
 	})
+}
+
+func printMapped(out io.Writer, name string, r pipeline.MapResult) {
+	if r.Files > 1 {
+		name = fmt.Sprintf("%d files in %s", r.Files, name)
+	}
+	model := "model " + r.Version
+	if r.Models > 1 {
+		model = fmt.Sprintf("%d models in turn", r.Models)
+	}
+	fmt.Fprintf(out, "mapped %d rows to %s with %s\n", r.Mapped, name, model)
+	if r.Resumed > 0 {
+		fmt.Fprintf(out, "resumed: an earlier run had finished %d of the files\n", r.Resumed)
+	}
+	if r.Rejected > 0 {
+		fmt.Fprintf(out, "rejected %d rows to %s; the first: %s\n", r.Rejected, r.Rejects, printable(r.Cause))
+	}
 }

@@ -9,7 +9,7 @@ import (
 func newProduce() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "produce --brokers HOST:PORT --topic TOPIC FILE...",
-		Short:   "Publish files to a topic as Arrow messages",
+		Short:   "Publish files, folders or standard input (-) to a topic as Arrow messages",
 		Example: "  otstream produce --brokers 127.0.0.1:9092 --topic gas.target training.parquet",
 		Args:    cobra.MinimumNArgs(1),
 	}
@@ -20,7 +20,12 @@ func newProduce() *cobra.Command {
 	require(cmd, "topic")
 	return action(cmd, []string{"brokers", "partitions"}, func(c call) error {
 		o.Files = c.args
-		counts, err := pipeline.Produce(c.Context(), c.cfg, o, c.log)
+		var counts pipeline.Counts
+		err := c.withProgress("publishing", func(p pipeline.Progress) (err error) {
+			o.Progress = p
+			counts, err = pipeline.Produce(c.Context(), c.cfg, o, c.log)
+			return err
+		})
 		return c.done(err, "published %d rows in %d messages to %s", counts.Rows, counts.Messages, o.Topic)
 	})
 }

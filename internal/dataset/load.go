@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"cmp"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 
@@ -12,25 +11,12 @@ import (
 	"github.com/otstream/otstream/minibatch"
 )
 
-// Features chooses the features of a source file and a target file.
-func Features(source, target *Table, s codec.Selection) (codec.Features, error) {
-	from, err := source.First()
-	if err != nil {
-		return nil, err
-	}
-	to, err := target.First()
-	if err != nil {
-		return nil, err
-	}
-	return codec.ChooseFeatures(from.Columns(), to.Columns(), s)
-}
-
-// A Sample is a file's complete rows in their order, or an even draw of them.
+// A Sample is a table's complete rows in their order, or an even draw of them.
 type Sample struct {
 	minibatch.Rows
-	// Numbers holds each row's number in the file, from 0.
+	// Numbers holds each row's number in the table, from 0.
 	Numbers []int64
-	// Complete and Incomplete count the file's rows. Cause is the first fault.
+	// Complete and Incomplete count the table's rows. Cause is the first fault.
 	Complete, Incomplete int64
 	Cause                string
 }
@@ -41,13 +27,13 @@ func Load(t *Table, features codec.Features, label string, limit int, seed uint6
 	var s Sample
 	random := rand.New(rand.NewPCG(seed, 0))
 	labelled, unlabelled := reservoir{limit: limit, random: random}, reservoir{limit: limit, random: random}
-	for batch, err := range t.Batches() {
+	for batch, err := range t.Pieces() {
 		if err != nil {
 			return s, err
 		}
-		e, err := batch.Extract(features, label, codec.MissingDead, nil)
+		e, err := batch.Extract(features, label)
 		if err != nil {
-			return s, fmt.Errorf("%s: %w", t.Name, err)
+			return s, err
 		}
 		x, labels := e.Complete()
 		numbers := e.Rows()
@@ -62,13 +48,10 @@ func Load(t *Table, features codec.Features, label string, limit int, seed uint6
 		}
 		s.Complete += int64(len(numbers))
 		s.Incomplete += int64(batch.Rows() - len(numbers))
-		s.Cause = cmp.Or(s.Cause, e.Cause())
-	}
-	if s.Incomplete > 0 && s.Complete == 0 {
-		return s, fmt.Errorf("%s has no row with all of the features: %s", t.Name, s.Cause)
+		s.Cause = cmp.Or(s.Cause, batch.Cause(e))
 	}
 	if s.Complete == 0 {
-		return s, fmt.Errorf("%s has no rows", t.Name)
+		return s, t.NoRows(s.Cause)
 	}
 	rows := slices.Concat(labelled.rows, unlabelled.rows)
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.number, b.number) })

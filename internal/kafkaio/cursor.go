@@ -30,29 +30,30 @@ func (c *Client) Bounds(ctx context.Context, topic string, partition int) (first
 	return first, end, err
 }
 
-func (c *Client) bounds(ctx context.Context, leader int32, topic string, partition int, level kafka.IsolationLevel) (first, end int64, _ error) {
-	var offsets [2]int64
-	for i, which := range []int64{kafka.FirstOffset, kafka.LastOffset} {
-		r, err := ask[*listoffsets.Response](ctx, c, leader, &listoffsets.Request{
-			ReplicaID:      -1,
-			IsolationLevel: int8(level),
-			Topics: []listoffsets.RequestTopic{{Topic: topic, Partitions: []listoffsets.RequestPartition{
-				{Partition: int32(partition), CurrentLeaderEpoch: -1, Timestamp: which},
-			}}},
-		})
-		if err != nil {
-			return 0, 0, err
-		}
-		if len(r.Topics) != 1 || len(r.Topics[0].Partitions) != 1 {
-			return 0, 0, errEmptyResponse
-		}
-		p := r.Topics[0].Partitions[0]
-		if err := check(p.ErrorCode, "", "Describe on the topic"); err != nil {
-			return 0, 0, err
-		}
-		offsets[i] = p.Offset
+func (c *Client) bounds(ctx context.Context, leader int32, topic string, partition int, level kafka.IsolationLevel) (first, end int64, err error) {
+	if first, err = c.listOffset(ctx, leader, topic, partition, level, kafka.FirstOffset); err == nil {
+		end, err = c.listOffset(ctx, leader, topic, partition, level, kafka.LastOffset)
 	}
-	return offsets[0], offsets[1], nil
+	return first, end, err
+}
+
+// listOffset asks for the offset at a time in milliseconds, or at kafka.FirstOffset or kafka.LastOffset.
+func (c *Client) listOffset(ctx context.Context, leader int32, topic string, partition int, level kafka.IsolationLevel, when int64) (int64, error) {
+	r, err := ask[*listoffsets.Response](ctx, c, leader, &listoffsets.Request{
+		ReplicaID:      -1,
+		IsolationLevel: int8(level),
+		Topics: []listoffsets.RequestTopic{{Topic: topic, Partitions: []listoffsets.RequestPartition{
+			{Partition: int32(partition), CurrentLeaderEpoch: -1, Timestamp: when},
+		}}},
+	})
+	if err != nil {
+		return 0, err
+	}
+	if len(r.Topics) != 1 || len(r.Topics[0].Partitions) != 1 {
+		return 0, errEmptyResponse
+	}
+	p := r.Topics[0].Partitions[0]
+	return p.Offset, check(p.ErrorCode, "", "Describe on the topic")
 }
 
 // Cursor reads one partition's committed records in order. It holds no

@@ -1,0 +1,150 @@
+package pipeline
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/otstream/otstream/internal/dataset"
+)
+
+// For each finished job the output's stage holds its draft, named by the job's
+// id, and a tally. With a history it also holds one checkpoint. No other build
+// reads these files, since the build is part of each id.
+const (
+	tallySuffix    = ".done"
+	checkpointName = "learned"
+)
+
+// stamps tells files from all others, and from their earlier contents.
+func stamps(files []dataset.File) (stamps []string) {
+	for _, f := range files {
+		stamps = append(stamps, fmt.Sprint(absolute(f.Path), f.Size, f.Modified.UnixNano()))
+	}
+	return stamps
+}
+
+// identify gives each job its id. If chained, each depends on those before it.
+func (l *layout) identify(fingerprint string, chained bool) {
+	build, _ := debug.ReadBuildInfo()
+	base := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, build, fingerprint)))
+	for _, j := range l.jobs {
+		j.id = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %s", base, stamps(j.files), j.out.format)))
+		if j.out.name, j.rejects.name = j.id, j.id; chained {
+			base = j.id
+		}
+	}
+}
+
+// open holds the stages, marks the jobs that an earlier run finished, and sweeps
+// away all else that it left. It takes h, which may be nil, to that point.
+func (l *layout) open(h *history) error {
+	if err := l.out.hold(); err != nil {
+		return err
+	}
+	if exists(l.rejects.dir) {
+		if err := l.rejects.hold(); err != nil {
+			return err
+		}
+	}
+	for _, j := range l.jobs {
+		j.done = l.out.folder && l.load(j.id+tallySuffix, &j.tally) && j.out.staged() && (j.Rejected == 0 || j.rejects.staged())
+	}
+	if h != nil {
+		l.rewindTo(h)
+	}
+	keep := map[string]bool{checkpointName: true}
+	for _, j := range l.jobs {
+		keep[j.id], keep[j.id+tallySuffix] = j.done, j.done
+	}
+	return errors.Join(l.out.sweep(keep), l.rejects.sweep(keep))
+}
+
+// rewindTo restores h from the checkpoint, and leaves done only the jobs up to it.
+func (l *layout) rewindTo(h *history) {
+	var saved checkpoint
+	resumed := 0
+	if l.load(checkpointName, &saved) {
+		resumed = 1 + slices.IndexFunc(l.jobs, func(j *job) bool { return j.id == saved.Job })
+	}
+	if slices.ContainsFunc(l.jobs[:resumed], func(j *job) bool { return !j.done }) {
+		resumed = 0
+	}
+	if resumed > 0 {
+		h.restore(saved)
+	}
+	for _, j := range l.jobs[resumed:] {
+		j.done = false
+	}
+}
+
+// finish records that a job is done, with h, which may be nil, as the job left it.
+func (l *layout) finish(j *job, h *history) error {
+	if err := errors.Join(j.out.finish(), j.rejects.finish()); err != nil || !l.out.folder {
+		return err
+	}
+	if err := l.save(j.id+tallySuffix, j.tally); err != nil {
+		return err
+	}
+	if j.done = true; h == nil || !h.unsaved {
+		return nil
+	}
+	h.Job, h.unsaved = j.id, false
+	return l.save(checkpointName, h.checkpoint)
+}
+
+func (l *layout) save(name string, value any) error {
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(value); err != nil {
+		return err
+	}
+	return renameio.WriteFile(l.out.at(name), data.Bytes(), 0o666, renameio.WithTempDir(l.out.dir))
+}
+
+// load reports whether it could read a value. If not, the work is done again.
+func (l *layout) load(name string, value any) bool {
+	data, err := os.ReadFile(l.out.at(name))
+	return err == nil && gob.NewDecoder(bytes.NewReader(data)).Decode(value) == nil
+}
+
+func (l *layout) finished() (jobs int) {
+	for _, j := range l.jobs {
+		if j.done {
+			jobs++
+		}
+	}
+	return jobs
+}
+
+// publish moves every draft into place. Rejects go first, so that no output is
+// seen without its own, or beside those of an earlier run.
+func (l *layout) publish() error {
+	for _, j := range l.jobs {
+		settle := j.rejects.withdraw
+		if j.Rejected > 0 {
+			settle = j.rejects.publish
+		}
+		if err := settle(); err != nil {
+			return err
+		}
+		if err := j.out.publish(); err != nil {
+			return err
+		}
+	}
+	l.published = true
+	return nil
+}
+
+// close releases the stages, and keeps them if there is work to resume.
+func (l *layout) close() {
+	keep := !l.published && l.finished() > 0
+	l.rejects.release(keep)
+	l.out.release(keep)
+}
