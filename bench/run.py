@@ -16,17 +16,20 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
 import cluster
+import couplings
+import files
+import joint
+import maps
 import samples
 import streams
 import threadpoolctl
 from harness import Failure, Run
 
-LOCAL: dict[str, Callable[[Run], None]] = {}
+LOCAL = {"joint": joint.fit, "exact": couplings.exact, "sinkhorn": couplings.sinkhorn, "apply": maps.apply, "backfill": files.backfill}
 ON_KAFKA = {"worker": streams.mapping, "learning": streams.learning, "load": streams.load}
 
 

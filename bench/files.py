@@ -1,0 +1,52 @@
+"""A Parquet backfill, against pyarrow with NumPy."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import peer_backfill
+import pyarrow as pa
+import pyarrow.parquet as pq
+import samples
+from harness import Run, heading, require_close, show
+from library import on_cores
+from samples import Floats
+from tables import TOLERANCES, to_batch, to_matrix, write_model
+
+
+def read(path: Path) -> Floats:
+    return np.vstack([to_matrix(batch) for batch in pq.read_table(path).to_batches()])
+
+
+def race(run: Run, case: str, x: Floats, layout: str) -> None:
+    model, source, ours, theirs = (run.scratch / name for name in ("model.arrow", "in.parquet", "ours.parquet", "theirs.parquet"))
+    program, t = run.program("cmd/otstream"), samples.drift(x.shape[1])
+    write_model(model, t, layout)
+    pq.write_table(pa.table(to_batch(x, layout)), source)
+
+    def both(cores: int) -> tuple[float, float]:
+        for stale in (ours, theirs):
+            stale.unlink(missing_ok=True)
+        with on_cores(cores):
+            began = time.perf_counter()
+            subprocess.run([program, "map", "--model", model, "--in", source, "--out", ours], check=True, stdout=subprocess.DEVNULL)
+            seconds = time.perf_counter() - began
+            return seconds, float(subprocess.check_output([sys.executable, peer_backfill.__file__, model, source, theirs]))
+
+    best = np.min([[both(1), both(2)] for _ in range(run.pick(3, 1))], axis=0)
+    for output in (ours, theirs):
+        require_close(f"{case}, {output.name}", read(output), t(x), TOLERANCES[layout])
+    for cores, (mine, python) in zip(("one core", "two cores"), best, strict=True):
+        show(f"{case}: {cores}", python / mine, f"{mine:.2f} s against {python:.2f}", 1)
+    sizes = f"{ours.stat().st_size >> 20} MiB written, against {theirs.stat().st_size >> 20}"
+    show(f"{case}: two cores to one", best[0, 0] / best[1, 0], sizes, 1.7)
+
+
+def backfill(run: Run) -> None:
+    heading("Parquet backfill: wall-clock time, against pyarrow with NumPy")
+    shapes = [("clusters", 16, "columns"), (samples.kinds()[-1], 128, "columns"), ("clusters", 128, "vector")]
+    for kind, d, layout in run.pick(shapes, shapes[:1]):
+        if run.wants(case := f"{kind}, {d} features, {layout}"):
+            race(run, case, samples.draw(kind, run.pick(1 << 25, 1 << 16) // d, d, np.random.default_rng(d)), layout)
