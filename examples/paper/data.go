@@ -1,15 +1,15 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/internal/dataset"
 )
 
 // domain is a labelled sample.
@@ -60,47 +60,22 @@ func officeTrial(rng *rand.Rand, source, target domain) trial {
 
 // readDomain reads a file with a vector column "features" and a column "label".
 func readDomain(path string) (domain, error) {
-	file, err := codec.OpenFile(path)
+	const maxRows = 2000 // the largest of the four domains has fewer
+	table, err := dataset.Open(path, codec.FileOptions{})
 	if err != nil {
 		return domain{}, err
 	}
-	defer file.Close()
-	var values []float64
-	var labels []string
-	for {
-		batch, err := file.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return domain{}, err
-		}
-		rows, batchLabels, err := labelledRows(batch)
-		if err != nil {
-			return domain{}, fmt.Errorf("%s: %w", path, err)
-		}
-		values, labels = append(values, mat.DenseCopyOf(rows).RawMatrix().Data...), append(labels, batchLabels...)
-	}
-	if len(labels) < 4 {
-		return domain{}, fmt.Errorf("%s has %d rows, too few to split", path, len(labels))
-	}
-	return domain{mat.NewDense(len(labels), len(values)/len(labels), values), labels}, nil
-}
-
-func labelledRows(batch *codec.Batch) (*mat.Dense, []string, error) {
-	features, err := codec.ChooseFeatures(batch.Columns(), batch.Columns(), codec.Selection{Features: []string{"features"}, Label: "label"})
+	defer table.Close()
+	features, err := dataset.Features(table, table, codec.Selection{Features: []string{"features"}, Label: "label"})
 	if err != nil {
-		return nil, nil, err
+		return domain{}, err
 	}
-	extraction, err := batch.Extract(features, "label", codec.MissingDead, nil)
+	sample, err := dataset.Load(table, features, "label", maxRows, 0)
 	if err != nil {
-		return nil, nil, err
+		return domain{}, err
 	}
-	if cause := extraction.Cause(); cause != "" {
-		return nil, nil, errors.New(cause)
+	if sample.Incomplete > 0 || len(sample.Labels) < 4 || slices.Contains(sample.Labels, "") {
+		return domain{}, fmt.Errorf("%s needs at least 4 rows, each with all of its features and a label", path)
 	}
-	rows, labels := extraction.Complete()
-	if labels == nil {
-		return nil, nil, errors.New(`there are no rows, or no column "label"`)
-	}
-	return rows, labels, nil
+	return domain{sample.X, sample.Labels}, nil
 }
