@@ -228,7 +228,9 @@ func (b *backfill) deliver(ctx context.Context, id int, records []kafkaio.Record
 			m := message{Record: records[n]}
 			m.batch, m.err = decodeRecord(m.Record, b.cfg.Limits)
 			d.add(&m)
-			bytes += m.bytes()
+			if bytes += messageOverhead + len(m.Value); m.batch != nil {
+				bytes += m.batch.Size() // which compression may hide
+			}
 		}
 		b.account(d.out, n)
 		if err := d.out.publish(ctx, b.client); err != nil {
