@@ -26,7 +26,7 @@ type parquetSource struct {
 	file    *pqarrow.FileReader
 	plain   *columnar.Schema // as the library reads it
 	schema  *columnar.Schema
-	columns []*pqarrow.ColumnReader // of the current row group
+	columns []columnReader // of the current row group
 
 	group     int // the next row group,
 	left      int // and the rows left in the current one
@@ -94,7 +94,7 @@ func (s *parquetSource) Next() (_ columnar.Record, err error) {
 	r := columnar.Record{Schema: s.plain, Rows: min(s.left, s.batchRows), Columns: make([]columnar.Array, len(s.columns))}
 	s.left -= r.Rows
 	for i := range s.columns {
-		if r.Columns[i], err = s.column(i, r.Rows); err != nil {
+		if r.Columns[i], err = s.columns[i](r.Rows); err != nil {
 			return r, s.damaged(s.plain.Fields[i].Name, err)
 		}
 	}
@@ -111,27 +111,6 @@ func (s *parquetSource) Next() (_ columnar.Record, err error) {
 // damaged does not wrap err, lest the library's io.EOF pass for the file's end.
 func (s *parquetSource) damaged(column string, err error) error {
 	return fmt.Errorf("row group %d, column %q: %s", s.group, column, err.Error())
-}
-
-func (s *parquetSource) column(i, rows int) (_ columnar.Array, err error) {
-	defer recoverParquet(&err)
-	chunks, err := s.columns[i].NextBatch(int64(rows))
-	if err != nil {
-		return columnar.Array{}, err
-	}
-	if chunks.Len() != rows {
-		return columnar.Array{}, errors.New("its pages are damaged, or hold fewer rows than the footer states")
-	}
-	t := &s.plain.Types[i]
-	var spans []columnar.Span
-	for _, chunk := range chunks.Chunks() {
-		a := t.FromArrow(chunk)
-		spans = append(spans, columnar.Span{Array: &a, To: a.Len})
-	}
-	if len(spans) == 1 {
-		return *spans[0].Array, nil
-	}
-	return columnar.Gather(t, spans)
 }
 
 // nextGroup starts a row group. The library's record reader is not used, as it
@@ -158,18 +137,39 @@ func (s *parquetSource) nextGroup() error {
 		leaves[i], values = true, values+n
 	}
 	s.batchRows = rowsPerBatch(s.left, max(8*values, int(group.ByteSize())))
-	for _, column := range s.columns {
-		column.Release()
-	}
 	s.columns = nil
 	for i, f := range s.plain.Fields {
-		column, err := s.file.GetFieldReader(context.Background(), i, leaves, []int{s.group - 1})
+		column, err := s.openColumn(group, i, leaves)
 		if err != nil {
 			return s.damaged(f.Name, err)
 		}
 		s.columns = append(s.columns, column)
 	}
 	return nil
+}
+
+func (s *parquetSource) openColumn(group *file.RowGroupReader, i int, leaves map[int]bool) (columnReader, error) {
+	t := &s.plain.Types[i]
+	if id := t.Arrow.ID(); id == arrow.FLOAT64 || id == arrow.FLOAT32 {
+		chunk, err := group.Column(s.file.Manifest.Fields[i].ColIndex)
+		return floatReader(chunk), err
+	}
+	column, err := s.file.GetFieldReader(context.Background(), i, leaves, []int{s.group - 1})
+	return func(rows int) (columnar.Array, error) {
+		chunks, err := column.NextBatch(int64(rows))
+		if err != nil || chunks.Len() != rows {
+			return columnar.Array{}, cmp.Or(err, errFewRows)
+		}
+		var spans []columnar.Span
+		for _, chunk := range chunks.Chunks() {
+			a := t.FromArrow(chunk)
+			spans = append(spans, columnar.Span{Array: &a, To: a.Len})
+		}
+		if len(spans) == 1 {
+			return *spans[0].Array, nil
+		}
+		return columnar.Gather(t, spans)
+	}, err
 }
 
 // checkLeaf makes sure that a column of a row group can be opened, and returns

@@ -158,33 +158,31 @@ func prune(t *Type, a Array) (Array, error) {
 	return a, err
 }
 
-// Tidy returns r with no null in any dictionary of flat values, and no value twice.
-func (r Record) Tidy() Record {
-	out, _ := r.mapDictionaries(func(t *Type, a Array) (Array, error) {
-		old := &a.Children[0]
-		var present []int
-		places := make([]int, old.Len)
-		for i := range places {
-			if places[i] = len(present); !old.IsNull(i) {
-				present = append(present, i)
-			}
+// Tidy returns a dictionary array with no null among its flat values, and no value twice.
+func (t *Type) Tidy(a Array) Array {
+	old := &a.Children[0]
+	var present []int
+	places := make([]int, old.Len)
+	for i := range places {
+		if places[i] = len(present); !old.IsNull(i) {
+			present = append(present, i)
 		}
-		values, _ := Gather(&t.Children[0], appendRuns(nil, old, present))
-		m := merger{t: t}
-		_ = m.merge(&values)
-		tidy := Array{Len: a.Len}
-		for i := range a.Len {
-			place := 0
-			if a.IsNull(i) || old.IsNull(t.Index(&a, i)) {
-				tidy.SetNull(i)
-			} else {
-				place = m.lastKept[places[t.Index(&a, i)]]
-			}
-			tidy.Values = t.AppendIndex(tidy.Values, place)
+	}
+	// Nothing grows, so nothing can overflow.
+	values, _ := Gather(&t.Children[0], appendRuns(nil, old, present))
+	m := merger{t: t}
+	_ = m.merge(&values)
+	tidy := Array{Len: a.Len}
+	for i := range a.Len {
+		place := 0
+		if a.IsNull(i) || old.IsNull(t.Index(&a, i)) {
+			tidy.SetNull(i)
+		} else {
+			place = m.lastKept[places[t.Index(&a, i)]]
 		}
-		values, _ = m.values()
-		tidy.Children = []Array{values}
-		return tidy, nil
-	}) // nothing grows, so nothing can overflow
-	return out
+		tidy.Values = t.AppendIndex(tidy.Values, place)
+	}
+	values, _ = m.values()
+	tidy.Children = []Array{values}
+	return tidy
 }

@@ -111,6 +111,8 @@ def write_awkward_tables(folder: Path) -> None:
             "repeats": pa.DictionaryArray.from_arrays([i % 4 for i in range(rows)], ["a", None, "a", ""]),
             "unused": pa.DictionaryArray.from_arrays(pa.nulls(rows, pa.int8()), ["a"]),
             "none": pa.nulls(rows, pa.dictionary(pa.int8(), pa.string())),
+            "gaps": pa.array([None if i % 7 < 2 or 900 < i < 30_000 else i / 3 for i in range(rows)], pa.float32()),
+            "noise": pa.array(np.random.default_rng(0).normal(size=rows), mask=np.arange(rows) % 1000 == 5),
             "seconds": pa.array(range(rows), pa.timestamp("s")),
             "nanoseconds": pa.array(range(rows), pa.timestamp("ns")),
             "counts": pa.array([None if i % 3 else [i, None] for i in range(rows)], pa.list_(pa.uint32())),
