@@ -88,7 +88,7 @@ func (r *refitter) choosePrior(p *panel) (base, best *candidate) {
 	}
 	t := r.t
 	still := examined(priorIdentity, whyNoDrift)
-	plausible := (still.inPlace() || len(p.rows) < 8) && !still.contradicted(t)
+	plausible := (still.inPlace() || len(p.rows) < 8 && mean(still.gaps) < 1) && !still.contradicted(t)
 	if plausible && !r.drifted(nil) {
 		if still.discrepancy(t) < 2*certain {
 			return nil, still
@@ -201,7 +201,8 @@ func (r *refitter) advantage(c, best, base *candidate) string {
 		return fmt.Sprintf("it brings held-out rows among the target's: their misfit falls from %.2f to %.2f", mean(base.misfits), mean(c.misfits))
 	case closer > 3 && t.labelled && together && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.inPlace():
 		return fmt.Sprintf("source and target overlap, and it lowers the misfit of held-out rows from %.2f to %.2f while neighbours stay in one class", mean(base.misfits), mean(c.misfits))
-	case closed && c.inPlace() && !c.recipe.remix && base.discrepancy(t) > certain && best.discrepancy(t) > 0 && c.discrepancy(t) < closing*best.discrepancy(t):
+	case closed && c.inPlace() && !c.recipe.remix && base.discrepancy(t) > certain && 
+		c.discrepancy(t) < min(closing*base.discrepancy(t), best.discrepancy(t)-0.3):
 		return fmt.Sprintf("it removes a discrepancy between source and target of %.0f standard errors", base.discrepancy(t))
 	}
 	return ""

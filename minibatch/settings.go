@@ -124,7 +124,7 @@ func fade(rows, halfLife float64) float64 { return math.Exp2(-max(rows, 0) / hal
 
 // poolRows bounds the pooled source sample, so that stored forms stay under 16 MB.
 func (s Settings) poolRows(features int) int {
-	return max(min(1024, 768*1024/features), 256, 2*s.SplitRows)
+	return max(min(1024, 640*1024/features), 256, 2*s.SplitRows)
 }
 
 // labelledRows bounds the sample of labelled source rows.

@@ -95,6 +95,10 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 		return nil, err
 	}
 	if debias {
+		if s.Steps == 0 {
+			// The cost of moving is meant to act on the map, so the twins must not cancel it.
+			s.LambdaGamma = 0
+		}
 		biased, err := c.barycentres(ctx, s, p, head(twins, count), nil)
 		if err != nil {
 			return nil, err

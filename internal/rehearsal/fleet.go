@@ -3,6 +3,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"encoding"
 
@@ -11,12 +12,8 @@ import (
 	"github.com/otstream/otstream/minibatch"
 )
 
-const (
-	// WarmUpRows is how far the fleet reads ahead before it maps anything.
-	WarmUpRows = 1024
-	// RoundRows is the number of rows between two refits.
-	RoundRows = 512
-)
+// warmUpRows is how far the fleet reads ahead before it maps anything.
+const warmUpRows = 1024
 
 // Fleet is a learner per partition and a refitter. Set the exported fields before the first Feed.
 type Fleet struct {
@@ -26,6 +23,8 @@ type Fleet struct {
 	Partitions int
 	// Key gives the partition, modulo their number, of a row of the batch being fed. Nil deals rows in turn.
 	Key func(row int) int
+	// RefitRows is the number of rows between two refits; zero means 512.
+	RefitRows int
 	// Stored passes all state through its stored form, as Kafka does.
 	Stored bool
 
@@ -50,19 +49,19 @@ func (f *Fleet) Feed(ctx context.Context, source minibatch.Rows) (*mat.Dense, er
 		f.reference = minibatch.NewReference(f.Settings, d)
 		f.reference.Add(f.Target)
 		f.start(d)
-		f.admit(source, 0, min(n, WarmUpRows))
+		f.admit(source, 0, min(n, warmUpRows))
 		if err := f.refit(ctx); err != nil {
 			return nil, err
 		}
 		f.start(d)
 	}
-	mapped := mat.DenseCopyOf(source.X)
+	mapped, round := mat.DenseCopyOf(source.X), cmp.Or(f.RefitRows, 512)
 	for from := 0; from < n; {
-		to := min(n, from+RoundRows-f.waiting)
+		to := min(n, from+round-f.waiting)
 		part := mapped.Slice(from, to, 0, d).(*mat.Dense)
 		f.Model().Map().ApplyTo(part, part)
 		f.admit(source, from, to)
-		if from = to; f.waiting == RoundRows {
+		if from = to; f.waiting == round {
 			if err := f.refit(ctx); err != nil {
 				return nil, err
 			}

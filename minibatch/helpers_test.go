@@ -1,0 +1,78 @@
+package minibatch_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/baseline"
+	"github.com/otstream/otstream/internal/rehearsal"
+	"github.com/otstream/otstream/minibatch"
+)
+
+// world is six classes in 16 features, a target drawn from them and a classifier frozen on it.
+type world struct {
+	rng    *rand.Rand
+	blobs  rehearsal.Blobs
+	target minibatch.Rows
+	frozen *baseline.Classifier
+}
+
+func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
+
+func newWorld(seed uint64) *world {
+	w := &world{rng: seeded(seed)}
+	w.blobs = rehearsal.NewBlobs(6, 16, 1.5, w.rng)
+	w.target = w.draw(1000)
+	w.frozen = baseline.NewClassifier(w.target.X, w.target.Labels)
+	return w
+}
+
+func (w *world) draw(n int) minibatch.Rows { return w.blobs.Draw(n, w.rng) }
+
+func (w *world) accuracy(rows minibatch.Rows) float64 {
+	correct, scored := w.frozen.Score(rows.X, rows.Labels)
+	return 100 * float64(correct) / float64(scored)
+}
+
+func (w *world) accuracyUnder(m *minibatch.Model, rows minibatch.Rows) float64 {
+	return w.accuracy(rehearsal.Mapped(m.Map(), rows))
+}
+
+func (w *world) fleet(partitions int) *rehearsal.Fleet {
+	return &rehearsal.Fleet{Settings: minibatch.Defaults(), Target: w.target, Partitions: partitions}
+}
+
+func bare(rows minibatch.Rows) minibatch.Rows { return minibatch.Rows{X: rows.X} }
+
+func feed(t testing.TB, f *rehearsal.Fleet, rows minibatch.Rows) *mat.Dense {
+	t.Helper()
+	mapped, err := f.Feed(t.Context(), rows)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return mapped
+}
+
+func fit(t testing.TB, s minibatch.Settings, source, target minibatch.Rows) (*minibatch.Model, minibatch.Report) {
+	t.Helper()
+	model, report, err := minibatch.Fit(t.Context(), s, source, target)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return model, report
+}
+
+func noticedAbrupt(reports []minibatch.Report) bool {
+	return slices.ContainsFunc(reports, func(r minibatch.Report) bool { return r.Abrupt })
+}
+
+// heavy marks a numerical test that is too slow under the race detector.
+func heavy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a heavy numerical test")
+	}
+	t.Parallel()
+}
