@@ -21,14 +21,14 @@ import (
 )
 
 type options struct {
-	seed         uint64
-	rows, faults int
-	rate         int
-	soak         time.Duration
-	boundMiB     int
-	port         int
-	dir          string
-	keep         bool
+	seed            uint64
+	rows, faults    int
+	rate, staleness int
+	soak            time.Duration
+	boundMiB        int
+	port            int
+	dir             string
+	keep            bool
 }
 
 func main() {
@@ -37,6 +37,7 @@ func main() {
 	flag.IntVar(&o.rows, "rows", 1_000_000, "the least number of source rows")
 	flag.IntVar(&o.faults, "faults", 56, "the number of faults")
 	flag.IntVar(&o.rate, "rate", 500, "source rows a second, beside the bursts")
+	flag.IntVar(&o.staleness, "staleness", 10_000, "the workers' max_staleness; a smaller one makes more models, and a slower run")
 	short := flag.Bool("short", false, "one fault of each kind, on at least 50,000 rows")
 	flag.DurationVar(&o.soak, "soak", 0, "in place of faults, watch memory and goroutines for this long")
 	flag.IntVar(&o.boundMiB, "bound", 256, "the most resident memory, in MiB, that a worker may use in a soak")
@@ -44,12 +45,12 @@ func main() {
 	flag.StringVar(&o.dir, "dir", "", "where to make the run's folder (default: the temporary folder)")
 	flag.BoolVar(&o.keep, "keep", false, "keep the folder, with its logs, even if the run passes")
 	flag.Parse()
-	if flag.NArg() > 0 || o.rows < 1 || o.faults < 1 || o.rate < 1 || o.soak != 0 && o.soak < time.Minute {
-		log.Print("rows, faults and rate must be positive, a soak lasts at least a minute, and there are no arguments")
+	if flag.NArg() > 0 || o.rows < 1 || o.faults < 1 || o.rate < 1 || o.staleness < 1 || o.soak != 0 && o.soak < time.Minute {
+		log.Print("rows, faults, rate and staleness must be positive, a soak lasts at least a minute, and there are no arguments")
 		os.Exit(2)
 	}
 	if *short {
-		o.rows, o.faults = 50_000, len(faults)
+		o.rows, o.faults, o.staleness = 50_000, len(faults), min(o.staleness, 2000)
 	}
 	log.SetFlags(log.Ltime)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

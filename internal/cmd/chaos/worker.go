@@ -44,7 +44,7 @@ func (t *trial) startWorker() error {
 	}
 	w.cmd = exec.Command(t.binary, "run", "--brokers", strings.Join(t.cluster.brokers(), ","), "--name", t.name,
 		"--features", "x*", "--http", w.http)
-	w.cmd.Env = append(os.Environ(), "OTSTREAM_SESSION_TIMEOUT="+sessionTimeout.String())
+	w.cmd.Env = append(os.Environ(), "OTSTREAM_SESSION_TIMEOUT="+sessionTimeout.String(), "OTSTREAM_MAX_STALENESS="+strconv.Itoa(t.staleness))
 	w.cmd.Stdout, w.cmd.Stderr = logFile, logFile
 	if err := w.cmd.Start(); err != nil {
 		return err
