@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image"
 	"math/rand/v2"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -55,8 +56,10 @@ func clone(ctx context.Context, source, target picture, s *selection, joint *ot.
 func applyOddPart(t ot.Map, g *mat.Dense) {
 	var opposite mat.Dense
 	opposite.Scale(-1, g)
-	t.ApplyTo(&opposite, &opposite)
+	var both sync.WaitGroup
+	both.Go(func() { t.ApplyTo(&opposite, &opposite) })
 	t.ApplyTo(g, g)
+	both.Wait()
 	g.Sub(g, &opposite)
 	g.Scale(0.5, g)
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // maxSelection bounds the pixels of the rectangle around a selection, each of
-// which takes about 250 bytes.
+// which takes a few hundred bytes.
 const maxSelection = 16 << 20
 
 // selection is the pixels to repaint, in the target's coordinates.
