@@ -19,15 +19,21 @@ import (
 
 func serveHTTP(c *config.Config) { c.HTTP = "0" }
 
-// request returns the status and the body of the first worker's answer.
-func (r *rig) request(method, route string) string {
+// httpAddress returns where the first worker serves.
+func (r *rig) httpAddress() string {
 	r.Helper()
 	r.awaitLog("serving HTTP", 1)
 	address := r.logs.FilterMessage("serving HTTP").All()[0].ContextMap()["address"].(string)
 	if !strings.HasPrefix(address, "127.0.0.1:") {
 		r.Fatalf("a bare port is bound to %s", address)
 	}
-	request := must(http.NewRequestWithContext(r.Context(), method, "http://"+address+route, nil))
+	return address
+}
+
+// request returns the status and the body of the first worker's answer.
+func (r *rig) request(method, route string) string {
+	r.Helper()
+	request := must(http.NewRequestWithContext(r.Context(), method, "http://"+r.httpAddress()+route, nil))
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
 	r.check(err)

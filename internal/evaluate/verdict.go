@@ -41,7 +41,7 @@ func byAccuracy(c Comparison) (Outcome, string) {
 	case c.OverUnadapted.won() && c.OverZScore.won():
 		outcome, words = Helps, "The map helps"
 	case c.OverUnadapted.won():
-		outcome, words = TiesZScore, "The map helps, but no more clearly than a z-score"
+		outcome, words = TiesZScore, "The map helps, but does not clearly beat a z-score"
 	}
 	return outcome, fmt.Sprintf("%s: accuracy is %s mapped, %s z-scored and %s unadapted.", words, percent(c.Mapped), percent(c.ZScore), percent(c.Unadapted))
 }
