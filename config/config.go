@@ -21,6 +21,7 @@ type Config struct {
 
 	Label    string
 	Bag      string
+	BagGap   int
 	BagWait  time.Duration
 	Features Features
 
@@ -91,6 +92,7 @@ func Default() Config {
 		Name:             "otstream",
 		From:             "earliest",
 		SessionTimeout:   10 * time.Second,
+		BagGap:           256,
 		BagWait:          30 * time.Second,
 		Features:         Features{Missing: "dead"},
 		Warmup:           "wait",

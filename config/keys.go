@@ -27,7 +27,8 @@ func (c *Config) settings() *pflag.FlagSet {
 
 	text(&c.Label, "label", "the column of class labels, which either side may lack")
 	text(&c.Bag, "bag", "the source's column of bag ids: rows with one id have the right labels in an unknown order")
-	s.DurationVar(&c.BagWait, "bag_wait", c.BagWait, "a worker takes a bag for whole after this long without a row of it")
+	whole(&c.BagGap, "bag_gap", "a worker takes a bag for whole once more rows than this have followed its last one in the partition")
+	s.DurationVar(&c.BagWait, "bag_wait", c.BagWait, "a worker also takes a bag for whole after this long without a row of it")
 	list(&c.Features.Names, "features.names", "the columns to map, with * and ? as wildcards; if empty, the float columns that both sides have")
 	list(&c.Features.Ignore, "features.ignore", "columns to leave out of the features")
 	text(&c.Features.Missing, "features.missing", "a row with a null, NaN or infinite feature is: dead (rejected), impute (filled with the source's mean) or pass (sent on unmapped)")

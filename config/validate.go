@@ -72,6 +72,7 @@ func (c Config) faults() faults {
 		fs.address("http", Listen(c.HTTP))
 	}
 	fs.require(c.Bag == "" || c.Label != "" && !strings.EqualFold(c.Bag, c.Label), "bag", "needs label to name another column")
+	fs.between("bag_gap", c.BagGap, 0, 1<<14)
 	fs.atLeast("bag_wait", c.BagWait, time.Millisecond)
 	fs.oneOf("features.missing", c.Features.Missing, "dead", "impute", "pass")
 	fs.oneOf("warmup", c.Warmup, "wait", "passthrough")

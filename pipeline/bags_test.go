@@ -37,7 +37,7 @@ func TestShelfHoldsABagUntilItIsWhole(t *testing.T) {
 	expect := func(quietSince time.Time, hurry bagHurry, want ...string) {
 		t.Helper()
 		var got []string
-		for _, bag := range s.take(quietSince, hurry) {
+		for _, bag := range s.take(100, quietSince, hurry) {
 			flaw, _, _ := strings.Cut(bag.flaw(), ",")
 			got = append(got, strings.TrimSpace(fmt.Sprint(bag.id, " ", len(bag.values), bag.labels, " ", flaw)))
 		}
@@ -51,7 +51,7 @@ func TestShelfHoldsABagUntilItIsWhole(t *testing.T) {
 		t.Errorf("the rows in no bag have the labels %q", plain.Labels)
 	}
 	s.hold(bagLesson("a:4 b:"), start)
-	s.hold(lesson{rows: minibatch.Rows{X: mat.NewDense(bagGap-1, 1, nil)}}, start)
+	s.hold(lesson{rows: minibatch.Rows{X: mat.NewDense(99, 1, nil)}}, start)
 	expect(before, noHurry)
 	s.hold(bagLesson("c:5"), start)
 	expect(before, noHurry, "a 2 [1 3 4]")
@@ -74,7 +74,7 @@ func TestShelfBoundsItsMemory(t *testing.T) {
 	var s bagShelf
 	l, now := bagLesson("a:1 b:1 a:1 b:1"), time.Now()
 	l.rows.X = mat.NewDense(4, mostHeldValues/4, nil)
-	if s.hold(l, now); len(s.take(now.Add(-time.Hour), noHurry)) != 1 {
+	if s.hold(l, now); len(s.take(100, now.Add(-time.Hour), noHurry)) != 1 {
 		t.Error("a full shelf closed no bag")
 	}
 }
