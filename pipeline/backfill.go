@@ -49,6 +49,7 @@ type BackfillResult struct {
 // Run again after an interruption, it publishes only what is missing.
 func Backfill(ctx context.Context, cfg config.Config, o BackfillOptions, log *zap.Logger) (BackfillResult, error) {
 	cfg = cfg.Resolved()
+	cfg.MapOnly = true
 	b := &backfill{worker: &worker{cfg: cfg, log: log}, mapped: repeats{}, dead: repeats{}}
 	b.result.Topic = cmp.Or(o.Topic, cfg.Name+".backfill")
 	b.result.DeadTopic = b.result.Topic + ".dead"

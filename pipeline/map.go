@@ -30,7 +30,8 @@ type MapOptions struct {
 	// it is the input's.
 	OutFormat string
 	// Rejects is the file or folder for rows that cannot be mapped, made only if
-	// there are any. If empty, it is Out with ".rejects" before any extension.
+	// there are any. If empty, it is Out with ".rejects" before any extension. It is
+	// a folder if In or Out is.
 	Rejects string
 	// Inverse maps from the target back to the source.
 	Inverse  bool
@@ -168,21 +169,33 @@ func (m *mapRun) do(ctx context.Context, j *job) error {
 		tasks = m.history.tasks(ctx, pieces)
 	}
 	defer j.out.abandon()
-	defer j.rejects.abandon()
+	file := 0 // the input that is being written
+	defer func() { j.rejects[file].abandon() }()
 	j.tally = tally{}
 	// Alone, a job needs enough batches under way to keep the cores busy while
 	// the writer compresses a row group. Several jobs keep them busy between them.
 	ahead := max(2, 6/min(len(m.layout.jobs), runtime.GOMAXPROCS(0)))
 	err := mapInOrder(ctx, tasks, m.cfg.Features.Missing, ahead, func(r outcome) error {
+		for ; j.files[file].Path != r.path; file++ {
+			if err := j.rejects[file].finish(); err != nil {
+				return err
+			}
+		}
 		if r.rejected != nil {
-			if err := j.rejects.write(r.rejected); err != nil {
+			if err := j.rejects[file].write(r.rejected); err != nil {
 				return err
 			}
 			j.Rejected, j.Cause = j.Rejected+int64(r.rejected.Rows()), cmp.Or(j.Cause, r.cause)
 		}
 		j.Mapped += int64(r.output.Rows())
-		return j.out.write(r.output)
+		if err := j.out.write(r.output); err != nil {
+			return fmt.Errorf("map %s: %w", r.path, err)
+		}
+		return nil
 	})
+	if err == nil {
+		err = j.rejects[file].finish()
+	}
 	if err != nil {
 		return err
 	}

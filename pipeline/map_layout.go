@@ -23,8 +23,10 @@ type layout struct {
 
 // A job is one output file.
 type job struct {
-	files        []dataset.File
-	out, rejects draft
+	files []dataset.File
+	out   draft
+	// rejects has a draft for each file, as their columns may differ.
+	rejects []draft
 	// id is a hash of all that the output depends on.
 	id   string
 	done bool
@@ -55,7 +57,8 @@ func planOutputs(in *dataset.Table, o MapOptions, inputs []string) (*layout, err
 	var outputs []string
 	taken := map[string]bool{}
 	for _, j := range l.jobs {
-		for _, path := range []string{j.out.path, j.rejects.path} {
+		for _, d := range append([]draft{j.out}, j.rejects...) {
+			path := d.path
 			if taken[absolute(path)] {
 				return nil, fmt.Errorf("%w: two outputs would both be named %s", config.ErrInvalid, path)
 			}
@@ -103,50 +106,55 @@ func planFile(in *dataset.Table, o MapOptions, format string) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
+	j := &job{files: in.Files, out: draft{stage: newStage(o.Out, false), path: o.Out, format: format, stdout: o.Stdout}}
+	l := &layout{out: j.out.stage, jobs: []*job{j}}
+	if in.Root != "" {
+		return l, l.planRejectsFolder(cmp.Or(o.Rejects, stem+".rejects"))
+	}
 	rejects := cmp.Or(o.Rejects, stem+".rejects."+rejectsFormat(format))
 	if f := codec.FormatOf(rejects); f == "" || f != rejectsFormat(f) {
 		return nil, fmt.Errorf("--rejects %s must be a file of a format that can hold the causes, such as .csv or .parquet", rejects)
 	}
-	l := &layout{out: newStage(o.Out, false), rejects: newStage(rejects, false)}
-	l.jobs = []*job{{
-		files:   in.Files,
-		out:     draft{stage: l.out, path: o.Out, format: format, stdout: o.Stdout},
-		rejects: draft{stage: l.rejects, path: rejects, format: codec.FormatOf(rejects)},
-	}}
+	l.rejects = newStage(rejects, false)
+	j.rejects = []draft{{stage: l.rejects, path: rejects, format: codec.FormatOf(rejects)}}
 	return l, nil
 }
 
 func planFolder(in *dataset.Table, o MapOptions, format string) (*layout, error) {
-	out := filepath.Clean(o.Out)
-	rejects := cmp.Or(o.Rejects, out+".rejects")
-	if base := filepath.Base(out); o.Rejects == "" && (base == "." || base == "..") {
-		rejects = absolute(out) + ".rejects"
-	}
-	switch {
-	case in.Files[0].Place == "":
+	if in.Files[0].Place == "" {
 		return nil, fmt.Errorf("%s has no name to take in the folder %s (give --out a file)", in.Name, o.Out)
-	case rejects == dataset.Stdio || codec.FormatOf(rejects) != "":
-		return nil, fmt.Errorf("--rejects %s must be a folder, as --out is", rejects)
 	}
-	l := &layout{out: newStage(out, true), rejects: newStage(rejects, true)}
-	if absolute(out) == absolute(rejects) {
-		return nil, fmt.Errorf("--out and --rejects are both %s", out)
-	}
+	out := filepath.Clean(o.Out)
+	l := &layout{out: newStage(out, true)}
 	for i, f := range in.Files {
-		own := cmp.Or(format, f.Format)
-		name := func(format string) string {
-			if format == f.Format {
-				return f.Place
-			}
-			return withoutFormat(f.Place) + "." + format
-		}
-		l.jobs = append(l.jobs, &job{
-			files:   in.Files[i : i+1],
-			out:     draft{stage: l.out, path: filepath.Join(out, name(own)), format: own},
-			rejects: draft{stage: l.rejects, path: filepath.Join(rejects, name(rejectsFormat(own))), format: rejectsFormat(own)},
-		})
+		l.jobs = append(l.jobs, &job{files: in.Files[i : i+1], out: l.out.draftFor(f, cmp.Or(format, f.Format))})
 	}
-	return l, nil
+	if base := filepath.Base(out); base == "." || base == ".." {
+		out = absolute(out)
+	}
+	return l, l.planRejectsFolder(cmp.Or(o.Rejects, out+".rejects"))
+}
+
+func (l *layout) planRejectsFolder(path string) error {
+	if path == dataset.Stdio || codec.FormatOf(path) != "" || absolute(path) == absolute(l.out.path) {
+		return fmt.Errorf("--rejects %s must be a folder of its own, to take a file for each input", path)
+	}
+	l.rejects = newStage(path, true)
+	for _, j := range l.jobs {
+		for _, f := range j.files {
+			j.rejects = append(j.rejects, l.rejects.draftFor(f, rejectsFormat(f.Format)))
+		}
+	}
+	return nil
+}
+
+// draftFor returns the draft that takes an input's place in an output folder.
+func (s *stage) draftFor(f dataset.File, format string) draft {
+	place := f.Place
+	if format != f.Format {
+		place = withoutFormat(place) + "." + format
+	}
+	return draft{stage: s, path: filepath.Join(s.path, place), format: format}
 }
 
 func withoutFormat(path string) string {

@@ -21,7 +21,7 @@ type task struct {
 // An outcome is what is left of a task once it is mapped.
 type outcome struct {
 	output, rejected *codec.Batch
-	cause            string
+	path, cause      string
 	err              error
 }
 
@@ -37,7 +37,7 @@ func (t task) run(missing string) outcome {
 		return outcome{err: fmt.Errorf("%s: %w", t.Path, err)}
 	}
 	defer mapped.input.Release()
-	return outcome{output: mapped.output, rejected: mapped.rejected, cause: t.Cause(mapped.input)}
+	return outcome{path: t.Path, output: mapped.output, rejected: mapped.rejected, cause: t.Cause(mapped.input)}
 }
 
 // mapInOrder reads, maps and writes at the same time, with at most ahead tasks

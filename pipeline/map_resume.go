@@ -37,7 +37,10 @@ func (l *layout) identify(fingerprint string, chained bool) {
 	base := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, build, fingerprint)))
 	for _, j := range l.jobs {
 		j.id = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %s", base, stamps(j.files), j.out.format)))
-		if j.out.name, j.rejects.name = j.id, j.id; chained {
+		for i := range j.rejects {
+			j.rejects[i].name = fmt.Sprint(j.id, "-", i)
+		}
+		if j.out.name = j.id; chained {
 			base = j.id
 		}
 	}
@@ -55,14 +58,14 @@ func (l *layout) open(h *history) error {
 		}
 	}
 	for _, j := range l.jobs {
-		j.done = l.out.folder && l.load(j.id+tallySuffix, &j.tally) && j.out.staged() && (j.Rejected == 0 || j.rejects.staged())
+		j.done = l.out.folder && l.load(j.id+tallySuffix, &j.tally) && j.out.staged() && (j.Rejected == 0 || j.rejects[0].staged())
 	}
 	if h != nil {
 		l.rewindTo(h)
 	}
 	keep := map[string]bool{checkpointName: true}
 	for _, j := range l.jobs {
-		keep[j.id], keep[j.id+tallySuffix] = j.done, j.done
+		keep[j.id], keep[j.id+tallySuffix], keep[j.rejects[0].name] = j.done, j.done, j.done
 	}
 	return errors.Join(l.out.sweep(keep), l.rejects.sweep(keep))
 }
@@ -87,7 +90,7 @@ func (l *layout) rewindTo(h *history) {
 
 // finish records that a job is done, with h, which may be nil, as the job left it.
 func (l *layout) finish(j *job, h *history) error {
-	if err := errors.Join(j.out.finish(), j.rejects.finish()); err != nil || !l.out.folder {
+	if err := j.out.finish(); err != nil || !l.out.folder {
 		return err
 	}
 	if err := l.save(j.id+tallySuffix, j.tally); err != nil {
@@ -127,12 +130,14 @@ func (l *layout) finished() (jobs int) {
 // seen without its own, or beside those of an earlier run.
 func (l *layout) publish() error {
 	for _, j := range l.jobs {
-		settle := j.rejects.withdraw
-		if j.Rejected > 0 {
-			settle = j.rejects.publish
-		}
-		if err := settle(); err != nil {
-			return err
+		for _, d := range j.rejects {
+			settle := d.withdraw
+			if d.staged() {
+				settle = d.publish
+			}
+			if err := settle(); err != nil {
+				return err
+			}
 		}
 		if err := j.out.publish(); err != nil {
 			return err
