@@ -40,7 +40,7 @@ func main() {
 	flag.IntVar(&o.staleness, "staleness", 10_000, "the workers' max_staleness; a smaller one makes more models, and a slower run")
 	short := flag.Bool("short", false, "one fault of each kind, on at least 50,000 rows")
 	flag.DurationVar(&o.soak, "soak", 0, "in place of faults, watch memory and goroutines for this long")
-	flag.IntVar(&o.boundMiB, "bound", 256, "the most resident memory, in MiB, that a worker may use in a soak")
+	flag.IntVar(&o.boundMiB, "bound", 324, "the most resident MiB that a worker may use in a soak; the default is what docs/operations.md allows for three partitions")
 	flag.IntVar(&o.port, "port", 29200, "the first of the 40 loopback ports to use")
 	flag.StringVar(&o.dir, "dir", "", "where to make the run's folder (default: the temporary folder)")
 	flag.BoolVar(&o.keep, "keep", false, "keep the folder, with its logs, even if the run passes")

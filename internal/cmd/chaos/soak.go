@@ -55,7 +55,7 @@ func soak(ctx context.Context, t *trial) error {
 	err := t.cluster.stalling(ctx, t.topic("mapped"), 0, func() error {
 		// A worker that read on regardless would pass its bound.
 		const noteBytes = 4 << 10
-		backlogMiB := t.boundMiB * (workers + 1)
+		backlogMiB := t.boundMiB * workers
 		log.Printf("the output is stalled; adding %d MiB to the source", backlogMiB)
 		t.stream.send(ctx, backlogMiB*mebibyte/noteBytes, strings.Repeat("n", noteBytes))
 		if err := t.stream.flush(ctx); err != nil {
