@@ -104,6 +104,15 @@ func (t *Table) find(root, pattern string) error {
 			return err
 		}
 	}
+	// A format that was given for a pipe must not turn a folder's notes into data.
+	if named := func(f File) bool { return codec.FormatOf(f.Path) != "" }; slices.ContainsFunc(t.Files, named) {
+		t.Files = slices.DeleteFunc(t.Files, func(f File) bool {
+			if !named(f) {
+				t.Skipped = append(t.Skipped, f.Path)
+			}
+			return !named(f)
+		})
+	}
 	switch {
 	case len(t.Files) > 0:
 	case len(t.Skipped) > 0:
