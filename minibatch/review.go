@@ -201,9 +201,19 @@ func (r *refitter) advantage(c, best, base *candidate) string {
 		return fmt.Sprintf("it brings held-out rows among the target's: their misfit falls from %.2f to %.2f", mean(base.misfits), mean(c.misfits))
 	case closer > 3 && t.labelled && together && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.inPlace():
 		return fmt.Sprintf("source and target overlap, and it lowers the misfit of held-out rows from %.2f to %.2f while neighbours stay in one class", mean(base.misfits), mean(c.misfits))
-	case closed && c.inPlace() && !c.recipe.remix && base.discrepancy(t) > certain && 
-		c.discrepancy(t) < min(closing*base.discrepancy(t), best.discrepancy(t)-0.3):
+	case c.inPlace() && (closed || agreement > 2) && r.smoother(c, best, base):
 		return fmt.Sprintf("it removes a discrepancy between source and target of %.0f standard errors", base.discrepancy(t))
 	}
 	return ""
+}
+
+// smoother reports whether c removes a discrepancy that nearest neighbours are
+// blind to. Nothing but the pull then stops noise from turning the rows about
+// their mean, so the weakest is only for sources with many rows per feature.
+func (r *refitter) smoother(c, best, base *candidate) bool {
+	t := r.t
+	if c.recipe.remix || c.recipe.pull < min(0.03, float64(r.g.features)/float64(len(r.g.pool))) {
+		return false
+	}
+	return base.discrepancy(t) > certain && c.discrepancy(t) < min(closing*base.discrepancy(t), best.discrepancy(t)-0.3)
 }

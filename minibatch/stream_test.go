@@ -177,14 +177,6 @@ func TestATrickleOfLabelsUndoesASwap(t *testing.T) {
 	}
 }
 
-// bent draws uniform rows and their images under exp(0.8x), moved along by shift.
-func bent(n, features int, shift float64, rng *rand.Rand) (truth, seen minibatch.Rows) {
-	truth.X, seen.X = mat.NewDense(n, features, nil), mat.NewDense(n, features, nil)
-	truth.X.Apply(func(int, int, float64) float64 { return math.Sqrt(3) * (2*rng.Float64() - 1) }, truth.X)
-	seen.X.Apply(func(_, _ int, v float64) float64 { return math.Exp(0.8*v) + shift }, truth.X)
-	return truth, seen
-}
-
 func TestKernelMapsFollowABendAsTheSourceMoves(t *testing.T) {
 	heavy(t)
 	errs := map[string][]float64{}
@@ -192,7 +184,7 @@ func TestKernelMapsFollowABendAsTheSourceMoves(t *testing.T) {
 		rng := seeded(9)
 		s := minibatch.Defaults()
 		s.Map = kind
-		target, _ := bent(8000, 2, 0, rng)
+		target, _ := rehearsal.Bent(8000, 2, 0, rng)
 		f := &rehearsal.Fleet{Settings: s, Target: target, Partitions: 2, Stored: true}
 		// The source stands, creeps off its first landmarks, and then jumps.
 		for round := range 72 {
@@ -200,7 +192,7 @@ func TestKernelMapsFollowABendAsTheSourceMoves(t *testing.T) {
 			if round >= 60 {
 				shift = 5
 			}
-			truth, seen := bent(512, 2, shift, rng)
+			truth, seen := rehearsal.Bent(512, 2, shift, rng)
 			if err := rehearsal.Distance(feed(t, f, seen), truth.X); round%12 == 11 {
 				errs[kind] = append(errs[kind], err)
 			}

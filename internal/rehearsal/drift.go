@@ -128,3 +128,11 @@ func Spoil(rows minibatch.Rows, deviation float64, rng *rand.Rand) {
 		}
 	}
 }
+
+// Bent draws uniform rows of unit variance and their images under exp(0.8x), moved along by shift.
+func Bent(n, features int, shift float64, rng *rand.Rand) (truth, seen minibatch.Rows) {
+	truth.X, seen.X = mat.NewDense(n, features, nil), mat.NewDense(n, features, nil)
+	truth.X.Apply(func(int, int, float64) float64 { return math.Sqrt(3) * (2*rng.Float64() - 1) }, truth.X)
+	seen.X.Apply(func(_, _ int, v float64) float64 { return math.Exp(0.8*v) + shift }, truth.X)
+	return truth, seen
+}

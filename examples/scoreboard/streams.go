@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/rehearsal"
+	"github.com/otstream/otstream/minibatch"
+)
+
+// streams compares the model that a fleet ends with to that of a fit.
+func streams(r run) {
+	header("Task", "`fit`", "Fleet, rows dealt in turn", "Fleet, partitions keyed by class")
+	compare := func(name string, tasks []task) {
+		means := make([]float64, 3)
+		for _, t := range tasks {
+			dealt, keyed := r.fleet(t.target), r.fleet(t.target)
+			keyed.Key = func(i int) int { return int(t.source.Labels[i][0]) }
+			feed(dealt, t.source)
+			feed(keyed, t.source)
+			j := newJudge(t.target, false)
+			for k, model := range []*minibatch.Model{r.fit(minibatch.Rows{X: t.source.X}, t.target), dealt.Model(), keyed.Model()} {
+				means[k] += j.accuracy(rehearsal.Mapped(model.Map(), t.probe)) / float64(len(tasks))
+			}
+		}
+		line(name, "%.1f", means...)
+	}
+	compare("Gas sensors ageing", r.ageing(0))
+	compare("Cross-talk", r.crossTalk())
+}
+
+// changes strikes one fleet with a fault after another, each in place of the last.
+func changes(r run) {
+	header("Abrupt change", "Without drift", "At once", "After 4 splits", "After 10", "After 30")
+	parts := r.parts(standard(gas(7)), 3)
+	target, live, probe := parts[0], parts[1], parts[2]
+	j, f := newJudge(target, false), r.fleet(target)
+	feed(f, r.endless(live, 4096))
+	strike := func(name string, fault rehearsal.Fault, outliers bool) {
+		drift := fault.Draw(128, r.rng)
+		scores := []float64{j.accuracy(probe)}
+		for _, splits := range []int{0, 4, 6, 20} {
+			if splits > 0 {
+				rows := rehearsal.Mapped(drift, r.endless(live, splits*r.settings.SplitRows))
+				if outliers {
+					rehearsal.Spoil(rows, 1000, r.rng)
+				}
+				feed(f, rows)
+			}
+			scores = append(scores, j.accuracy(rehearsal.Mapped(f.Model().Map(), rehearsal.Mapped(drift, probe))))
+		}
+		line(name, "%.1f", scores...)
+	}
+	strike("Gains", rehearsal.Fault{Gain: 1}, false)
+	strike("Offsets", rehearsal.Fault{Offset: 2}, false)
+	strike("Cross-talk of 0.5", rehearsal.Fault{CrossTalk: 0.5, Offset: 1, Sensors: 16}, false)
+	strike("Cross-talk of 1", rehearsal.Fault{CrossTalk: 1, Offset: 1, Sensors: 16}, false)
+	strike("Another, and 1% of rows at 1,000 deviations", rehearsal.Fault{CrossTalk: 1, Offset: 1, Sensors: 16}, true)
+	strike("Back to no drift", rehearsal.Fault{}, false)
+}
+
+// steady streams 10,000 splits without drift, and prints how far rows were moved.
+func steady(r run) {
+	header("No drift", "Over all 10,000 splits", "In the worst 100")
+	for _, d := range []int{16, 128} {
+		blob := rehearsal.NewBlobs(1, d, 0, r.rng)
+		gaussian := func(n int) minibatch.Rows {
+			rows := blob.Draw(n, r.rng)
+			for i := range n {
+				rows.Labels[i] = fmt.Sprint(rows.X.At(i, 0) > 0)
+			}
+			return rows
+		}
+		all := standard(gas(10))
+		all.X = all.X.Slice(0, len(all.Labels), 0, d).(*mat.Dense)
+		halves := r.parts(all, 2)
+		for _, labels := range []bool{false, true} {
+			r.stand(fmt.Sprintf("One Gaussian, %d features", d), gaussian(2000), gaussian, labels)
+			r.stand(fmt.Sprintf("Halves of gas batch 10, %d features", d), halves[0], func(n int) minibatch.Rows { return r.endless(halves[1], n) }, labels)
+		}
+	}
+}
+
+func (r run) stand(name string, target minibatch.Rows, draw func(int) minibatch.Rows, labels bool) {
+	known := 0
+	if labels {
+		name, known = name+", labels", 256
+	} else {
+		target.Labels = nil
+	}
+	f, moves := r.fleet(target), make([]float64, 100)
+	for k := range moves {
+		rows := rehearsal.Unlabelled(draw(100*r.settings.SplitRows), known)
+		moves[k] = rehearsal.Distance(must(f.Feed(context.Background(), rows)), rows.X)
+	}
+	line(name, "%.3f", floats.Norm(moves, 2)/math.Sqrt(float64(len(moves))), floats.Max(moves))
+}
+
+// kernel prints the held-out error of both kinds of map on a bent source that stands, creeps or runs.
+func kernel(r run) {
+	header("Source", "Linear", "Kernel")
+	for _, c := range []struct {
+		features int
+		speed    float64
+	}{{2, 0}, {2, 0.005}, {2, 0.02}, {16, 0}} {
+		errs := make([]float64, 2)
+		for k, kind := range []string{"linear", "kernel"} {
+			r.settings.Map = kind
+			target, _ := rehearsal.Bent(8000, c.features, 0, r.rng)
+			f := r.fleet(target)
+			f.Partitions = 2
+			const settling, rounds = 16, 200
+			for round := range settling + rounds {
+				truth, seen := rehearsal.Bent(512, c.features, c.speed*float64(round), r.rng)
+				if err := rehearsal.Distance(feed(f, seen).X, truth.X); round >= settling {
+					errs[k] += err / rounds
+				}
+			}
+		}
+		line(fmt.Sprintf("%d features, moving %g per 512 rows", c.features, c.speed), "%.3f", errs...)
+	}
+}
