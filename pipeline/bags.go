@@ -67,14 +67,17 @@ func (l *learning) admitBags(ctx context.Context, view *state.View, mail mail) e
 	if l.learner == nil || len(l.shelf.open) == 0 {
 		return nil
 	}
-	hurry := noHurry
-	if mail.closed {
+	gap, hurry := l.cfg.BagGap, noHurry
+	switch warmUp := !view.Guide().Found(); {
+	case mail.closed:
 		hurry = lastCall
-	} else if len(mail.flushes) > 0 && !view.Guide().Found() {
+	case warmUp && len(mail.flushes) > 0:
 		hurry = soon // the first model should have the labels
+	case warmUp:
+		gap = max(gap, l.cfg.WarmupRows) // bags are matched better together
 	}
 	var bags []minibatch.Bag
-	for _, held := range l.shelf.take(l.cfg.BagGap, time.Now().Add(-l.cfg.BagWait), hurry) {
+	for _, held := range l.shelf.take(gap, time.Now().Add(-l.cfg.BagWait), hurry) {
 		if flaw := held.flaw(); flaw != "" && held.labels != nil {
 			l.log.Warn("a bag's labels go unused", zap.String("bag", held.id[:min(len(held.id), 100)]), zap.String("reason", flaw))
 			held.labels = nil

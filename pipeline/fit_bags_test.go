@@ -74,16 +74,16 @@ func inDeviationsOf(y, x *mat.Dense) *mat.Dense {
 }
 
 // gasWithBags returns the accuracy of the first batch's nearest neighbour on the
-// rest of a later batch, of which 48 rows are: unlabelled, labelled, in bags of
+// rest of a later batch, of which some rows are: unlabelled, labelled, in bags of
 // four, and in those bags without the fit being told.
-func gasWithBags(t testing.TB, batch int, seed uint64) []float64 {
+func gasWithBags(t testing.TB, batch, rows int, seed uint64) []float64 {
 	read := func(k int) minibatch.Rows {
 		return publicRows(t, fmt.Sprintf("gas/batch%02d.parquet", k), codec.FileOptions{}, codec.Selection{Label: "label"})
 	}
 	source, target, rng := read(batch), read(1), rand.New(rand.NewPCG(seed, uint64(batch)))
 	n, order := len(source.Labels), rng.Perm(len(source.Labels))
 	plain, shuffled, ids := make([]string, n), make([]string, n), make([]string, n)
-	for bag := range slices.Chunk(order[:48], 4) {
+	for bag := range slices.Chunk(order[:rows], 4) {
 		for k, other := range rng.Perm(4) {
 			plain[bag[k]], shuffled[bag[k]], ids[bag[k]] = source.Labels[bag[k]], source.Labels[bag[other]], fmt.Sprint(bag[0])
 		}
@@ -98,33 +98,43 @@ func gasWithBags(t testing.TB, batch int, seed uint64) []float64 {
 		sourceFile := saveRows(t, source.X, codec.Values{Name: "label", Data: labels}, codec.Values{Name: "tray", Data: ids})
 		mapped := fitAndMap(t, cfg, FitOptions{Source: sourceFile, Target: targetFile}, source.X)
 		ot.SquaredDistancesTo(distances, inDeviationsOf(target.X, mapped), inDeviationsOf(target.X, target.X))
-		for _, i := range order[48:] {
+		for _, i := range order[rows:] {
 			if target.Labels[floats.MinIdx(distances.RawRowView(i))] == source.Labels[i] {
-				scores[k] += 100 / float64(n-48)
+				scores[k] += 100 / float64(n-rows)
 			}
 		}
 	}
 	return scores
 }
 
-func checkBagsOnGas(t testing.TB, seeds uint64, batches ...int) {
-	mean := make([]float64, 4)
+func checkBagsOnGas(t testing.TB, rows int, seeds uint64, batches ...int) {
+	mean, harmed := make([]float64, 4), make([]int, 4)
 	for _, batch := range batches {
 		for seed := range seeds {
-			floats.AddScaled(mean, 1/float64(len(batches)*int(seeds)), gasWithBags(t, batch, seed))
+			scores := gasWithBags(t, batch, rows, seed)
+			floats.AddScaled(mean, 1/float64(len(batches)*int(seeds)), scores)
+			for k, score := range scores {
+				if score < scores[0]-5 {
+					harmed[k]++
+				}
+			}
 		}
 	}
-	t.Logf("no labels %.1f, 48 labels %.1f, 48 in bags of 4 %.1f, shuffled and taken as given %.1f", mean[0], mean[1], mean[2], mean[3])
-	if gain := mean[1] - mean[0]; gain < 5 || mean[2]-mean[0] < gain/2 {
+	t.Logf("%d rows unlabelled, labelled, in bags of 4, shuffled and taken as given: accuracy %.1f, fits that lose over 5 points %d", rows, mean, harmed)
+	if gain := mean[1] - mean[0]; rows == 48 && (gain < 5 || mean[2]-mean[0] < gain/2) {
 		t.Error("bags recover less than half of a clear gain")
 	}
 }
 
-func TestBagsRecoverTheGainOfLabelsOnGas(t *testing.T) { checkBagsOnGas(t, 1, 8, 9) }
+func TestBagsRecoverTheGainOfLabelsOnGas(t *testing.T) { checkBagsOnGas(t, 48, 1, 8, 9) }
 
 // BenchmarkBagsOnAllOfGas gives the figures of docs/losses.md.
 func BenchmarkBagsOnAllOfGas(b *testing.B) {
-	for b.Loop() {
-		checkBagsOnGas(b, 3, 2, 3, 4, 5, 6, 7, 8, 9, 10)
+	for _, rows := range []int{12, 48} {
+		b.Run(fmt.Sprint(rows), func(b *testing.B) {
+			for b.Loop() {
+				checkBagsOnGas(b, rows, 2, 2, 3, 4, 5, 6, 7, 8, 9, 10)
+			}
+		})
 	}
 }
