@@ -56,7 +56,7 @@ func report(t *testing.T, m ot.Map, source, target minibatch.Rows, name string) 
 		features = append(features, codec.Column{Name: "rest", Width: d - 1})
 	}
 	r := &Report{Source: Side{Name: name}}
-	if err := r.judge(&codec.Model{Features: features, Map: m}, source, target, 1); err != nil {
+	if err := r.measure(&codec.Model{Features: features, Map: m}, source, target, 1); err != nil {
 		t.Fatal(err)
 	}
 	return r

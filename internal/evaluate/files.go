@@ -11,7 +11,8 @@ import (
 	"github.com/otstream/otstream/internal/dataset"
 )
 
-// Far more rows are read than are used, to find a fit's marks and the rows that it withheld.
+// As many rows are read as a fit reads, far more than are used, so that the same
+// seed finds the fit's marks and the rows that it withheld.
 const (
 	mostReadRows   = 1 << 18
 	mostReadValues = 1 << 24
@@ -52,7 +53,7 @@ func Files(o Options) (*Report, error) {
 	if o.Label != "" && source.Labels == nil && target.Labels == nil {
 		return nil, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, o.Label)
 	}
-	return r, r.judge(model, source.Rows, target.Rows, o.Seed)
+	return r, r.measure(model, source.Rows, target.Rows, o.Seed)
 }
 
 func (r *Report) load(side *Side, features codec.Features, o Options) (dataset.Sample, error) {

@@ -30,8 +30,8 @@ type judge struct {
 	random         *rand.Rand
 }
 
-// judge fills in all but the report's names and counts of the files.
-func (r *Report) judge(model *codec.Model, source, target minibatch.Rows, seed uint64) error {
+// measure fills in all but the report's names and counts of the files.
+func (r *Report) measure(model *codec.Model, source, target minibatch.Rows, seed uint64) error {
 	names := model.Features.Names()
 	j := judge{
 		model: model.Map, source: baseline.Measure(source.X), target: baseline.Measure(target.X),

@@ -86,7 +86,10 @@ func (h *History) add(points []point, p point) []point {
 func (h *History) Serving(now time.Time, version string, notes map[string]string) {
 	choice := fmt.Sprintf("%.40s", cmp.Or(notes["method"], notes["fitted_by"]))
 	if prior := notes["prior"]; prior != "" {
-		choice += fmt.Sprintf(" (%.20s prior, pull %.20s)", prior, notes["pull"])
+		choice += fmt.Sprintf(", %.20s prior", prior)
+	}
+	if pull := notes["pull"]; pull != "" && pull != "+Inf" {
+		choice += fmt.Sprintf(", pull %.20s", pull)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
