@@ -117,8 +117,9 @@ func TestOpenFilesNeedNoExtension(t *testing.T) {
 	out, _ := doubled(must(b.Extract(scalars("x"), "", "", nil)))
 	var written strings.Builder
 	w := must(NewWriter("-", &written, "jsonl"))
-	must(0, errors.Join(w.Write(out), w.Commit(), r.Close()))
+	must(0, errors.Join(w.Write(out), w.Flush(), r.Close()))
 	wantEqual(t, written.String(), `{"x":3.0,"day":"a"}`+"\n"+`{"x":5.0,"day":"c"}`+"\n")
+	must(0, w.Commit())
 	_, err := NewWriter("-", &written, "npy")
 	wantError(t, err, "only to a file")
 }

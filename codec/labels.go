@@ -47,11 +47,11 @@ func readLabels(r columnar.Record, column int, rows []int) []string {
 			out[k] = text(t, a, row)
 			continue
 		}
-		index, known := t.Index(a, row), false
-		if out[k], known = byIndex[index]; !known {
-			out[k] = text(&t.Children[0], &a.Children[0], index)
-			byIndex[index] = out[k]
+		index := t.Index(a, row)
+		if _, known := byIndex[index]; !known {
+			byIndex[index] = text(&t.Children[0], &a.Children[0], index)
 		}
+		out[k] = byIndex[index]
 	}
 	return out
 }

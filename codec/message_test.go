@@ -45,7 +45,7 @@ func TestRecordBatchesOfAMessageAreJoined(t *testing.T) {
 
 func TestBadMessagesNameTheirCause(t *testing.T) {
 	good := message(mixed()...)
-	var deep arrow.DataType = f64
+	deep := f64
 	for range 40 {
 		deep = arrow.ListOf(deep)
 	}
@@ -73,7 +73,7 @@ func TestBadMessagesNameTheirCause(t *testing.T) {
 		wantError(t, err, c.cause)
 		wantEqual(t, errors.Is(err, ErrLimit), strings.Contains(c.cause, "limit"))
 	}
-	for n := range len(good) {
+	for n := range good {
 		if _, err := DecodeMessage(good[:n], Limits{}); err == nil {
 			t.Fatalf("the first %d of %d bytes decode", n, len(good))
 		}

@@ -12,7 +12,7 @@ import (
 
 // A file is read in batches of about batchBytes, and at most batchRows.
 const (
-	batchBytes = 4 << 20
+	batchBytes = 2 << 20
 	batchRows  = 1 << 16
 )
 

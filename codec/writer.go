@@ -66,6 +66,14 @@ func (w *Writer) Write(b *Batch) error {
 	return w.err
 }
 
+// Flush passes on what is buffered. In text and in an Arrow stream, that is every row so far.
+func (w *Writer) Flush() error {
+	if w.err == nil {
+		w.fail(w.buffer.Flush())
+	}
+	return w.err
+}
+
 func (w *Writer) fail(err error) {
 	if err != nil {
 		w.err = fmt.Errorf("write %s: %w", w.path, err)

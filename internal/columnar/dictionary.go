@@ -88,7 +88,7 @@ func (m *merger) merge(values *Array) error {
 	if len(added) == 0 {
 		return nil
 	}
-	part, err := Gather(t, appendRuns(nil, values, added))
+	part, err := Gather(t, runs(values, added))
 	if t.Layout == Fixed {
 		part.Values = bytes.Clone(part.Values) // or it would keep its whole batch alive
 	}
@@ -150,7 +150,7 @@ func prune(t *Type, a Array) (Array, error) {
 		}
 		indices = t.AppendIndex(indices, place)
 	}
-	values, err := Gather(&t.Children[0], appendRuns(nil, &a.Children[0], used))
+	values, err := Gather(&t.Children[0], runs(&a.Children[0], used))
 	if err == nil {
 		values, err = mapDictionaries(&t.Children[0], values, prune)
 	}
@@ -169,7 +169,7 @@ func (t *Type) Tidy(a Array) Array {
 		}
 	}
 	// Nothing grows, so nothing can overflow.
-	values, _ := Gather(&t.Children[0], appendRuns(nil, old, present))
+	values, _ := Gather(&t.Children[0], runs(old, present))
 	m := merger{t: t}
 	_ = m.merge(&values)
 	tidy := Array{Len: a.Len}

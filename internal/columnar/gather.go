@@ -194,11 +194,11 @@ func (r Record) Take(rows []int) (Record, error) {
 			return Record{}, fmt.Errorf("there is no row %d among %d", row, r.Rows)
 		}
 	}
-	return gatherRows(r.Schema, appendRuns(nil, r.asStruct(), rows))
+	return gatherRows(r.Schema, runs(r.asStruct(), rows))
 }
 
-// appendRuns appends a span for each run of consecutive slots.
-func appendRuns(spans []Span, a *Array, slots []int) []Span {
+// runs returns a span for each run of consecutive slots.
+func runs(a *Array, slots []int) (spans []Span) {
 	for _, i := range slots {
 		spans = appendSpan(spans, Span{a, i, i + 1})
 	}

@@ -73,7 +73,7 @@ func (w *CSVWriter) Write(r columnar.Record) (err error) {
 			return err
 		}
 	}
-	return nil
+	return w.Close()
 }
 
 func (w *CSVWriter) column(f arrow.Field, t *columnar.Type, a *columnar.Array) func(int) string {
@@ -101,7 +101,7 @@ func (w *CSVWriter) column(f arrow.Field, t *columnar.Type, a *columnar.Array) f
 	}
 }
 
-// Close flushes the rows.
+// Close passes on what is buffered; more rows may follow.
 func (w *CSVWriter) Close() error {
 	w.w.Flush()
 	return w.w.Error()

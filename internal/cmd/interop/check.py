@@ -1,6 +1,6 @@
 """Check the codec against pyarrow, polars, pandas and NumPy.
 
-Run from the repository's root: python internal/interop/check.py
+Run from the repository's root: python internal/cmd/interop/check.py
 
 With OTSTREAM_DATA set, Apache's public test files in its arrow-ipc and parquet
 folders are checked too. Every file must come out as pyarrow reads it, or be
@@ -64,7 +64,7 @@ def sample_columns() -> dict[str, list[Any]]:
         "text": [f"a string too long to be inline {i}" if i % 3 else "é" for i in range(ROWS)],
         "count": [i * 10**15 for i in range(ROWS)],
         "flag": [i % 3 == 0 for i in range(ROWS)],
-        "when": [dt.datetime(2024, 1, 1, 0, i) for i in range(ROWS)],  # noqa: DTZ001
+        "when": [dt.datetime(2024, 1, 1, 0, i) for i in range(ROWS)],
         "zoned": [dt.datetime(2024, 1, 1, 0, i, tzinfo=dt.UTC) for i in range(ROWS)],
         "day": [dt.date(2024, 1, 1 + i % 28) for i in range(ROWS)],
         "clock": [dt.time(1, i) for i in range(ROWS)],
@@ -191,6 +191,8 @@ def check_table(path: Path, out: Path, tally: Counter[str]) -> Iterator[str]:
             if not (UNSUPPORTED.search(text) or (route == "parquet" and NOT_IN_PARQUET.search(text))):
                 yield f"{route}: {text[:300]}"
             tally["refused by column and type"] += 1
+            if route == "arrow" or (route == "parquet" and NOT_IN_PARQUET.search(text)):
+                print(f"{path.name} is refused: {text[text.find('column') :]}")
             continue
         want = expected(path)
         parts = "" if route in FILE_ROUTES else ".[0-9]*"
@@ -245,7 +247,7 @@ def check_array(path: Path, out: Path) -> Iterator[str]:
 def check_model(path: Path, out: Path) -> Iterator[str]:
     """The function in the docs applies a model as otstream does."""
     scope: dict[str, Any] = {}
-    exec(Path("docs/models.md").read_text().split("```python")[1].split("```")[0], scope)  # noqa: S102
+    exec(Path("docs/models.md").read_text().split("```python")[1].split("```")[0], scope)
     want = scope["apply_model"](f"codec/testdata/{path.name.removeprefix('model-')}", read(path).to_pandas().to_numpy())
     if not np.allclose(read(out / f"{path.name}.arrow").to_pandas().to_numpy(), want, rtol=0, atol=1e-12):
         yield "NumPy and Go disagree"
@@ -267,7 +269,7 @@ def main() -> int:
             write_public_files(Path(data), inputs)
         else:
             print("OTSTREAM_DATA is not set: skipping Apache's test files")
-        subprocess.run(["go", "run", "./internal/interop", inputs, out], check=True)
+        subprocess.run(["go", "run", "./internal/cmd/interop", inputs, out], check=True)
 
         for path in sorted(inputs.iterdir()):
             if path.suffix == ".npy":
