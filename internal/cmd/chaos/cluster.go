@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -19,10 +20,12 @@ const (
 	patience = 3 * time.Minute
 )
 
-// A cluster is an Apache Kafka of our own, run by scripts/kafka.sh.
+// A cluster is an Apache Kafka of our own, run by scripts/kafka.sh. A soak
+// breaks no broker, so it makes do with kfake, at a fraction of the CPU.
 type cluster struct {
 	dir   string
 	port  int
+	fake  *kfake.Cluster // nil for Apache Kafka
 	admin *kadm.Client
 }
 
@@ -30,9 +33,15 @@ func (c *cluster) script(ctx context.Context, args ...string) error {
 	return execute(ctx, "scripts/kafka.sh", append(args, "--dir", c.dir)...)
 }
 
-func (c *cluster) start(ctx context.Context) error {
-	log.Printf("starting Apache Kafka in %s", c.dir)
-	if err := c.script(ctx, "start", "--nodes", strconv.Itoa(nodes), "--port", strconv.Itoa(c.port)); err != nil {
+func (c *cluster) start(ctx context.Context, fake bool) (err error) {
+	log.Printf("starting the brokers in %s", c.dir)
+	if fake {
+		c.fake, err = kfake.NewCluster(kfake.Ports(c.port, c.port+1, c.port+2), kfake.DataDir(c.dir),
+			kfake.GroupMinSessionTimeout(sessionTimeout), kfake.BrokerConfigs(map[string]string{"log.cleaner.backoff.ms": "60000"}))
+	} else {
+		err = c.script(ctx, "start", "--nodes", strconv.Itoa(nodes), "--port", strconv.Itoa(c.port))
+	}
+	if err != nil {
 		return err
 	}
 	client, err := c.client()
@@ -45,6 +54,10 @@ func (c *cluster) start(ctx context.Context) error {
 func (c *cluster) close() error {
 	if c.admin != nil {
 		c.admin.Close()
+	}
+	if c.fake != nil {
+		c.fake.Close()
+		return nil
 	}
 	return c.script(context.Background(), "kill")
 }

@@ -1,7 +1,8 @@
 //go:build unix
 
 // Chaos runs a fleet of otstream workers on a three-node Apache Kafka, breaks
-// things, and checks that no row was lost. See docs/reliability.md.
+// things, and checks that no row was lost. With -soak it watches their memory
+// instead. See docs/reliability.md.
 //
 // It treats the product as a black box: it imports none of its packages, and
 // reaches Kafka through another client library. Run it from the module's root.
@@ -84,7 +85,7 @@ func run(ctx context.Context, o options) (err error) {
 	}
 	c := &cluster{dir: filepath.Join(o.dir, "kafka"), port: o.port}
 	defer func() { err = errors.Join(err, c.close()) }()
-	if err := c.start(ctx); err != nil {
+	if err := c.start(ctx, o.soak > 0); err != nil {
 		return err
 	}
 	if o.soak > 0 {

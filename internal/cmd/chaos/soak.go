@@ -15,6 +15,9 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -52,7 +55,9 @@ func soak(ctx context.Context, t *trial) error {
 			return err
 		}
 	}
-	err := t.cluster.stalling(ctx, t.topic("mapped"), 0, func() error {
+	stall := func() error {
+		refusal := t.cluster.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: t.topic("mapped"), Err: kerr.NotEnoughReplicas, Count: -1})
+		defer refusal.Remove()
 		// A worker that read on regardless would pass its bound.
 		const noteBytes = 4 << 10
 		backlogMiB := t.boundMiB * workers
@@ -70,7 +75,8 @@ func soak(ctx context.Context, t *trial) error {
 			err = errors.New("the output topic took writes while it was meant to be stalled")
 		}
 		return err
-	})
+	}
+	err := stall()
 	if err == nil {
 		err = t.drain(ctx)
 	}
