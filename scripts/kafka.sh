@@ -80,6 +80,9 @@ node.id=$n
 process.roles=broker,controller
 controller.quorum.voters=${voters#,}
 controller.listener.names=CONTROLLER
+# The defaults depose a healthy controller on a busy machine.
+controller.quorum.fetch.timeout.ms=6000
+controller.quorum.request.timeout.ms=6000
 listeners=$listeners,CONTROLLER://127.0.0.1:$((port + 10 + n))
 advertised.listeners=$listeners
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
@@ -126,7 +129,7 @@ running() {
 }
 
 start() {
-	local n launched=() deadline=$((SECONDS + 180))
+	local n launched=() deadline=$((SECONDS + 300))
 	for n in "${chosen[@]}"; do
 		running "$n" && continue
 		[[ -f $dir/$n.log ]] && cat "$dir/$n.log" >>"$dir/$n.earlier.log"

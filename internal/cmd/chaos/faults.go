@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -16,13 +17,13 @@ var faults = []struct {
 	weight int // how many of them a deck holds, after the first
 	inject scenario
 }{
-	{"SIGKILL of a worker", 3, func(ctx context.Context, t *trial) error {
+	{"SIGKILL of a worker", 7, func(ctx context.Context, t *trial) error {
 		return t.replaceWorker(ctx, t.rng.IntN(workers), syscall.SIGKILL)
 	}},
-	{"SIGTERM of a worker", 1, func(ctx context.Context, t *trial) error {
+	{"SIGTERM of a worker", 2, func(ctx context.Context, t *trial) error {
 		return t.replaceWorker(ctx, t.rng.IntN(workers), syscall.SIGTERM)
 	}},
-	{"SIGSTOP past the group timeout", 3, func(ctx context.Context, t *trial) error {
+	{"SIGSTOP past the group timeout", 6, func(ctx context.Context, t *trial) error {
 		process := t.workers[t.rng.IntN(workers)].cmd.Process
 		if err := process.Signal(syscall.SIGSTOP); err != nil {
 			return err
@@ -32,7 +33,7 @@ var faults = []struct {
 		}
 		return process.Signal(syscall.SIGCONT)
 	}},
-	{"a fourth worker joins, and one leaves", 2, func(ctx context.Context, t *trial) error {
+	{"a fourth worker joins, and one leaves", 5, func(ctx context.Context, t *trial) error {
 		if err := t.startWorker(); err != nil {
 			return err
 		}
@@ -70,8 +71,8 @@ func injectFaults(ctx context.Context, t *trial) error {
 	for n := range t.faults {
 		if len(deck) == 0 {
 			for kind, f := range faults {
-				for range min(f.weight, n+1) {
-					deck = append(deck, kind)
+				if deck = append(deck, kind); n > 0 {
+					deck = append(deck, slices.Repeat([]int{kind}, f.weight-1)...)
 				}
 			}
 			t.rng.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })

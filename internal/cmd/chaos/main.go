@@ -36,7 +36,7 @@ func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", 1, "fixes the rows, and the order and victims of the faults")
 	flag.IntVar(&o.rows, "rows", 1_000_000, "the least number of source rows")
-	flag.IntVar(&o.faults, "faults", 56, "the number of faults")
+	flag.IntVar(&o.faults, "faults", 50, "the number of faults")
 	flag.IntVar(&o.rate, "rate", 500, "source rows a second, beside the bursts")
 	flag.IntVar(&o.staleness, "staleness", 10_000, "the workers' max_staleness; a smaller one makes more models, and a slower run")
 	short := flag.Bool("short", false, "one fault of each kind, on at least 50,000 rows")
