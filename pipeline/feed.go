@@ -113,7 +113,9 @@ func (f *feed) decode(m *message) {
 	m.bytes = len(m.Value) + messageOverhead
 	if m.batch, m.err = decodeRecord(m.Record, f.cfg.Limits); m.err == nil {
 		m.bytes = max(m.bytes, m.batch.Size()+messageOverhead)
-		f.survey.note(f.board.View(), m.batch)
+		if !f.cfg.MapOnly {
+			f.survey.note(f.board.View(), m.batch)
+		}
 	}
 }
 

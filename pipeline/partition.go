@@ -169,7 +169,7 @@ func (p *partition) commit(ctx context.Context, next int64) error {
 }
 
 func (p *partition) reportColumns(ctx context.Context) error {
-	if record, news := p.survey.report(p.id); news && !p.cfg.MapOnly {
+	if record, news := p.survey.report(p.id); news {
 		return p.board.Write(ctx, record)
 	}
 	return nil

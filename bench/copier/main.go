@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -19,12 +20,15 @@ import (
 	"github.com/otstream/otstream/internal/kafkaio"
 )
 
+const ballastBytes = 48 << 20 // as in otstream run
+
 func main() {
 	if len(os.Args) != 5 {
 		log.Fatal("usage: copier BROKERS GROUP SOURCE OUTPUT")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	err := run(ctx, os.Args[1], kafkaio.GroupOptions{Group: os.Args[2], Topic: os.Args[3]}, os.Args[4])
 	if ctx.Err() == nil {
 		log.Fatalf("stopped before it was told to: %v", err)

@@ -1,10 +1,17 @@
 package main
 
 import (
+	"runtime"
+
 	"github.com/spf13/cobra"
 
 	"github.com/otstream/otstream/pipeline"
 )
+
+// ballastBytes raises the heap at which Go collects. A worker's live heap is a
+// few messages, so it would otherwise collect, and hand pages back to the
+// system, every few messages. The ballast itself is never touched.
+const ballastBytes = 48 << 20
 
 func newRun() *cobra.Command {
 	cmd := &cobra.Command{
@@ -24,6 +31,7 @@ Missing topics are created. Without brokers, the embedded one is started too.`,
 			defer embedded.Close()
 			c.cfg.Brokers = []string{embedded.Addr()}
 		}
+		defer runtime.KeepAlive(make([]byte, ballastBytes))
 		return pipeline.Run(c.Context(), c.cfg, c.log)
 	})
 }

@@ -42,8 +42,12 @@ var (
 	errBomb      = fmt.Errorf("it unpacks to more than the limit of %d MiB", maxUnpacked>>20)
 )
 
-// encodeBatch returns the records as one uncompressed batch.
-func encodeBatch(records []Record, now time.Time) []byte {
+// sharedValueBytes is the size from which copying a value costs more than a write of its own.
+const sharedValueBytes = 64 << 10
+
+// encodeBatch returns the records as one uncompressed batch, in pieces. Large
+// values are not copied: each is a piece.
+func encodeBatch(records []Record, now time.Time) (pieces [][]byte) {
 	stamp := func(r Record) int64 {
 		if r.Time.IsZero() {
 			return now.UnixMilli()
@@ -57,7 +61,9 @@ func encodeBatch(records []Record, now time.Time) []byte {
 	}
 	size := batchHeaderSize
 	for _, r := range records {
-		size += r.Size()
+		if size += r.Size(); len(r.Value) >= sharedValueBytes {
+			size -= len(r.Value)
+		}
 		head.MaxTimestamp = max(head.MaxTimestamp, stamp(r))
 	}
 	batch := head.AppendTo(make([]byte, 0, size))
@@ -77,11 +83,28 @@ func encodeBatch(records []Record, now time.Time) []byte {
 			after = kbin.AppendVarintBytes(kbin.AppendVarintString(after, h.Key), h.Value)
 		}
 		batch = kbin.AppendVarint(batch, int32(len(before)+len(r.Value)+len(after)))
-		batch = append(append(append(batch, before...), r.Value...), after...)
+		if batch = append(batch, before...); len(r.Value) < sharedValueBytes {
+			batch = append(batch, r.Value...)
+		} else {
+			pieces, batch = append(pieces, batch, r.Value), batch[len(batch):]
+		}
+		batch = append(batch, after...)
 	}
-	binary.BigEndian.PutUint32(batch[lengthAt:], uint32(len(batch)-lengthEnd))
-	binary.BigEndian.PutUint32(batch[crcAt:], crc32.Checksum(batch[crcEnd:], castagnoli))
-	return batch
+	pieces = append(pieces, batch)
+	sum := crc32.Checksum(pieces[0][crcEnd:], castagnoli)
+	for _, piece := range pieces[1:] {
+		sum = crc32.Update(sum, castagnoli, piece)
+	}
+	binary.BigEndian.PutUint32(pieces[0][lengthAt:], uint32(totalLength(pieces)-lengthEnd))
+	binary.BigEndian.PutUint32(pieces[0][crcAt:], sum)
+	return pieces
+}
+
+func totalLength(pieces [][]byte) (bytes int) {
+	for _, piece := range pieces {
+		bytes += len(piece)
+	}
+	return bytes
 }
 
 // batches walks the batches of one fetch response, leaving out aborted ones.

@@ -22,7 +22,7 @@ func seal(batch []byte, offset int64) []byte {
 }
 
 func batchOf(offset int64, value string) []byte {
-	return seal(encodeBatch([]Record{{Value: []byte(value)}}, time.Unix(1, 0)), offset)
+	return seal(joinedBatch([]Record{{Value: []byte(value)}}, time.Unix(1, 0)), offset)
 }
 
 // compressed returns a batch at offset 1 whose records are the data.
@@ -53,7 +53,7 @@ func TestAnUnreadableBatchBecomesOneRecord(t *testing.T) {
 	flipped, old := batchOf(1, "x"), batchOf(1, "x")
 	flipped[len(flipped)-2]++
 	old[magicAt] = 1
-	crowd := encodeBatch([]Record{{Headers: make([]Header, maxUnpacked/headerCost)}}, time.Now())
+	crowd := joinedBatch([]Record{{Headers: make([]Header, maxUnpacked/headerCost)}}, time.Now())
 	cases := map[string]struct {
 		batch []byte
 		cause string
@@ -91,7 +91,7 @@ func TestACutBatchIsLeftForTheNextFetch(t *testing.T) {
 // FuzzBatch checks that no batch panics, and that what is read encodes within
 // its Size and reads back the same.
 func FuzzBatch(f *testing.F) {
-	plain := encodeBatch([]Record{{}, {Key: []byte("k"), Headers: []Header{{"h", []byte("v")}}}}, time.Unix(1, 0))
+	plain := joinedBatch([]Record{{}, {Key: []byte("k"), Headers: []Header{{"h", []byte("v")}}}}, time.Unix(1, 0))
 	f.Add(plain)
 	for _, codec := range codecs {
 		f.Add(compressed(f, codec, plain[batchHeaderSize:]))
@@ -107,10 +107,14 @@ func FuzzBatch(f *testing.F) {
 				continue
 			}
 			r.Offset = 0
-			batch := encodeBatch([]Record{r}, time.Time{})
+			batch := joinedBatch([]Record{r}, time.Time{})
 			if again, _ := readAll(batch); len(batch) > batchHeaderSize+r.Size() || !reflect.DeepEqual(again, []Record{r}) {
 				t.Fatalf("%+v became %+v in %d bytes", r, again, len(batch))
 			}
 		}
 	})
+}
+
+func joinedBatch(records []Record, now time.Time) []byte {
+	return bytes.Join(encodeBatch(records, now), nil)
 }

@@ -16,7 +16,7 @@ import (
 const Earliest = kafka.FirstOffset
 
 const (
-	fetchBytes   = 1 << 20 // asked of the broker, which exceeds it for a larger batch
+	fetchBytes   = 2 << 20 // asked of the broker, which exceeds it for a larger batch
 	fetchedBytes = 2 << 20 // unpacked by one Fetch, likewise
 )
 
@@ -64,6 +64,8 @@ type Cursor struct {
 	partition int
 	at        Fetched // the position, and any jump not yet reported
 	rest      batches // fetched, and not yet unpacked
+	// batchBytes is the size of the last fetch's first batch.
+	batchBytes int
 }
 
 // Fetched is the result of one Fetch.
@@ -86,7 +88,7 @@ func (c *Client) Cursor(topic string, partition int, offset int64) *Cursor {
 	return &Cursor{client: c, topic: topic, partition: partition, at: Fetched{Next: offset}}
 }
 
-// Fetch returns the next one or two megabytes of records, or one larger batch.
+// Fetch returns about the next two megabytes of records, or one larger batch.
 // At the end of the partition it waits up to wait for more. After an error the
 // cursor can be used again, and has skipped nothing.
 func (c *Cursor) Fetch(ctx context.Context, wait time.Duration) (Fetched, error) {
@@ -176,17 +178,25 @@ func (c *Cursor) refill(ctx context.Context, leader int32, wait time.Duration) e
 	return err
 }
 
+// wanted returns how many bytes to ask for. A broker sends that many even if
+// they end in mid-batch, and the cut batch has to be fetched again. So it is a
+// whole number of batches like the last, with a little to spare.
+func (c *Cursor) wanted() int32 {
+	size := min(max(c.batchBytes+c.batchBytes/128, 1), fetchBytes)
+	return int32(fetchBytes / size * size)
+}
+
 func (c *Cursor) request(ctx context.Context, leader int32, wait time.Duration) error {
 	r, err := ask[*kmsg.FetchResponse](ctx, c.client, leader, &fetch.Request{
 		ReplicaID:      -1,
 		MaxWaitTime:    int32(min(max(wait, 0), time.Hour).Milliseconds()),
 		MinBytes:       1,
-		MaxBytes:       fetchBytes,
+		MaxBytes:       c.wanted(),
 		IsolationLevel: int8(kafka.ReadCommitted),
 		SessionEpoch:   -1,
 		Topics: []fetch.RequestTopic{{Topic: c.topic, Partitions: []fetch.RequestPartition{{
 			Partition: int32(c.partition), CurrentLeaderEpoch: -1, LogStartOffset: -1,
-			FetchOffset: c.at.Next, PartitionMaxBytes: fetchBytes,
+			FetchOffset: c.at.Next, PartitionMaxBytes: c.wanted(),
 		}}}},
 	})
 	if err != nil {
@@ -205,5 +215,6 @@ func (c *Cursor) request(ctx context.Context, leader int32, wait time.Duration) 
 	}
 	c.at.End = p.LastStableOffset
 	c.rest = newBatches(p.RecordBatches, p.AbortedTransactions)
+	c.batchBytes = len(c.rest.peek())
 	return nil
 }

@@ -220,10 +220,10 @@ func TestReadToEnd(t *testing.T) {
 	// Each value fills a fetch, and "b" is rewritten while "a" is being read.
 	for compact, want := range map[bool]string{false: "0 1 2 ", true: "0 2 3 4 "} {
 		b := kafkatest.Embedded(t)
-		f := setUp(t, b.Brokers(), TopicSpec{Compact: compact})
+		f := setUp(t, b.Brokers(), TopicSpec{Compact: compact, MaxMessageBytes: fetchBytes})
 		write := func(keys ...string) {
 			for _, key := range keys {
-				must(t, f.Publish(f.ctx, f.topic, 0, []Record{{Key: []byte(key), Value: make([]byte, 600_000)}}))
+				must(t, f.Publish(f.ctx, f.topic, 0, []Record{{Key: []byte(key), Value: make([]byte, fetchBytes*3/5)}}))
 			}
 		}
 		for r, err := range f.ReadToEnd(f.ctx, f.topic, 0, Earliest) {

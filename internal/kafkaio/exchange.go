@@ -48,6 +48,10 @@ func (e *exchange) Required(versions map[protocol.ApiKey]int16) bool {
 // RawExchange has the connection to itself, so any correlation id serves.
 func (e *exchange) RawExchange(conn io.ReadWriter) (protocol.Message, error) {
 	var err error
+	if r, ok := e.Message.(*produceRequest); ok {
+		e.response, err = r.exchange(conn, e.version)
+		return e, err
+	}
 	if e.ApiKey() != protocol.Fetch {
 		e.response, err = protocol.RoundTrip(conn, e.version, 0, clientID, e.Message)
 		return e, err

@@ -1,18 +1,18 @@
 package kafkaio
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"time"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/produce"
-	"github.com/segmentio/kafka-go/protocol/rawproduce"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 )
 
@@ -22,7 +22,7 @@ var ErrTooLarge = errors.New("record too large")
 // Publish appends records to a partition in order, and returns once all
 // in-sync replicas have them. It stops at the first permanent failure, when the
 // records before the failed batch have been written. A retry may write a batch
-// twice, and a batch may still land after ctx has ended.
+// twice, and a batch may still be read and land after ctx has ended.
 //
 // A record whose time the topic refuses is given the present time instead.
 func (c *Client) Publish(ctx context.Context, topic string, partition int, records []Record) error {
@@ -82,17 +82,37 @@ func (c *Client) send(ctx context.Context, topic string, partition int, records 
 	return c.produce(ctx, topic, partition, encodeBatch([]Record{r}, time.Now()))
 }
 
-func (c *Client) produce(ctx context.Context, topic string, partition int, batch []byte) error {
-	length := binary.BigEndian.AppendUint32(nil, uint32(len(batch)))
+// produceRequest carries one batch to one partition. kafka-go's own request
+// would copy the batch twice, and write it 64 KiB at a time.
+type produceRequest struct {
+	topic     string
+	partition int
+	batch     [][]byte
+}
+
+func (*produceRequest) ApiKey() protocol.ApiKey { return protocol.Produce } //nolint:revive // kafka-go's spelling
+
+// exchange writes the layout that versions 3 to 8 share. The Transport offers none later.
+func (r *produceRequest) exchange(conn io.ReadWriter, version int16) (any, error) {
+	size := totalLength(r.batch)
+	head := kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)).AppendRequest(nil, &kmsg.ProduceRequest{
+		Version: version, Acks: int16(kafka.RequireAll), TimeoutMillis: int32(brokerTimeout.Milliseconds()),
+		Topics: []kmsg.ProduceRequestTopic{{Topic: r.topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: int32(r.partition)}}}},
+	}, 0)
+	// The request starts with its own length, and ends with the batch's.
+	binary.BigEndian.PutUint32(head, uint32(len(head)-4+size))
+	binary.BigEndian.PutUint32(head[len(head)-4:], uint32(size))
+	pieces := append(net.Buffers{head}, r.batch...)
+	if _, err := pieces.WriteTo(conn); err != nil {
+		return nil, err
+	}
+	_, response, err := protocol.ReadResponse(conn, protocol.Produce, version)
+	return response, err
+}
+
+func (c *Client) produce(ctx context.Context, topic string, partition int, batch [][]byte) error {
 	return c.atLeader(ctx, "publish to", topic, partition, func(leader int32) error {
-		r, err := ask[*produce.Response](ctx, c, leader, &rawproduce.Request{
-			Acks:    int16(kafka.RequireAll),
-			Timeout: int32(brokerTimeout.Milliseconds()),
-			Topics: []rawproduce.RequestTopic{{Topic: topic, Partitions: []rawproduce.RequestPartition{{
-				Partition: int32(partition),
-				RecordSet: protocol.RawRecordSet{Reader: io.MultiReader(bytes.NewReader(length), bytes.NewReader(batch))},
-			}}}},
-		})
+		r, err := ask[*produce.Response](ctx, c, leader, &produceRequest{topic, partition, batch})
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package kafkaio
 
 import (
+	"bytes"
 	"errors"
 	"reflect"
 	"strconv"
@@ -22,12 +23,14 @@ func TestRecordsSurviveUnchanged(t *testing.T) {
 		{Offset: 1, Time: now.Add(-time.Hour), Key: []byte{}, Value: []byte{}},
 		{Offset: 2, Time: time.UnixMilli(0), Key: []byte("k"), Value: []byte("v"),
 			Headers: []Header{{"a", nil}, {"", []byte{}}, {"a", []byte("last")}}},
+		{Offset: 3, Time: now, Value: bytes.Repeat([]byte("ab"), sharedValueBytes), Headers: []Header{{"after", []byte("a piece")}}},
+		{Offset: 4, Time: now, Value: bytes.Repeat([]byte("c"), sharedValueBytes)},
 	}
 	must(t, f.Publish(f.ctx, f.topic, 0, want))
 	if got := f.readFrom(Earliest).Records; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %#v\nwant %#v", got, want)
 	}
-	if got := f.readFrom(2).Records; len(got) != 1 || got[0].Header("a") != "last" {
+	if got := f.readFrom(2).Records; len(got) != 3 || got[0].Header("a") != "last" {
 		t.Errorf("from the middle of the batch: %v", got)
 	}
 	fetches := f.peer(kgo.ConsumeTopics(f.topic)).PollFetches(f.ctx)
