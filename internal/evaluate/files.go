@@ -63,9 +63,10 @@ func (r *Report) load(side *Side, features codec.Features, o Options) (dataset.S
 	}
 	defer table.Close()
 	sample, err := dataset.Load(table, features, o.Label, min(mostReadRows, max(leastReadRows, mostReadValues/features.Dims())), o.Seed)
-	side.Rows, side.Incomplete = sample.Complete+sample.Incomplete, sample.Incomplete
+	*side = Side{Name: table.Name, Rows: sample.Complete + sample.Incomplete, Incomplete: sample.Incomplete}
 	if sample.Incomplete > 0 {
-		r.warn("%d rows of %s lack a feature and are left out. The first: %s", sample.Incomplete, side.Name, sample.Cause)
+		cause, _, _ := strings.Cut(sample.Cause, " (set features.missing") // advice for mapping, of no use here
+		r.warn("%d rows of %s lack a feature and are left out. The first: %s", sample.Incomplete, side.Name, cause)
 	}
 	return sample, err
 }
