@@ -78,7 +78,7 @@ func (r *refitter) descend(p *panel, d *descent, base, best *candidate) (*candid
 		c.evidence = p.examine(c.mapping)
 		best = r.prefer(c, best, base)
 		// A map that turns out right has removed most of the misfit by the time the pull is under 1.
-		hopeless := mean(c.misfits) > 0.92*mean(above.misfits) || pull < 1 && mean(c.misfits) > 0.4*mean(base.misfits)
+		hopeless := c.closure(base) < promising && (pull < 1 || c.closure(base) < above.closure(base)+0.04)
 		if best != c && !c.inPlace() && hopeless {
 			break
 		}

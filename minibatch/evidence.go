@@ -129,23 +129,35 @@ func (p *panel) examine(m *mapping) *evidence {
 		if len(p.held) < 16 {
 			p.held = numbers(min(len(p.rows), 256))
 		}
-		_, squared := nearestRows(head(t.y, p.count), head(t.y, p.count), true)
+		squared := make([]float64, p.count)
+		distanceRows(head(t.y, p.count), head(t.y, p.count), func(i int, to []float64) { squared[i] = t.nearestDistinct(to) })
 		p.spacing = t.groupMeans(t.logDistances(squared))
 	}
 	held := pick(e.z, p.held)
 	nearest, across := nearestRows(held, head(t.y, p.count), false)
 	within := make([]float64, len(p.held))
 	distanceRows(held, head(e.z, p.count), func(i int, squared []float64) {
-		if p.held[i] < p.count && p.count > 1 {
-			squared[p.held[i]] = math.Inf(1)
-		}
-		within[i] = slices.Min(squared)
+		within[i] = t.nearestDistinct(squared)
 	})
 	e.misfits = t.logDistances(across)
 	for i, v := range t.logDistances(within) {
 		e.misfits[i] -= (v + p.spacing[t.group[nearest[i]]]) / 2
 	}
 	return e
+}
+
+// nearestDistinct returns the least of a row's squared distances, leaving out the row itself and its repeats.
+func (t *target) nearestDistinct(squared []float64) float64 {
+	least := math.Inf(1)
+	for _, v := range squared {
+		if v < least && v > t.floor {
+			least = v
+		}
+	}
+	if math.IsInf(least, 1) {
+		return 0
+	}
+	return least
 }
 
 func numbers(n int) []int {

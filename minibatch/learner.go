@@ -145,7 +145,11 @@ func (l *Learner) couple(ctx context.Context, t *target, g *Guide, rows []row) e
 		return nil
 	}
 	memory := min(g.spread.weight, float64(s.HalfLife)/math.Ln2)
-	sp := newSplit(s, own, min(1, float64(len(rows))/memory), g.trainingRows(), g.labelled, l.rng)
+	share := min(1, float64(len(rows))/memory)
+	if seen := g.seen[l.partition]; g.clock > 0 {
+		share = min(max(share, float64(l.state.admitted-seen)/memory), max(float64(seen)/float64(g.clock), 0.01), 1)
+	}
+	sp := newSplit(s, own, share, g.trainingRows(), g.labelled, l.rng)
 	goals, err := l.coupler.goals(ctx, s, t, g.model.recipe, g.prior, current, sp, l.rng)
 	if err != nil {
 		return err

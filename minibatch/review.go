@@ -5,9 +5,13 @@ import (
 	"math"
 )
 
-// closing is the share of a difference that may remain for its fall to be evidence.
-// Transport lowers any distance, right or wrong; only a right map removes most of it.
-const closing = 0.25
+// Transport lowers any distance, right or wrong; only a right map removes most of
+// it. These are the shares of the prior's misfit that count as most.
+const (
+	closing        = 0.67
+	closingRemixed = 0.75 // an estimated class mix is more freedom to fit with
+	promising      = 0.55 // enough to keep trying, or to stay in service
+)
 
 // overlap is the gap, 1.65 times the target's own spacing, within which a row's partner is likely to be of its kind.
 const overlap = 0.5
@@ -34,6 +38,18 @@ func (c *candidate) discrepancy(t *target) float64 {
 		c.mmd = new(t.discrepancy(c.z))
 	}
 	return *c.mmd
+}
+
+// closure returns the share of base's misfit that c has removed. Source rows that
+// nearly repeat raise both misfits alike but not the gap, so the gap bounds what
+// there was to remove. A remixed map, which fits too easily, gets no such allowance.
+func (c *candidate) closure(base *candidate) float64 {
+	before := mean(base.misfits)
+	removable := before
+	if !c.recipe.remix {
+		removable = max(min(before, mean(base.gaps)), 0.75*before)
+	}
+	return (before - mean(c.misfits)) / max(removable, 0.1)
 }
 
 // priorAlone returns a prior of the given kind, for the target's groups in the given mix or, if nil, their own.
@@ -88,7 +104,7 @@ func (r *refitter) choosePrior(p *panel) (base, best *candidate) {
 	}
 	t := r.t
 	still := examined(priorIdentity, whyNoDrift)
-	plausible := (still.inPlace() || len(p.rows) < 8 && mean(still.gaps) < 1) && !still.contradicted(t)
+	plausible := (still.inPlace() || mean(still.gaps) < 0.1 || len(p.rows) < 8 && mean(still.gaps) < 1) && !still.contradicted(t)
 	if plausible && !r.drifted(nil) {
 		if still.discrepancy(t) < 2*certain {
 			return nil, still
@@ -152,7 +168,7 @@ func (r *refitter) chooseTransport(p *panel, base, holder *candidate) (*candidat
 	if err != nil {
 		return nil, err
 	}
-	if !best.inPlace() && base.recipe.prior != priorIdentity {
+	if !best.inPlace() && best.closure(base) < 0.8 && base.recipe.prior != priorIdentity {
 		remixed := base
 		for range 4 {
 			remixed = r.priorAlone(base.recipe.prior, r.mixUnder(remixed.mapping))
@@ -166,7 +182,10 @@ func (r *refitter) chooseTransport(p *panel, base, holder *candidate) (*candidat
 		}
 	}
 	// The model in service has seen far more rows, so it stays unless it has lost its case or is beaten.
-	if holder != nil && r.advantage(holder, base, base) != "" && (best == base || r.advantage(best, holder, base) == "") {
+	if holder == nil || best != base && r.advantage(best, holder, base) != "" {
+		return best, nil
+	}
+	if r.advantage(holder, base, base) != "" || !r.report.Abrupt && !base.inPlace() && holder.closure(base) > promising && lead(holder.agreement, base.agreement) > -2 {
 		return holder, nil
 	}
 	return best, nil
@@ -190,14 +209,17 @@ func (r *refitter) advantage(c, best, base *candidate) string {
 		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the prior %.0f%%", 100*mean(c.right), 100*mean(base.right))
 	}
 	closer, agreement := lead(best.misfits, c.misfits), lead(c.agreement, base.agreement)
-	bar := closing * max(mean(base.misfits), 0.1)
-	closed := mean(c.misfits) < bar || c.inPlace() && mean(c.misfits) < bar+2*min(standardError(c.misfits), 0.05)
+	bar := closing
+	if c.recipe.remix {
+		bar = closingRemixed
+	}
+	closed := c.closure(base) > bar || c.inPlace() && mean(c.misfits) < (1-bar)*max(mean(base.misfits), 0.1)+2*min(standardError(c.misfits), 0.05)
 	// An estimated class mix raises agreement by its nature, so it has more to prove.
 	together := agreement > -2 && !c.recipe.remix || agreement > 2 && (best == base || best.recipe.remix)
 	switch {
 	case closer < -3 || agreement < -3 && !c.inPlace():
 		return ""
-	case closer > 3 && closed && !base.inPlace():
+	case closer > 3 && closed && !base.inPlace() && (best == base || mean(c.gaps) < mean(best.gaps) || c.inPlace()):
 		return fmt.Sprintf("it brings held-out rows among the target's: their misfit falls from %.2f to %.2f", mean(base.misfits), mean(c.misfits))
 	case closer > 3 && t.labelled && together && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.inPlace():
 		return fmt.Sprintf("source and target overlap, and it lowers the misfit of held-out rows from %.2f to %.2f while neighbours stay in one class", mean(base.misfits), mean(c.misfits))
@@ -215,5 +237,5 @@ func (r *refitter) smoother(c, best, base *candidate) bool {
 	if c.recipe.remix || c.recipe.pull < min(0.03, float64(r.g.features)/float64(len(r.g.pool))) {
 		return false
 	}
-	return base.discrepancy(t) > certain && c.discrepancy(t) < min(closing*base.discrepancy(t), best.discrepancy(t)-0.3)
+	return base.discrepancy(t) > certain && c.discrepancy(t) < min((1-closingRemixed)*base.discrepancy(t), best.discrepancy(t)-0.3)
 }

@@ -76,6 +76,9 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 	if debias {
 		count = min(len(sp.twins), len(t.fair))
 	}
+	if sp.masses == nil && len(t.fair) > s.SplitRows {
+		count = min(count, len(sp.rows))
+	}
 	var twins *mat.Dense
 	if len(sp.twins) > 0 {
 		twins = t.standardise(current.apply(matrix(sp.twins)))
@@ -193,9 +196,42 @@ func (c *coupler) solve(ctx context.Context, s Settings, p problem, y *mat.Dense
 	case couplingUnbalanced:
 		solution, err = ot.Unbalanced{Epsilon: epsilon, Rho: usual / 2, Tolerance: tolerance, MaxIterations: passes}.Solve(ctx, cost, p.masses, nil)
 	default:
-		solution, err = c.exact.Solve(ctx, cost, p.masses, nil)
+		if p.masses != nil {
+			return c.assign(ctx, cost, p.masses)
+		}
+		solution, err = c.exact.Solve(ctx, cost, nil, nil)
 	}
 	return solution.Coupling, err
+}
+
+// assign stands in for the exact coupling of rows with unequal masses, at a
+// fraction of its cost. It solves an assignment for a draw of the rows by mass,
+// and sends each other row where it would go if it had no mass at all: to the
+// target row that is cheapest at the assignment's prices.
+func (c *coupler) assign(ctx context.Context, cost *mat.Dense, masses []float64) (*ot.Coupling, error) {
+	n, m := cost.Dims()
+	drawn, due := make([]int, 0, m), 0.5
+	for i, mass := range masses {
+		for due += mass * float64(m); len(drawn) < min(int(due), m); {
+			drawn = append(drawn, i)
+		}
+	}
+	solution, err := c.exact.Solve(ctx, pick(cost, drawn), nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	entries, matched := make([]ot.Entry, 0, n+m), make([]bool, n)
+	for e := range solution.Coupling.NonZeros() {
+		e.Source = drawn[e.Source]
+		entries, matched[e.Source] = append(entries, e), true
+	}
+	for i := range n {
+		if prices := cost.RawRowView(i); !matched[i] {
+			simd.AddScaled(prices, -1, solution.TargetDuals)
+			entries = append(entries, ot.Entry{Source: i, Target: floats.MinIdx(prices), Mass: 1})
+		}
+	}
+	return ot.NewSparseCoupling(n, m, entries)
 }
 
 // cost returns ‖T(x) − y‖² + d·λγ·C / max C and its mean. A labelled row pays extra to leave its class.

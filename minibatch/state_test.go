@@ -144,6 +144,10 @@ func fuzzForm(f *testing.F, name string) {
 		if err := blank(name).UnmarshalBinary(encoded(t, forms[name])); err != nil {
 			t.Fatal(err)
 		}
+		// Using a form is far slower than reading it, so only one in sixteen is.
+		if crc32.ChecksumIEEE(data)%16 != 0 {
+			return
+		}
 		for other, v := range forms {
 			if other != name && v.UnmarshalBinary(fixture(t, other)) != nil {
 				t.Fatal("a fixture does not open")

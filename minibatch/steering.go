@@ -36,7 +36,12 @@ func (r *refitter) chooseSteering(p *panel, base, best *candidate) (*candidate, 
 			right, shrinkage = marks, choice
 		}
 	}
-	if lead(right, best.right) <= 0.5 {
+	// A map that has closed most of the misfit keeps more of the rows than their class, and is hard to beat.
+	bar := 0.5
+	if best.closure(base) > promising {
+		bar = 3
+	}
+	if lead(right, best.right) <= bar {
 		return best, nil
 	}
 	steered, err := r.steer(base, best.mapping, shrinkage)

@@ -30,6 +30,11 @@ func (r *refitter) drifted(mix []float64) bool {
 	}
 	floats.Scale(1/floats.Sum(weights), weights)
 	a, b := make([]float64, len(source)), make([]float64, len(target))
+	// The identity in service has passed before, and will be tested without end.
+	bar := float64(certain)
+	if r.g.model != nil && r.g.model.recipe == unmoved {
+		bar *= 1.3
+	}
 	differ := func() bool {
 		meanA, meanB := mean(a), floats.Dot(weights, b)
 		var varianceA, varianceB, errorB float64
@@ -40,7 +45,7 @@ func (r *refitter) drifted(mix []float64) bool {
 			varianceB += weights[i] * square(v-meanB)
 			errorB += square(weights[i] * (v - meanB))
 		}
-		return square(meanA-meanB) > certain*certain*(max(varianceA, varianceB)/float64(len(a))+errorB)+1e-18
+		return square(meanA-meanB) > bar*bar*(max(varianceA, varianceB)/float64(len(a))+errorB)+1e-18
 	}
 	for f, unit := range t.unit {
 		for i, kept := range target {
