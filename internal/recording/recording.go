@@ -19,9 +19,9 @@ const (
 	mostRatio  = 1000 // of the two recordings' lengths
 	mostRefits = 4
 
-	// leastLead is the least Lead that is taken for more than chance, and
-	// ClearLead the least that leaves little doubt.
+	// leastLead is the least Lead that is taken for more than chance.
 	leastLead = 1.5
+	// ClearLead is the least Lead that leaves little doubt.
 	ClearLead = 3
 	// leastChance is the evidence per row that is put down to chance in any case.
 	leastChance = 0.2
