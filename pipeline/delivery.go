@@ -89,5 +89,12 @@ func (d *delivery) teach(m *message, input *codec.Extraction) {
 			return // mapping reports the fault
 		}
 	}
-	d.lessons = append(d.lessons, d.withBags(lesson{next: m.Offset + 1, targetEpoch: d.reference.Body.TargetEpoch, rows: learnable(input)}, m.batch, input))
+	l := lesson{next: m.Offset + 1, targetEpoch: d.reference.Body.TargetEpoch}
+	if d.learning.full() {
+		l.skipped = len(input.Rows()) // which leaves the matrix free for the next message
+	} else {
+		l.rows = learnable(input)
+		l = d.withBags(l, m.batch, input)
+	}
+	d.lessons = append(d.lessons, l)
 }

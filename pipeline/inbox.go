@@ -64,6 +64,13 @@ func (b *inbox) offer(lessons []lesson) {
 	})
 }
 
+// full reports whether rows that were offered now would only be counted.
+func (b *inbox) full() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.mail.bytes >= inboxBytes
+}
+
 func (m *mail) add(l lesson) {
 	if m.bytes < inboxBytes {
 		m.lessons = append(m.lessons, l)
@@ -75,10 +82,10 @@ func (m *mail) add(l lesson) {
 		return
 	}
 	if last := &m.lessons[len(m.lessons)-1]; !last.rewind && last.targetEpoch == l.targetEpoch {
-		last.next, last.skipped = l.next, last.skipped+rowCount(l.rows)
+		last.next, last.skipped = l.next, last.skipped+l.skipped+rowCount(l.rows)
 		return
 	}
-	m.lessons = append(m.lessons, lesson{next: l.next, targetEpoch: l.targetEpoch, skipped: rowCount(l.rows)})
+	m.lessons = append(m.lessons, lesson{next: l.next, targetEpoch: l.targetEpoch, skipped: l.skipped + rowCount(l.rows)})
 }
 
 func (b *inbox) rewind() {

@@ -156,10 +156,11 @@ func (l *learning) solve(ctx context.Context, view *state.View, flush, urgent bo
 		return false, err
 	}
 	if !urgent {
-		if err := l.solvers.Acquire(ctx, 1); err != nil {
+		end, err := l.turns.take(ctx)
+		if err != nil {
 			return false, err
 		}
-		defer l.solvers.Release(1)
+		defer end()
 	}
 	solved, err := l.learner.Learn(ctx, reference, guide, flush)
 	if err != nil && ctx.Err() == nil {

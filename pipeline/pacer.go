@@ -24,6 +24,8 @@ type pacer struct {
 	// silent is set from a timeout to the next round.
 	silent bool
 	race   race
+	// lifted is set while the bound does not apply.
+	lifted bool
 }
 
 func newPacer(f *feed) *pacer { return &pacer{feed: f} }
@@ -39,7 +41,8 @@ func (p *pacer) allow(ctx context.Context) (int, error) {
 	if p.race.observe(now, p.cfg.StalenessTimeout/(2*lossesToLift), p.position(), p.end) {
 		p.log.Warn("the source grows faster than the fleet learns, so max_staleness is lifted until it slows")
 	}
-	if p.cfg.MapOnly || p.cfg.MaxStaleness == 0 || view.Pinned() || view.InService().Version == "" || p.silent || p.race.lost() {
+	p.lifted = p.cfg.MapOnly || p.cfg.MaxStaleness == 0 || view.Pinned() || view.InService().Version == "" || p.silent || p.race.lost()
+	if p.lifted {
 		return p.all(ctx)
 	}
 	// Rows that the learner has had cannot improve the model by waiting.

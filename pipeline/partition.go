@@ -88,7 +88,8 @@ func (p *partition) mapFrom(stop, drain context.Context, offset int64) error {
 	lag := p.metrics.lag.WithLabelValues(label)
 	defer p.metrics.lag.DeleteLabelValues(label)
 	f := p.feedFrom(offset)
-	pacer := newPacer(f)
+	pacer, setBehind := newPacer(f), p.turns.watch()
+	defer setBehind(false)
 	for stop.Err() == nil {
 		var err error
 		if len(f.queue) == 0 {
@@ -105,6 +106,7 @@ func (p *partition) mapFrom(stop, drain context.Context, offset int64) error {
 		if err != nil {
 			return err
 		}
+		setBehind(f.next < f.end && pacer.lifted)
 		lag.Set(float64(max(0, f.end-f.position())))
 	}
 	return stop.Err()

@@ -140,6 +140,13 @@ func (r *refitter) due(view *state.View, round round) bool {
 }
 
 func (r *refitter) refit(ctx context.Context, view *state.View, admitted int64) ([]kafkaio.Record, error) {
+	if r.turns.scarce() {
+		end, err := r.turns.take(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer end()
+	}
 	reference, err := state.Payload[minibatch.Reference](view.Reference())
 	if err != nil {
 		return nil, err

@@ -11,7 +11,6 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/kafkaio"
@@ -28,8 +27,7 @@ type worker struct {
 	board   *state.Board
 	archive state.Archive
 	serving *serving
-	// solvers leaves half of the cores to mapping.
-	solvers *semaphore.Weighted
+	turns   *turns
 }
 
 // Run is one worker of the fleet that cfg names. It returns nil once ctx has
@@ -41,7 +39,7 @@ func Run(ctx context.Context, cfg config.Config, log *zap.Logger) error {
 	}
 	w := &worker{
 		cfg: cfg.Resolved(), log: log, metrics: newMetrics(), health: newHealth(),
-		solvers: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2))),
+		turns: newTurns(runtime.GOMAXPROCS(0), cfg.RefitInterval/4),
 	}
 	stopHTTP, err := w.serveHTTP()
 	if err != nil {
