@@ -49,13 +49,19 @@ class Cluster:
         common = {"bootstrap.servers": brokers, "message.max.bytes": MESSAGE_BYTES, "log_level": 3}
         self.admin = AdminClient(common)
         self.producer = Producer({**common, "linger.ms": 0, "on_delivery": raise_fault})
-        self.consumer = Consumer({**common, "group.id": "bench", "enable.auto.commit": False, "fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 10})
+        self.consumer = Consumer(
+            {**common, "group.id": "bench", "enable.auto.commit": False, "fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 10}
+        )
 
     @contextlib.contextmanager
     def topic(self) -> Iterator[str]:
         """Yield a new topic, whose times are the broker's. It is deleted with all topics that extend its name."""
         name = f"bench-{uuid.uuid4().hex[:8]}"
-        settings = {"max.message.bytes": str(MESSAGE_BYTES), "message.timestamp.type": "LogAppendTime", "file.delete.delay.ms": "0"}
+        settings = {
+            "max.message.bytes": str(MESSAGE_BYTES),
+            "message.timestamp.type": "LogAppendTime",
+            "file.delete.delay.ms": "0",
+        }
         self.admin.create_topics([NewTopic(name, PARTITIONS, config=settings)])[name].result()
         self.await_topic(name)
         try:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
-import ot
 import samples
 from harness import Run, heading, require, require_close, show, show_mean
 from library import Library, library, milliseconds, timed
 from samples import Floats
 from scipy.optimize import linear_sum_assignment
+
+import ot
 
 # The share of the mass that Sinkhorn may misplace.
 MARGINAL_ERROR = 1e-6

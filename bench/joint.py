@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import ot
 import samples
 from harness import Run, heading, require, require_close, show, show_mean
 from library import Library, library, timed
 from samples import Floats
 from scipy.spatial.distance import pdist
+
+import ot
 
 LAMBDAS = [(0.01, 0.01), (1.0, 0.001), (100.0, 1.0)]
 # With fewer iterations than this, ot.Joint takes other steps than it does by default.
@@ -44,7 +45,9 @@ class Problem:
         mu = self.lambda_gamma * d / self.cost.max()
         with warnings.catch_warnings(action="ignore"):
             if self.sigma:
-                plan, fitted = ot.mapping.joint_OT_mapping_kernel(self.x, self.y, mu, self.lambda_map, sigma=self.sigma, bias=True)
+                plan, fitted = ot.mapping.joint_OT_mapping_kernel(
+                    self.x, self.y, mu, self.lambda_map, sigma=self.sigma, bias=True
+                )
             else:
                 plan, fitted = ot.mapping.joint_OT_mapping_linear(self.x, self.y, mu, self.lambda_map * n / d, bias=True)
         return plan, fitted

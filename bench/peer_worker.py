@@ -12,11 +12,12 @@ import threading
 import time
 
 import numpy as np
-import ot
 import pyarrow as pa
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from samples import Affine, Floats
 from tables import Mapper, decode, encode, read_model, to_matrix
+
+import ot
 
 SPLIT_ROWS, REFIT_ROWS, HALF_LIFE, PULL = 256, 2048, 2048, 3.0
 # The same learner, in otstream's settings. The staleness bound makes it solve every split.

@@ -29,7 +29,13 @@ import streams
 import threadpoolctl
 from harness import Failure, Run
 
-LOCAL = {"joint": joint.fit, "exact": couplings.exact, "sinkhorn": couplings.sinkhorn, "apply": maps.apply, "backfill": files.backfill}
+LOCAL = {
+    "joint": joint.fit,
+    "exact": couplings.exact,
+    "sinkhorn": couplings.sinkhorn,
+    "apply": maps.apply,
+    "backfill": files.backfill,
+}
 ON_KAFKA = {"worker": streams.mapping, "learning": streams.learning, "load": streams.load}
 
 

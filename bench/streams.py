@@ -71,15 +71,34 @@ class Stream:
         return str(path)
 
     def otstream(self, *settings: str) -> Contender:
-        fixed = [f"topics.source={self.source_topic}", f"topics.target={self.target_topic}", "features.ignore=id", "log.level=error"]
-        command = [self.run.program("cmd/otstream"), "run", "--brokers", self.cluster.brokers, *(f"--set={s}" for s in [*fixed, *settings])]
+        fixed = [
+            f"topics.source={self.source_topic}",
+            f"topics.target={self.target_topic}",
+            "features.ignore=id",
+            "log.level=error",
+        ]
+        command = [
+            self.run.program("cmd/otstream"),
+            "run",
+            "--brokers",
+            self.cluster.brokers,
+            *(f"--set={s}" for s in [*fixed, *settings]),
+        ]
         return lambda output: [*command, "--name", output, f"--set=topics.mapped={output}"]
 
     def map_only(self) -> Contender:
         return self.otstream("map_only=true", f"model={self.model()}")
 
     def python(self, path: str) -> Contender:
-        return lambda output: [sys.executable, peer_worker.__file__, self.cluster.brokers, output, self.source_topic, output, path]
+        return lambda output: [
+            sys.executable,
+            peer_worker.__file__,
+            self.cluster.brokers,
+            output,
+            self.source_topic,
+            output,
+            path,
+        ]
 
     def copier(self) -> Contender:
         program = self.run.program("bench/copier")

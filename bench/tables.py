@@ -31,11 +31,11 @@ def to_matrix(batch: pa.RecordBatch) -> NDArray[Any]:
     return np.asarray(batch.remove_column(batch.num_columns - 1).to_tensor(row_major=False).to_numpy())
 
 
-def encode(batch: pa.RecordBatch) -> bytes:
+def encode(batch: pa.RecordBatch) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
-    return bytes(sink.getvalue().to_pybytes())
+    return sink.getvalue()
 
 
 def decode(message: bytes) -> pa.RecordBatch:
