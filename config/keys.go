@@ -23,7 +23,7 @@ func (c *Config) settings() *pflag.FlagSet {
 	text(&c.Group, "group", "the consumer group; the fleet's name if empty")
 	text(&c.From, "from", "where a new group starts in the source: earliest or latest")
 	s.DurationVar(&c.SessionTimeout, "session_timeout", c.SessionTimeout, "how long a silent worker keeps its partitions")
-	text(&c.HTTP, "http", "address for /healthz, /readyz and /metrics; a bare port binds to loopback")
+	text(&c.HTTP, "http", "address for the live page, /healthz, /readyz and /metrics; a bare port binds to loopback")
 
 	text(&c.Label, "label", "the column of class labels, which either side may lack")
 	text(&c.Bag, "bag", "the source's column of bag ids: rows with one id have the right labels in an unknown order")

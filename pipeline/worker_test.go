@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/codec"
@@ -24,8 +24,9 @@ func (r *rig) startTwo() {
 	r.start()
 	r.start()
 	r.eventually("two workers share the partitions", func() bool {
-		halves := r.logs.FilterMessage("joined the group")
-		return halves.FilterField(zap.Ints("partitions", []int{0, 1})).Len()+halves.FilterField(zap.Ints("partitions", []int{0, 2})).Len() > 0
+		return slices.ContainsFunc(r.logs.FilterMessage("joined the group").All(), func(e observer.LoggedEntry) bool {
+			return len(e.ContextMap()["partitions"].([]any)) == 2
+		})
 	})
 }
 
