@@ -174,7 +174,7 @@ func (m *mapRun) do(ctx context.Context, j *job) error {
 	j.tally = tally{}
 	// Alone, a job needs enough batches under way to keep the cores busy while
 	// the writer compresses a row group. Several jobs keep them busy between them.
-	ahead := max(2, 6/min(len(m.layout.jobs), runtime.GOMAXPROCS(0)))
+	ahead := max(2, 4/min(len(m.layout.jobs), runtime.GOMAXPROCS(0)))
 	err := mapInOrder(ctx, tasks, m.cfg.Features.Missing, ahead, func(r outcome) error {
 		for ; j.files[file].Path != r.path; file++ {
 			if err := j.rejects[file].finish(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"runtime"
 
 	"golang.org/x/sync/errgroup"
 
@@ -44,7 +45,21 @@ func (t task) run(missing string) outcome {
 // between the reader and write, which gets their outcomes in order.
 func mapInOrder(ctx context.Context, tasks iter.Seq2[task, error], missing string, ahead int, write func(outcome) error) error {
 	g, ctx := errgroup.WithContext(ctx)
+	// A task under way holds several times the memory of one that waits.
+	g.SetLimit(2 + runtime.GOMAXPROCS(0))
 	queue := make(chan chan outcome, ahead)
+	g.Go(func() error {
+		for result := range queue {
+			r := <-result
+			if r.err != nil {
+				return r.err
+			}
+			if err := write(r); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 	g.Go(func() error {
 		defer close(queue)
 		for t, err := range tasks {
@@ -61,18 +76,6 @@ func mapInOrder(ctx context.Context, tasks iter.Seq2[task, error], missing strin
 				result <- t.run(missing)
 				return nil
 			})
-		}
-		return nil
-	})
-	g.Go(func() error {
-		for result := range queue {
-			r := <-result
-			if r.err != nil {
-				return r.err
-			}
-			if err := write(r); err != nil {
-				return err
-			}
 		}
 		return nil
 	})

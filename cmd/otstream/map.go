@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +45,10 @@ same command resumes a run that was interrupted.`,
 			if flags.Changed(name) && !*learn {
 				return wrongCallf("--%s needs --learn: a model has its own features and settings", name)
 			}
+		}
+		if os.Getenv("GOGC") == "" {
+			// The heap is a few large buffers, so collecting often is cheap and steadies the peak.
+			debug.SetGCPercent(30)
 		}
 		o.Stdout = c.OutOrStdout()
 		var result pipeline.MapResult
