@@ -60,6 +60,9 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 		c.progress = o.Progress
 	}
 	for err = c.pass(ctx, o.Topic); err == nil && o.Follow; err = c.pass(ctx, o.Topic) {
+		if err := file.flush(); err != nil {
+			return c.counts, err
+		}
 		select {
 		case <-time.After(followPoll):
 		case <-ctx.Done():

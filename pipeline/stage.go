@@ -139,6 +139,14 @@ func (d *draft) write(batch *codec.Batch) error {
 	return d.writer.Write(batch)
 }
 
+// flush passes what is written so far on to standard output.
+func (d *draft) flush() error {
+	if d.writer == nil || d.file != nil {
+		return nil
+	}
+	return d.writer.Flush()
+}
+
 // finish completes the draft, if it was started, and puts it on disk.
 func (d *draft) finish() error {
 	if d.writer == nil {

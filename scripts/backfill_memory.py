@@ -30,10 +30,10 @@ print(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), usage.ru_utim
 
 
 def write(path: Path, rows: int, gain: float) -> None:
-    """Write normal float64 features as Parquet, in row groups as large as pyarrow's."""
+    """Write normal float64 features as Parquet, with pyarrow's default settings."""
     random = np.random.default_rng(rows)
     schema = pa.schema([(f"f{j}", pa.float64()) for j in range(FEATURES)])
-    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+    with pq.ParquetWriter(path, schema) as writer:
         for start in range(0, rows, GROUP_ROWS):
             columns = gain * random.normal(size=(FEATURES, min(GROUP_ROWS, rows - start)))
             writer.write_table(pa.table(list(columns), schema=schema))
