@@ -138,7 +138,7 @@ func (r *Reader) openIndex() error {
 	}
 	footer := rootTable(data)
 	schema, ok := footer.child(footerSchema)
-	if !ok {
+	if !ok || int(schema.Pos) >= len(data) {
 		return damaged("its footer has no schema")
 	}
 	b := flatbuffers.NewBuilder(len(data) + 64)
