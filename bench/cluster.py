@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
@@ -46,7 +47,7 @@ class Cluster:
 
     def __init__(self, brokers: str) -> None:
         self.brokers = brokers
-        common = {"bootstrap.servers": brokers, "message.max.bytes": MESSAGE_BYTES, "log_level": 3}
+        common: dict[str, Any] = {"bootstrap.servers": brokers, "message.max.bytes": MESSAGE_BYTES, "log_level": 3}
         self.admin = AdminClient(common)
         self.producer = Producer({**common, "linger.ms": 0, "on_delivery": raise_fault})
         self.consumer = Consumer(

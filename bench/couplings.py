@@ -32,7 +32,7 @@ def emd(a: Floats, b: Floats, cost: Floats) -> Floats:
 
 
 def race_exact(go: Library, case: str, cost: Floats, weights: dict[str, Floats]) -> float:
-    a, b = weights.get("a", ot.unif(len(cost))), weights.get("b", ot.unif(len(cost)))
+    a, b = weights.values() or (ot.unif(len(cost)), ot.unif(len(cost)))
     ours = go.call("exact", {"cost": cost, **weights})
     require(ours.matrix.min() >= 0 and misplaced(ours.matrix, a, b) < 1e-9, f"{case}: the marginals are wrong")
     name = "POT"

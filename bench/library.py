@@ -50,12 +50,12 @@ class Library:
     run: Run
     driver: subprocess.Popen[str]
 
-    def ask(self, **request: object) -> Any:
+    def ask(self, **request: object) -> dict[str, Any]:
         assert self.driver.stdin and self.driver.stdout
         print(json.dumps(request), file=self.driver.stdin, flush=True)
         reply = self.driver.stdout.readline()
         require(reply != "", "the driver failed")
-        return json.loads(reply)
+        return dict(json.loads(reply))
 
     def call(self, job: str, inputs: Mapping[str, Floats], **settings: object) -> Answer:
         """Prepare one of the driver's jobs, and run it once."""

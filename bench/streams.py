@@ -216,7 +216,8 @@ def latency(s: Stream, settings: Sequence[str], rows_per_second: float) -> str:
             worker.stop()
         sent, mapped = (np.array(cluster.times(topic, PARTITIONS, end)) for topic in (source, output))
     p50, p99 = np.percentile(1000 * (mapped - sent), [50, 99])
-    return f"p50 {p50:.0f} ms, p99 {p99:.0f} ms over {len(sent)} messages at {ROWS * (len(sent) - 1) / np.ptp(sent):,.0f} rows a second"
+    offered = ROWS * (len(sent) - 1) / np.ptp(sent)
+    return f"p50 {p50:.0f} ms, p99 {p99:.0f} ms over {len(sent)} messages at {offered:,.0f} rows a second"
 
 
 def load(run: Run, cluster: Cluster) -> None:
