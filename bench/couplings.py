@@ -13,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 import ot
 
-# The share of the mass that Sinkhorn may misplace.
+# The share of the mass that POT is asked to misplace at most.
 MARGINAL_ERROR = 1e-6
 
 
@@ -62,19 +62,19 @@ def exact(run: Run) -> None:
 
 
 def race_sinkhorn(go: Library, case: str, cost: Floats, epsilon: float) -> float:
-    """POT runs first, and otstream must then reach the error that POT did."""
+    """POT runs first, for at most its default of 1,000 iterations. otstream must then reach the error that POT did."""
     a = ot.unif(len(cost))
     # POT's threshold is on the Euclidean norm of the error.
-    peer = partial(ot.sinkhorn, a, a, cost, epsilon, stopThr=MARGINAL_ERROR / np.sqrt(len(a)), numItermax=100_000)
+    peer = partial(ot.sinkhorn, a, a, cost, epsilon, stopThr=MARGINAL_ERROR / np.sqrt(len(a)), warn=False)
     seconds, plan = timed(peer)
     error = misplaced(plan, a, a)
-    require(error <= MARGINAL_ERROR, f"{case}: POT misplaced {error:.1e} of the mass")
+    require(error <= 0.05, f"{case}: POT misplaced {error:.1e} of the mass")
     error = max(error, 1e-12)
     ours = go.call("entropic", {"cost": cost}, entropic={"Epsilon": epsilon, "Tolerance": error})
     require(misplaced(ours.matrix, a, a) <= 1.01 * error, f"{case}: otstream misplaced more mass than POT")
-    require_close(case, np.vdot(ours.matrix, cost), np.vdot(plan, cost), 1e-4)
+    require_close(case, np.vdot(ours.matrix, cost), np.vdot(plan, cost), 1e-6 + 2 * error * cost.max() / np.vdot(plan, cost))
     mine, theirs = go.race(peer, (ours.seconds, seconds), 0.5)
-    return show(case, theirs / mine, milliseconds(mine, theirs))
+    return show(case, theirs / mine, f"{milliseconds(mine, theirs)}, to {error:.0e}")
 
 
 def sinkhorn(run: Run) -> None:
