@@ -5,7 +5,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 )
 
 // fewestChanged is the fewest rows that can show an abrupt change.
@@ -13,7 +12,7 @@ const fewestChanged = 32
 
 // changePoint returns the time from which fresh rows, under the model in service,
 // fit the target far worse than the pool does. It looks at their distance from
-// the target and at their moments. Both allow for the class mix, so a run of one class is no change.
+// the target and at their moments. Both allow for the class mix.
 func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
 	if r.s.timeless || len(fresh) < fewestChanged || len(r.g.pool) < fewestChanged {
 		return 0, false
@@ -25,34 +24,39 @@ func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
 	oldGroups, oldGaps := t.gaps(oldZ)
 	newGroups, newGaps := t.gaps(newZ)
 
-	usual := quantile(oldGaps, 0.5)
-	// When rows come in runs, the latest are no fair sample to start again from,
-	// and each new run looks like a change. Only a gross one counts then.
-	if t.inRuns(oldGroups) {
-		half := len(fresh) / 2
-		return fresh[half].time, quantile(newGaps[half:], 0.25) > quantile(oldGaps, 0.9)+1
+	start, changed := rise(oldGaps, newGaps)
+	if !changed {
+		start = len(fresh) / 2
+		late := newZ.Slice(start, len(fresh), 0, len(t.unit)).(*mat.Dense)
+		noise := math.Sqrt(1/float64(len(fresh)-start) + 1/float64(len(oldGaps)))
+		changed = t.residual(late, newGroups[start:]) > 2*t.residual(oldZ, oldGroups)+3*noise
 	}
-	deviation := max((quantile(oldGaps, 0.84)-quantile(oldGaps, 0.16))/2, 0.02)
-	start, strongest, sum := -1, 6.0, 0.0
-	excess := func(gap float64) float64 { return max(-3, min(3, (gap-usual)/deviation)) }
-	for i, gap := range oldGaps {
-		oldGaps[i] = excess(gap)
+	// When rows come in runs, each new run looks like a change, and is no fair
+	// sample to start again from. Only a gross change counts then.
+	if changed && (len(r.g.pool) < recentRows || t.inRuns(oldGroups) || t.inRuns(newGroups[start:])) {
+		changed = quantile(newGaps[start:], 0.25) > quantile(oldGaps, 0.9)+1
 	}
-	level := stat.Mean(oldGaps, nil)
-	for i := len(fresh) - 1; i >= 0; i-- {
-		sum += excess(newGaps[i]) - level
-		n := float64(len(fresh) - i)
-		if rise := sum / n; rise > 1 && rise*math.Sqrt(n) > strongest && n >= fewestChanged/2 {
-			start, strongest = i, rise*math.Sqrt(n)
+	return fresh[start].time, changed
+}
+
+// rise returns where the later values step up from the earlier ones by more than
+// their usual deviation, if they do. Values count for 3 deviations at most, so outliers make no step.
+func rise(earlier, later []float64) (start int, found bool) {
+	usual := quantile(earlier, 0.5)
+	deviation := max((quantile(earlier, 0.84)-quantile(earlier, 0.16))/2, 0.02)
+	excess := func(v float64) float64 { return max(-3, min(3, (v-usual)/deviation)) }
+	level, sum, strongest := 0.0, 0.0, 6.0
+	for _, v := range earlier {
+		level += excess(v) / float64(len(earlier))
+	}
+	for i := len(later) - 1; i >= 0; i-- {
+		sum += excess(later[i]) - level
+		n := float64(len(later) - i)
+		if sum > n && sum/math.Sqrt(n) > strongest && n >= fewestChanged/2 {
+			start, found, strongest = i, true, sum/math.Sqrt(n)
 		}
 	}
-	if start >= 0 {
-		return fresh[start].time, true
-	}
-	half := len(fresh) / 2
-	late := newZ.Slice(half, len(fresh), 0, len(t.unit)).(*mat.Dense)
-	noise := math.Sqrt(1/float64(len(fresh)-half) + 1/float64(len(oldGaps)))
-	return fresh[half].time, t.residual(late, newGroups[half:]) > 2*t.residual(oldZ, oldGroups)+3*noise
+	return start, found
 }
 
 // residual is how far the means and deviations of rows in standard space are

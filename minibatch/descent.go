@@ -70,7 +70,12 @@ func (d *descent) run(pull float64, splits int) (*candidate, error) {
 // descend goes down the rungs for as long as that could lead to a better map than the best so far.
 func (r *refitter) descend(p *panel, d *descent, base, best *candidate) (*candidate, error) {
 	above := d.from
-	for _, pull := range pulls {
+	rungs := pulls
+	if d.from.recipe.remix {
+		// Free of the target's mix and all but free of the prior, a map can fit anything.
+		rungs = pulls[:len(pulls)-1]
+	}
+	for _, pull := range rungs {
 		c, err := d.run(pull, rungSplits)
 		if err != nil {
 			return nil, err

@@ -30,7 +30,8 @@ func Fit(ctx context.Context, s Settings, source, target Rows) (*Model, Report, 
 	if err != nil {
 		return nil, Report{}, err
 	}
-	if n <= s.poolRows(d) || guide.model.recipe == unmoved {
+	// The warm-up has used all of a small table, but for the rows that it held out of transport.
+	if chosen := guide.model.recipe; chosen == unmoved || n <= s.poolRows(d) && (s.Pull != 0 || !chosen.transports()) {
 		return guide.model, report, nil
 	}
 
@@ -57,6 +58,9 @@ func (r Rows) check(side string) error {
 	n := r.count()
 	if n == 0 {
 		return fmt.Errorf("the %s has no rows", side)
+	}
+	if err := checkFeatures(r.X.RawMatrix().Cols); err != nil {
+		return fmt.Errorf("the %s: %w", side, err)
 	}
 	if r.Labels != nil && len(r.Labels) != n {
 		return fmt.Errorf("the %s has %d rows but %d labels", side, n, len(r.Labels))

@@ -222,6 +222,7 @@ func TestFitRefusesBadInput(t *testing.T) {
 	for want, source := range map[string]minibatch.Rows{
 		"the source has no rows":           {},
 		"source row 1, feature 0: NaN":     {X: mat.NewDense(2, 2, []float64{1, 2, math.NaN(), 4})},
+		"at most 4096":                     {X: mat.NewDense(1, 4097, nil)},
 		"has 3 features, but the target":   {X: mat.NewDense(1, 3, nil)},
 		"the source has 2 rows but 1 labe": {X: good.X, Labels: []string{"a"}},
 	} {

@@ -118,7 +118,7 @@ func (l *Learner) follow(g *Guide) {
 		st.recent.drop(float64(seen))
 		st.labelled.drop(float64(seen))
 	}
-	if st.epoch != g.epoch {
+	if st.epoch != g.epoch || st.sums != nil && len(st.sums.MeanX) != len(g.model.mapping.centre) {
 		st.epoch, st.sums = g.epoch, nil
 	}
 	if st.sums != nil && g.clock > st.clock {

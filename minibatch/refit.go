@@ -44,6 +44,9 @@ func Refit(ctx context.Context, s Settings, ref *Reference, summaries map[int]*S
 	if ref == nil || ref.seen == 0 {
 		return nil, Report{}, errors.New("the target has no rows")
 	}
+	if err := checkFeatures(ref.features); err != nil {
+		return nil, Report{}, err
+	}
 	g := &Guide{features: ref.features, seen: map[int]int64{}}
 	if previous != nil {
 		*g = *previous

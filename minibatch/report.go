@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 )
 
 // Report describes one refit, for logs and metrics. Its figures are for recent
@@ -44,7 +45,10 @@ type Report struct {
 func (r *refitter) describe(p *panel, e *evidence) {
 	t, report := r.t, &r.report
 	unmapped := t.standardise(matrix(p.rows))
-	_, before := t.gaps(unmapped)
+	before := e.gaps
+	if !mat.Equal(unmapped, e.z) {
+		_, before = t.gaps(unmapped)
+	}
 	report.DriftBefore, report.DriftAfter = math.Exp(mean(before)), math.Exp(mean(e.gaps))
 	var moves []float64
 	for i, gap := range e.gaps {

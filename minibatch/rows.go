@@ -9,6 +9,16 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
+// MaxFeatures is the most features that can be learned or stored. A map's matrix then takes 134 MB.
+const MaxFeatures = 4096
+
+func checkFeatures(n int) error {
+	if n > MaxFeatures {
+		return fmt.Errorf("there are %d features, and mini-batch learning takes at most %d: choose fewer, or reduce them first", n, MaxFeatures)
+	}
+	return nil
+}
+
 // maxLabelBytes bounds a label in the samples. A longer one is cut and given a hash of the whole.
 const maxLabelBytes = 200
 

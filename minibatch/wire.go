@@ -11,11 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-const (
-	formatVersion = 1
-	// maxFeatures bounds the features of a stored form, and so the matrix that a guide's model expands to.
-	maxFeatures = 4096
-)
+const formatVersion = 1
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -205,7 +201,10 @@ func (w *wire) rows(rows *[]row, features int) {
 
 // features is the number of features, which is returned. It is at least 1 even after a fault.
 func (w *wire) features(v *int) int {
-	n := w.size(*v, maxFeatures)
+	if !w.reading {
+		w.err = checkFeatures(*v)
+	}
+	n := w.size(*v, MaxFeatures)
 	if w.need(n > 0, "it has no features"); w.reading {
 		*v = n
 	}

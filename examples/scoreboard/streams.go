@@ -93,6 +93,7 @@ func (r run) stand(name string, target minibatch.Rows, draw func(int) minibatch.
 		target.Labels = nil
 	}
 	f, moves := r.fleet(target), make([]float64, 100)
+	f.RefitRows = 20 * r.settings.SplitRows
 	for k := range moves {
 		rows := rehearsal.Unlabelled(draw(100*r.settings.SplitRows), known)
 		moves[k] = rehearsal.Distance(must(f.Feed(context.Background(), rows)), rows.X)
