@@ -129,6 +129,10 @@ func (t *targetReader) choose(ctx context.Context, view *state.View, warmupOver 
 	if err != nil {
 		return fmt.Errorf("choose features from %s and %s: %w", t.topics.source.Name, t.topics.target.Name, err)
 	}
+	if features.Dims() > minibatch.MaxFeatures {
+		return fmt.Errorf("%w: a fleet learns at most %d features, and %s are %d (choose fewer with --features, or fit a model and run --map-only)",
+			codec.ErrSelection, minibatch.MaxFeatures, features, features.Dims())
+	}
 	t.log.Info("chose the features", zap.Stringer("features", features))
 	t.header.Features, t.header.Source, t.header.Target = features, source, t.columns.columns
 	t.sample = minibatch.NewReference(t.cfg.Learn, features.Dims())
