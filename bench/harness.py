@@ -24,6 +24,7 @@ class Run:
 
     scratch: Path
     quick: bool
+    full: bool
     match: str
     brokers: str | None
     programs: dict[str, str] = field(default_factory=dict)

@@ -95,7 +95,9 @@ def fit(run: Run) -> None:
         for variant, floor in (("linear", 20), ("kernel", 10)):
             ratios = []
             for i, (n, d, (lambda_gamma, lambda_map)) in enumerate(cases):
-                # POT is slow, so the data sets take turns.
+                # POT is slow, so the data sets take turns. So do the lambdas, except in the quickest cases.
+                if not run.full and (variant == "kernel" or n > 256) and i % 3 != (i // 3 + i // 9) % 3:
+                    continue
                 kind = kinds[(i + (variant == "kernel")) % len(kinds)]
                 if run.wants(case := f"{variant}, {n} by {d}, {kind}, lambdas {lambda_gamma:g} and {lambda_map:g}"):
                     x, y = samples.pair(kind, n, n, d)

@@ -26,6 +26,9 @@ type descent struct {
 	at         point
 	lowerBound float64
 	work       *mat.Dense // shaped like a plan
+
+	entries []entry // of the last vertex
+	hull    *hull   // nil unless the plan is a mixture of its corners
 }
 
 func newDescent(p Problem) *descent {
@@ -73,6 +76,7 @@ func (d *descent) vertex(slope *mat.Dense) (point, error) {
 		}
 	}
 	image, cost, cleared := shapedLike(d.prior), d.constant, false
+	d.entries = d.entries[:0]
 	err := d.Oracle(d.work, func(i, j int, mass float64) {
 		if !cleared {
 			d.work.Zero()
@@ -80,6 +84,7 @@ func (d *descent) vertex(slope *mat.Dense) (point, error) {
 		}
 		q := mass / (d.RootA[i] * d.RootB[j])
 		d.work.Set(i, j, q)
+		d.entries = append(d.entries, entry{i*len(d.RootB) + j, q})
 		simd.AddScaled(image.RawRowView(i), q, d.target.RawRowView(j))
 		cost += q * d.Cost.At(i, j)
 	})
@@ -94,6 +99,11 @@ func (d *descent) stepTowardsVertex(slope *mat.Dense) error {
 		return err
 	}
 	d.lowerBound = max(d.lowerBound, 2*inner(slope, v.residual)-inner(slope, slope)+v.cost)
+	if d.hull != nil && d.hull.add(v, d.entries) {
+		v = d.hull.mixTo(flat(d.work))
+	} else {
+		d.hull = nil
+	}
 	d.step(v)
 	return nil
 }

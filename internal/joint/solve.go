@@ -34,15 +34,20 @@ type Result struct {
 	Converged bool
 }
 
-// Plain steps go on while they promise to converge within mostPlainSteps, which
-// take about as long as the splitting would. A solve that is capped at
-// fewPlainSteps is meant to be cheap, and takes no others.
-const fewPlainSteps, mostPlainSteps = 3, 120
+const (
+	// Steps towards vertices go on while they promise to converge within
+	// mostPlainSteps, which take about as long as the splitting would. A solve that
+	// is capped at fewPlainSteps is meant to be cheap, and takes no others.
+	fewPlainSteps, mostPlainSteps = 3, 120
+	// hullGain is about how many plain steps a step with the hull is worth.
+	hullGain = 5
+)
 
 // Solve runs the Frank-Wolfe method (Frank and Wolfe, 1956) until the duality
 // gap is at most tolerance times the objective, or for maxIterations.
 //
-// Plain steps are enough when the optimum is at or near a vertex. If they stall,
+// When the optimum is at or near a vertex, it is enough to step towards the best
+// mixture of the vertices that the oracle has found. If that stalls,
 // each iteration steps towards the proposal of a splitting, and the oracle is
 // kept for when it might prove convergence. Every step has an exact line search
 // between feasible plans, so the objective cannot rise.
@@ -54,6 +59,9 @@ func (p Problem) Solve(ctx context.Context, maxIterations int, tolerance float64
 	result := Result{Plan: d.plan, Trace: []float64{d.at.value()}}
 	// Residuals carry about 13 digits of the data, so smaller gaps are rounding.
 	noise := 1e-26 * (inner(d.target, d.target) + inner(d.prior, d.prior))
+	if h := new(hull); maxIterations > fewPlainSteps && h.add(d.at, d.entries) {
+		d.hull = h
+	}
 	var helper *splitting
 	for iteration := 1; iteration <= maxIterations && !result.Converged; iteration++ {
 		var err error
@@ -74,8 +82,9 @@ func (p Problem) Solve(ctx context.Context, maxIterations int, tolerance float64
 		result.Converged = result.Gap <= tolerance*value+noise
 
 		// Under plain steps the gap falls about as 1/iteration.
-		stalled := float64(iteration)*result.Gap > min(mostPlainSteps, float64(maxIterations))*(tolerance*value+noise)
+		stalled := float64(iteration)*result.Gap > hullGain*mostPlainSteps*(tolerance*value+noise) || iteration >= mostPlainSteps
 		if helper == nil && stalled && maxIterations > max(iteration, fewPlainSteps) {
+			d.hull = nil
 			if helper, err = newSplitting(d); err != nil {
 				return Result{}, err
 			}
