@@ -40,7 +40,7 @@ func fitAligned(ctx context.Context, s minibatch.Settings, o FitOptions, feature
 	d := features.Dims()
 	if d > mostAlignedFeatures || int64(len(source.Numbers)) < source.Complete || int64(len(target.Numbers)) < target.Complete {
 		return nil, fmt.Errorf("cannot align %d rows with %d, of %d features: the limits are %d rows, %d features and %d values a side (fit on a stretch of the run)",
-			source.Complete, target.Complete, d, mostAlignedRows, mostAlignedFeatures, mostFitValues)
+			source.Complete, target.Complete, d, mostAlignedRows, mostAlignedFeatures, dataset.MostValues)
 	}
 	options := recording.Options{Band: o.Band, Sigma: s.Sigma, NoBias: !s.Bias, Pull: s.Pull}
 	if o.LambdaMap > 0 {

@@ -17,14 +17,6 @@ import (
 	"github.com/otstream/otstream/ot"
 )
 
-// A fit draws at most this many rows and values from a file, and as many again
-// from its labelled rows.
-const (
-	mostFitRows   = 1 << 18
-	mostFitValues = 1 << 24
-	leastFitRows  = 1 << 12
-)
-
 // FitOptions say what [Fit] reads and writes. The other settings are those of
 // a worker: the label, the features and the learner's.
 type FitOptions struct {
@@ -119,9 +111,9 @@ func Fit(ctx context.Context, cfg config.Config, o FitOptions, log *zap.Logger) 
 }
 
 func loadSide(cfg config.Config, o FitOptions, table *dataset.Table, features codec.Features, log *zap.Logger) (dataset.Sample, error) {
-	limit := min(mostFitRows, max(leastFitRows, mostFitValues/features.Dims()))
+	limit := dataset.Limit(features)
 	if o.Aligned {
-		limit = min(mostAlignedRows, mostFitValues/features.Dims())
+		limit = min(mostAlignedRows, dataset.MostValues/features.Dims())
 	}
 	sample, err := dataset.Load(table, features, cfg.Label, limit, uint64(cfg.Learn.Seed))
 	if err == nil && sample.Incomplete > 0 {

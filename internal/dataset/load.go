@@ -21,6 +21,16 @@ type Sample struct {
 	Cause                string
 }
 
+// MostValues bounds the memory of a draw.
+const MostValues = 1 << 24
+
+// Limit is how many rows a fit draws. An evaluation draws as many, so that the
+// same seed finds the rows that the fit used and those that it withheld.
+func Limit(features codec.Features) int {
+	const leastRows, mostRows = 1 << 12, 1 << 18
+	return min(mostRows, max(leastRows, MostValues/features.Dims()))
+}
+
 // Load reads at most limit labelled rows and as many others, so that a few
 // labels in a large file all count.
 func Load(t *Table, features codec.Features, label string, limit int, seed uint64) (Sample, error) {

@@ -11,14 +11,6 @@ import (
 	"github.com/otstream/otstream/internal/dataset"
 )
 
-// As many rows are read as a fit reads, far more than are used, so that the same
-// seed finds the fit's marks and the rows that it withheld.
-const (
-	mostReadRows   = 1 << 18
-	mostReadValues = 1 << 24
-	leastReadRows  = 1 << 12
-)
-
 // Options name the files to judge a model on.
 type Options struct {
 	Model, Source, Target string
@@ -62,7 +54,7 @@ func (r *Report) load(side *Side, features codec.Features, o Options) (dataset.S
 		return dataset.Sample{}, err
 	}
 	defer table.Close()
-	sample, err := dataset.Load(table, features, o.Label, min(mostReadRows, max(leastReadRows, mostReadValues/features.Dims())), o.Seed)
+	sample, err := dataset.Load(table, features, o.Label, dataset.Limit(features), o.Seed)
 	*side = Side{Name: table.Name, Rows: sample.Complete + sample.Incomplete, Incomplete: sample.Incomplete}
 	if sample.Incomplete > 0 {
 		cause, _, _ := strings.Cut(sample.Cause, " (set features.missing") // advice for mapping, of no use here

@@ -15,6 +15,7 @@ import json
 import math
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -245,10 +246,10 @@ def check_array(path: Path, out: Path) -> Iterator[str]:
 
 
 def check_model(path: Path, out: Path) -> Iterator[str]:
-    """The function in the docs applies a model as otstream does."""
-    scope: dict[str, Any] = {}
-    exec(Path("docs/models.md").read_text().split("```python")[1].split("```")[0], scope)
-    want = scope["apply_model"](f"codec/testdata/{path.name.removeprefix('model-')}", read(path).to_pandas().to_numpy())
+    """The NumPy example applies a model as otstream does."""
+    example = runpy.run_path("examples/python/apply_model.py")
+    _, model = example["load_model"](f"codec/testdata/{path.name.removeprefix('model-')}")
+    want = example["apply_model"](model, read(path).to_pandas().to_numpy())
     if not np.allclose(read(out / f"{path.name}.arrow").to_pandas().to_numpy(), want, rtol=0, atol=1e-12):
         yield "NumPy and Go disagree"
 
