@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -51,6 +52,10 @@ func (t *trial) check(ctx context.Context, summaries func(end int64) ([]summary,
 	if err != nil {
 		return err
 	}
+	// One model may be the identity, since the drift passes through zero.
+	if !slices.ContainsFunc(slices.Collect(maps.Values(l.claims)), func(c *claim) bool { return !slices.Equal(c.in, c.out) }) {
+		return errors.New("no model changed any row")
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for version, c := range l.claims {
@@ -75,9 +80,6 @@ func (t *trial) check(ctx context.Context, summaries func(end int64) ([]summary,
 func (t *trial) reproduce(ctx context.Context, model []byte, c *claim) error {
 	if model == nil {
 		return errors.New("a record names it, but the models topic does not hold it")
-	}
-	if slices.Equal(c.in, c.out) {
-		return errors.New("it left drifted rows unchanged")
 	}
 	dir, err := os.MkdirTemp(t.dir, "map-")
 	if err != nil {
