@@ -62,6 +62,12 @@ func (t *trial) startWorker() error {
 // endWorker signals the i-th worker and waits for it. SIGTERM must end it cleanly.
 func (t *trial) endWorker(ctx context.Context, i int, signal syscall.Signal) error {
 	w := t.workers[i]
+	if signal == syscall.SIGTERM {
+		// A process that has only just started has no handler for it yet.
+		if err := await(ctx, "a worker to start", func() error { return new(usage).scrape("http://" + w.http + "/metrics") }); err != nil {
+			return err
+		}
+	}
 	w.ending.Store(true)
 	if err := w.cmd.Process.Signal(signal); err != nil {
 		return err
