@@ -16,7 +16,7 @@ type panel struct {
 	t          *target
 	rows       []row
 	x          *mat.Dense
-	neighbours [][]int // of each row, when the target has classes
+	neighbours [][]int // of each row, when there are enough
 	labelled   []row   // of classes that the target has
 
 	// These serve misfits, which need as many rows on one side as on the other.
@@ -30,7 +30,7 @@ type evidence struct {
 	z      *mat.Dense // the rows, mapped to standard space
 	groups []int
 	gaps   []float64
-	// agreement averages to Cohen's kappa between the classes that a row and its
+	// agreement averages to Cohen's kappa between the groups that a row and its
 	// source neighbours land in. A wrong map cuts through clusters, and lowers it.
 	agreement []float64
 	// right is 1 for each labelled row that lands nearest its own class.
@@ -43,7 +43,7 @@ func (r *refitter) newPanel(rows, labelled []row) *panel {
 	t := r.t
 	p := &panel{t: t, rows: rows, x: matrix(rows), labelled: filter(labelled, func(r row) bool { return t.classOf(r) >= 0 })}
 	k := min(neighbourCount, len(rows)/32)
-	if !t.labelled || k == 0 {
+	if len(t.names) < 2 || k == 0 {
 		return p
 	}
 	kind := priorFeature

@@ -1,20 +1,8 @@
 package minibatch
 
 import (
-	"fmt"
 	"math"
 )
-
-// Transport lowers any distance, right or wrong; only a right map removes most of
-// it. These are the shares of the prior's misfit that count as most.
-const (
-	closing        = 0.67
-	closingRemixed = 0.75 // an estimated class mix is more freedom to fit with
-	promising      = 0.55 // enough to keep trying, or to stay in service
-)
-
-// overlap is the gap, 1.65 times the target's own spacing, within which a row's partner is likely to be of its kind.
-const overlap = 0.5
 
 const whyNoDrift = "no difference between source and target is significant"
 
@@ -38,18 +26,6 @@ func (c *candidate) discrepancy(t *target) float64 {
 		c.mmd = new(t.discrepancy(c.z))
 	}
 	return *c.mmd
-}
-
-// closure returns the share of base's misfit that c has removed. Source rows that
-// nearly repeat raise both misfits alike but not the gap, so the gap bounds what
-// there was to remove. A remixed map, which fits too easily, gets no such allowance.
-func (c *candidate) closure(base *candidate) float64 {
-	before := mean(base.misfits)
-	removable := before
-	if !c.recipe.remix {
-		removable = max(min(before, mean(base.gaps)), 0.75*before)
-	}
-	return (before - mean(c.misfits)) / max(removable, 0.1)
 }
 
 // priorAlone returns a prior of the given kind, for the target's groups in the given mix or, if nil, their own.
@@ -84,7 +60,7 @@ func (r *refitter) review(holder *candidate) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	if best == base || lead(best.misfits, alone.misfits) > 0 {
+	if best == base || lead(best.misfits, alone.misfits) > 0 && best.discrepancy(r.t) > 1 {
 		best = alone
 	}
 	return r.chooseSteering(p, base, best)
@@ -112,18 +88,24 @@ func (r *refitter) choosePrior(p *panel) (base, best *candidate) {
 		still.why = "the features' means and variances have not drifted, and transport showed no gain"
 		return still, still
 	}
-	if plausible && t.labelled && !r.drifted(t.mixOf(still.groups)) {
-		still.why = "a change of class mix explains the difference between source and target"
+	remixed := plausible && !r.drifted(t.mixOf(still.groups))
+	if still.why = "a change of class mix explains the difference between source and target"; remixed && t.labelled {
 		return nil, still
 	}
 	base = examined(priorFeature, "the features' means and variances have drifted, and transport showed no gain")
-	if t.alike {
+	if t.alike && !base.inPlace() {
 		shared := examined(priorShared, "the features share a unit, and one gain for all keeps neighbours together best")
 		if lead(shared.agreement, base.agreement) > 2 {
 			base = shared
 		}
 	}
-	if lead(base.misfits, still.misfits) <= 2 || lead(base.right, still.right) > 1 {
+	// Clusters can stand in for classes, but in few features they can explain a small
+	// drift too. So without labels the identity stays only where scaling is no exact cure.
+	worse := lead(base.misfits, still.misfits) > 2
+	if remixed && !worse && base.discrepancy(t) > certain {
+		return base, still
+	}
+	if !worse || lead(base.right, still.right) > 1 {
 		return base, base
 	}
 	if still.why = "scaling moves the source's rows away from the target's"; plausible {
@@ -189,53 +171,4 @@ func (r *refitter) chooseTransport(p *panel, base, holder *candidate) (*candidat
 		return holder, nil
 	}
 	return best, nil
-}
-
-// prefer returns the challenger if it has an advantage, and otherwise the best so far.
-func (r *refitter) prefer(challenger, best, base *candidate) *candidate {
-	if challenger.why = r.advantage(challenger, best, base); challenger.why == "" {
-		return best
-	}
-	return challenger
-}
-
-// advantage returns the evidence that c is better than best, or is empty. base is the prior alone.
-func (r *refitter) advantage(c, best, base *candidate) string {
-	t := r.t
-	if c.mapping.flaw(t, c.prior, c.z) != "" || lead(best.right, c.right) > 2 {
-		return ""
-	}
-	if lead(c.right, best.right) > 3 {
-		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the prior %.0f%%", 100*mean(c.right), 100*mean(base.right))
-	}
-	closer, agreement := lead(best.misfits, c.misfits), lead(c.agreement, base.agreement)
-	bar := closing
-	if c.recipe.remix {
-		bar = closingRemixed
-	}
-	closed := c.closure(base) > bar || c.inPlace() && mean(c.misfits) < (1-bar)*max(mean(base.misfits), 0.1)+2*min(standardError(c.misfits), 0.05)
-	// An estimated class mix raises agreement by its nature, so it has more to prove.
-	together := agreement > -2 && !c.recipe.remix || agreement > 2 && (best == base || best.recipe.remix)
-	switch {
-	case closer < -3 || agreement < -3 && !c.inPlace():
-		return ""
-	case closer > 3 && closed && !base.inPlace() && (best == base || mean(c.gaps) < mean(best.gaps) || c.inPlace()):
-		return fmt.Sprintf("it brings held-out rows among the target's: their misfit falls from %.2f to %.2f", mean(base.misfits), mean(c.misfits))
-	case closer > 3 && t.labelled && together && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.inPlace():
-		return fmt.Sprintf("source and target overlap, and it lowers the misfit of held-out rows from %.2f to %.2f while neighbours stay in one class", mean(base.misfits), mean(c.misfits))
-	case c.inPlace() && (closed || agreement > 2) && r.smoother(c, best, base):
-		return fmt.Sprintf("it removes a discrepancy between source and target of %.0f standard errors", base.discrepancy(t))
-	}
-	return ""
-}
-
-// smoother reports whether c removes a discrepancy that nearest neighbours are
-// blind to. Nothing but the pull then stops noise from turning the rows about
-// their mean, so the weakest is only for sources with many rows per feature.
-func (r *refitter) smoother(c, best, base *candidate) bool {
-	t := r.t
-	if c.recipe.remix || c.recipe.pull < min(0.03, float64(r.g.features)/float64(len(r.g.pool))) {
-		return false
-	}
-	return base.discrepancy(t) > certain && c.discrepancy(t) < min((1-closingRemixed)*base.discrepancy(t), best.discrepancy(t)-0.3)
 }

@@ -15,15 +15,19 @@ import (
 const certain = 5
 
 // drifted reports whether some feature's location or width differs between the
-// pool and the target, with the target's classes in the given mix if that is not nil.
+// pool and the target, with the target's groups in the given mix if that is not nil.
 // Values are clipped to the target's 1st and 99th centiles, so outliers decide nothing.
 func (r *refitter) drifted(mix []float64) bool {
 	t, source := r.t, r.g.pool
 	target := first(t.raw, 2048)
 	weights := slices.Repeat([]float64{1}, len(target))
 	if mix != nil {
-		for i, kept := range target {
-			if g := t.classOf(kept); g >= 0 && t.shares[g] > 0 {
+		groups, _ := t.locate(t.standardise(matrix(target)))
+		for i, g := range groups {
+			if class := t.classOf(target[i]); class >= 0 {
+				g = class
+			}
+			if t.shares[g] > 0 {
 				weights[i] = mix[g] / t.shares[g]
 			}
 		}

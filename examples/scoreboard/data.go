@@ -49,6 +49,9 @@ func (r run) endless(rows minibatch.Rows, n int) minibatch.Rows {
 		index[i] = r.rng.IntN(len(rows.Labels))
 	}
 	drawn := rehearsal.Take(rows, index)
-	drawn.X.Apply(func(_, _ int, v float64) float64 { return v + 0.002*r.rng.NormFloat64() }, drawn.X)
+	values := drawn.X.RawMatrix().Data
+	for i := range values {
+		values[i] += 0.007 * (r.rng.Float64() - 0.5)
+	}
 	return drawn
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"strconv"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -66,31 +69,43 @@ func changes(r run) {
 // steady streams 10,000 splits without drift, and prints how far rows were moved.
 func steady(r run) {
 	header("No drift", "Over all 10,000 splits", "In the worst 100")
+	var names []string
+	var moves [8][]float64
+	var wait sync.WaitGroup
 	for _, d := range []int{16, 128} {
-		blob := rehearsal.NewBlobs(1, d, 0, r.rng)
-		gaussian := func(n int) minibatch.Rows {
-			rows := blob.Draw(n, r.rng)
-			for i := range n {
-				rows.Labels[i] = fmt.Sprint(rows.X.At(i, 0) > 0)
+		for _, data := range []string{"One Gaussian", "Halves of gas batch 10"} {
+			for _, labels := range []string{"no labels", "labels"} {
+				k, own := len(names), run{r.settings, rand.New(rand.NewPCG(r.rng.Uint64(), 0))}
+				names = append(names, fmt.Sprintf("%s, %d features, %s", data, d, labels))
+				wait.Go(func() { moves[k] = own.stand(d, data == "One Gaussian", labels == "labels") })
 			}
-			return rows
 		}
-		all := standard(gas(10))
-		all.X = all.X.Slice(0, len(all.Labels), 0, d).(*mat.Dense)
-		halves := r.parts(all, 2)
-		for _, labels := range []bool{false, true} {
-			r.stand(fmt.Sprintf("One Gaussian, %d features", d), gaussian(2000), gaussian, labels)
-			r.stand(fmt.Sprintf("Halves of gas batch 10, %d features", d), halves[0], func(n int) minibatch.Rows { return r.endless(halves[1], n) }, labels)
-		}
+	}
+	wait.Wait()
+	for k, name := range names {
+		line(name, "%.3f", floats.Norm(moves[k], 2)/math.Sqrt(float64(len(moves[k]))), floats.Max(moves[k]))
 	}
 }
 
-func (r run) stand(name string, target minibatch.Rows, draw func(int) minibatch.Rows, labels bool) {
-	known := 0
-	if labels {
-		name, known = name+", labels", 256
-	} else {
-		target.Labels = nil
+// stand returns how far rows were moved in each 100 splits.
+func (r run) stand(features int, gaussian, labels bool) []float64 {
+	blob := rehearsal.NewBlobs(1, features, 0, r.rng)
+	draw := func(n int) minibatch.Rows {
+		rows := blob.Draw(n, r.rng)
+		for i := range n {
+			rows.Labels[i] = strconv.FormatBool(rows.X.At(i, 0) > 0)
+		}
+		return rows
+	}
+	target, known := draw(2000), r.settings.SplitRows
+	if !gaussian {
+		all := standard(gas(10))
+		all.X = all.X.Slice(0, len(all.Labels), 0, features).(*mat.Dense)
+		halves := r.parts(all, 2)
+		target, draw = halves[0], func(n int) minibatch.Rows { return r.endless(halves[1], n) }
+	}
+	if !labels {
+		target.Labels, known = nil, 0
 	}
 	f, moves := r.fleet(target), make([]float64, 100)
 	f.RefitRows = 20 * r.settings.SplitRows
@@ -98,7 +113,7 @@ func (r run) stand(name string, target minibatch.Rows, draw func(int) minibatch.
 		rows := rehearsal.Unlabelled(draw(100*r.settings.SplitRows), known)
 		moves[k] = rehearsal.Distance(must(f.Feed(context.Background(), rows)), rows.X)
 	}
-	line(name, "%.3f", floats.Norm(moves, 2)/math.Sqrt(float64(len(moves))), floats.Max(moves))
+	return moves
 }
 
 // kernel prints the held-out error of both kinds of map on a bent source that stands, creeps or runs.
