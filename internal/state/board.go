@@ -24,14 +24,28 @@ type Board struct {
 
 // Open reads the state topic to its end.
 func Open(ctx context.Context, client *kafkaio.Client, topic string) (*Board, error) {
-	b := &Board{client: client, topic: topic, cursor: client.Cursor(topic, 0, kafkaio.Earliest)}
-	b.view.Store(&View{values: map[string]*value{}, shadowed: map[string]bool{}, changed: make(chan struct{})})
-	b.heard.Store(new(time.Now()))
-	_, end, err := client.Bounds(ctx, topic, 0)
-	for err == nil && b.View().next < end {
-		err = b.advance(ctx)
+	b := &Board{client: client, topic: topic}
+	view := &View{values: map[string]*value{}, shadowed: map[string]bool{}, changed: make(chan struct{})}
+	for record, err := range client.ReadToEnd(ctx, topic, 0, kafkaio.Earliest) {
+		if err == nil {
+			err = b.take(view, record)
+		}
+		if err != nil {
+			return nil, err
+		}
+		view.next = record.Offset + 1
 	}
-	return b, err
+	b.cursor = client.Cursor(topic, 0, view.next)
+	b.view.Store(view)
+	b.heard.Store(new(time.Now()))
+	return b, nil
+}
+
+func (b *Board) take(view *View, r kafkaio.Record) error {
+	if err := view.apply(string(r.Key), r.Value); err != nil {
+		return fmt.Errorf("topic %s, offset %d: %w", b.topic, r.Offset, err)
+	}
+	return nil
 }
 
 // View returns the newest view.
@@ -64,8 +78,8 @@ func (b *Board) advance(ctx context.Context) error {
 	}
 	view := &View{values: maps.Clone(old.values), shadowed: maps.Clone(old.shadowed), next: fetched.Next, changed: make(chan struct{})}
 	for _, r := range fetched.Records {
-		if err := view.apply(string(r.Key), r.Value); err != nil {
-			return fmt.Errorf("topic %s, offset %d: %w", b.topic, r.Offset, err)
+		if err := b.take(view, r); err != nil {
+			return err
 		}
 	}
 	b.view.Store(view)
