@@ -98,8 +98,10 @@ class Cluster:
         return sum(end.result().offset for end in ends.values())
 
     def await_count(self, topic: str, messages: int, worker: Worker) -> None:
-        deadline = time.monotonic() + PATIENCE
+        seen, deadline = 0, time.monotonic() + PATIENCE
         while (count := self.count(topic)) < messages:
+            if count > seen:
+                seen, deadline = count, time.monotonic() + PATIENCE
             require(worker.process.poll() is None and time.monotonic() < deadline, f"{count} of {messages} messages came out")
             time.sleep(0.1)
         require(count == messages, f"{messages} messages gave {count}")

@@ -31,9 +31,7 @@ def race(run: Run, case: str, x: Floats, layout: str) -> None:
             stale.unlink(missing_ok=True)
         with on_cores(cores):
             began = time.perf_counter()
-            subprocess.run(
-                [program, "map", "--model", model, "--in", source, "--out", ours], check=True, stdout=subprocess.DEVNULL
-            )
+            subprocess.run([program, "map", "--model", model, "--in", source, "--out", ours], check=True, stdout=subprocess.DEVNULL)
             seconds = time.perf_counter() - began
             return seconds, float(subprocess.check_output([sys.executable, peer_backfill.__file__, model, source, theirs]))
 

@@ -45,9 +45,7 @@ class Problem:
         mu = self.lambda_gamma * d / self.cost.max()
         with warnings.catch_warnings(action="ignore"):
             if self.sigma:
-                plan, fitted = ot.mapping.joint_OT_mapping_kernel(
-                    self.x, self.y, mu, self.lambda_map, sigma=self.sigma, bias=True
-                )
+                plan, fitted = ot.mapping.joint_OT_mapping_kernel(self.x, self.y, mu, self.lambda_map, sigma=self.sigma, bias=True)
             else:
                 plan, fitted = ot.mapping.joint_OT_mapping_linear(self.x, self.y, mu, self.lambda_map * n / d, bias=True)
         return plan, fitted

@@ -60,9 +60,7 @@ class Learner:
         means = self.sums[d] / self.sums[d, d]
         moments = self.sums[:d] / self.sums[d, d] - np.outer(means[:d], means)
         variances = moments.diagonal()
-        matrix = np.linalg.solve(
-            moments[:, :d] + PULL * np.diag(variances), moments[:, d + 1 :] + PULL * np.diag(np.sqrt(variances))
-        )
+        matrix = np.linalg.solve(moments[:, :d] + PULL * np.diag(variances), moments[:, d + 1 :] + PULL * np.diag(np.sqrt(variances)))
         self.standard = Affine(means[:d], matrix, means[d + 1 :])
         return Affine(means[:d], matrix * self.scale, means[d + 1 :] * self.scale + self.mean)
 
