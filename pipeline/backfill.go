@@ -253,6 +253,6 @@ func (b *backfill) account(out *outbox, messages int) {
 	b.result.Rows += int64(out.rowsOut)
 	b.result.DeadLetters += int64(len(out.faults))
 	for _, f := range out.faults {
-		b.log.Warn("dead letter", zap.String("origin", f.origin), zap.Int("rows", f.rows), zap.String("cause", f.text))
+		f.log(b.log)
 	}
 }

@@ -55,6 +55,10 @@ type fault struct {
 	rows                int
 }
 
+func (f fault) log(log *zap.Logger) {
+	log.Warn("dead letter", zap.String("origin", f.origin), zap.Int("rows", f.rows), zap.String("cause", f.text))
+}
+
 func newOutbox(topics topics, topic string, partition int) *outbox {
 	return &outbox{topics: topics, topic: topic, partition: partition}
 }
@@ -155,6 +159,6 @@ func (o *outbox) count(m *metrics, log *zap.Logger) {
 		m.history.Buried(live.DeadLetter{Time: time.Now(), Origin: f.origin, Cause: f.text, Rows: f.rows})
 		m.deadLetters.WithLabelValues(f.cause).Inc()
 		m.rowsDead.WithLabelValues(f.cause).Add(float64(f.rows))
-		log.Warn("dead letter", zap.String("origin", f.origin), zap.Int("rows", f.rows), zap.String("cause", f.text))
+		f.log(log)
 	}
 }

@@ -28,14 +28,13 @@ type partition struct {
 	survey     survey
 	early      recent
 	// asked is the backlog that the refitter last heard of, or nil.
-	asked     *state.Backlog
-	committed int64
+	asked *state.Backlog
 }
 
 func newPartition(w *worker, topics topics, generation *kafkaio.Generation, id int) *partition {
 	p := &partition{
 		worker: w, log: w.log.With(zap.Int("partition", id)), topics: topics, generation: generation, id: id,
-		survey: survey{enough: w.cfg.WarmupRows}, committed: generation.Offsets[id],
+		survey: survey{enough: w.cfg.WarmupRows},
 	}
 	if asked := state.Get(w.board.View(), state.BacklogKey(id)); asked.Found() {
 		p.asked = &asked.Body
@@ -74,8 +73,8 @@ func (p *partition) start(ctx context.Context) (int64, error) {
 	if p.learning.next > end {
 		p.learning.rewind()
 	}
-	if p.committed >= 0 {
-		return p.committed, nil
+	if committed := p.generation.Offsets[p.id]; committed >= 0 {
+		return committed, nil
 	}
 	if latest, found := state.Get(p.board.View(), state.StartKey).Body.Offsets[p.id]; found && p.cfg.From == "latest" {
 		return latest, nil
