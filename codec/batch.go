@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	pool "github.com/libp2p/go-buffer-pool"
 
 	"github.com/otstream/otstream/internal/columnar"
 	"github.com/otstream/otstream/internal/textfile"
@@ -12,10 +13,19 @@ import (
 
 // Batch is an immutable table, safe for concurrent use.
 type Batch struct {
-	record  columnar.Record // without its columns if patched is set: see table
-	limits  *Limits         // nil unless it came from a message
-	message []byte          // that record refers to, if a copy of it can be patched
-	patched []byte          // such a copy, which is all that Encode needs
+	record   columnar.Record // without its columns if patched is set: see table
+	limits   *Limits         // nil unless it came from a message
+	message  []byte          // that record refers to, if a copy of it can be patched
+	patched  []byte          // such a copy, which is all that Encode needs
+	borrowed []byte          // from the pool, for some of the above
+}
+
+// Release lets later batches reuse this one's memory. Calling it is optional.
+// Afterwards neither the batch may be used, nor anything made from it: other
+// batches, or the result of Encode.
+func (b *Batch) Release() {
+	pool.Put(b.borrowed)
+	*b = Batch{}
 }
 
 // table returns the batch's rows.

@@ -6,6 +6,10 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"testing"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/ot"
 )
 
 func randomBatch(rows, features int) *Batch {
@@ -21,20 +25,20 @@ func randomBatch(rows, features int) *Batch {
 	return must(NewBatch(columns...))
 }
 
-// BenchmarkMessage is all that the worker does to a message, short of applying T.
+// BenchmarkMessage is all that the worker does to a message.
 func BenchmarkMessage(b *testing.B) {
 	for _, rows := range []int{1, 2048} {
 		for _, d := range []int{16, 128} {
 			b.Run(fmt.Sprintf("rows=%d/features=%d", rows, d), func(b *testing.B) {
 				source := randomBatch(rows, d)
-				value, features := must(source.Encode(math.MaxInt))[0], Features(source.Columns()[1:])
+				value := must(source.Encode(math.MaxInt))[0]
+				model := &Model{Features: source.Columns()[1:], Map: must(ot.NewLinearMap(nil, mat.NewDense(d, d, nil), nil))}
 				b.SetBytes(int64(len(value)))
 				b.ReportAllocs()
 				for b.Loop() {
-					e := must(must(DecodeMessage(value, Limits{})).Extract(features, "", MissingDead, nil))
-					out, _, err := e.Output(e.X)
-					e.Release()
-					must(must(out, err).Encode(math.MaxInt))
+					out := must(must(DecodeMessage(value, Limits{})).Apply(model, "", MissingDead)).Output
+					must(out.Encode(math.MaxInt))
+					out.Release()
 				}
 			})
 		}

@@ -3,11 +3,11 @@ package codec
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/simd"
 )
 
 // Missing says what becomes of a row with a feature that is null, NaN or infinite.
@@ -39,7 +39,6 @@ type Extraction struct {
 	batch   *Batch
 	plan    *plan
 	numbers []columnar.Array // the batch's columns, parsed
-	buffer  *[]float64       // behind X; nil once it cannot be reused
 	fates   []fate           // by the batch's row; nil if all are complete
 	faults  []fault
 	cause   string
@@ -52,6 +51,15 @@ type Extraction struct {
 //
 // An error is a fault of the whole batch, such as a missing column.
 func (b *Batch) Extract(features Features, label string, missing Missing, fill []float64) (*Extraction, error) {
+	e, err := b.prepare(features, label, missing, fill)
+	if err == nil {
+		e.lift(missing, fill)
+	}
+	return e, err
+}
+
+// prepare checks Extract's arguments, and returns an extraction that has no rows yet.
+func (b *Batch) prepare(features Features, label string, missing Missing, fill []float64) (*Extraction, error) {
 	if b.patched != nil {
 		b = b.with(b.table())
 	}
@@ -72,38 +80,15 @@ func (b *Batch) Extract(features Features, label string, missing Missing, fill [
 	case l != nil && rows*p.dims > l.DecodedBytes/8:
 		return nil, fmt.Errorf("%d rows of %d features are %w of %d bytes once decoded", rows, p.dims, ErrLimit, l.DecodedBytes)
 	}
+	return &Extraction{batch: b, plan: p, numbers: p.parse(b.record)}, nil
+}
 
-	e := &Extraction{batch: b, plan: p, numbers: p.parse(b.record)}
-	e.buffer = borrowFloats(rows * p.dims)
-	x := *e.buffer
-	p.read(x, e.numbers)
-	if !allFinite(x) {
+func (e *Extraction) lift(missing Missing, fill []float64) {
+	x := make([]float64, e.batch.Rows()*e.plan.dims)
+	if readRows(e.plan, x, e.numbers, 0); !simd.Finite(x) {
 		x = e.sort(x, missing, fill)
 	}
-	e.X = dense(x, p.dims)
-	return e, nil
-}
-
-// Release lets later extractions reuse X's memory, unless Complete returned it,
-// and sets X to nil. Calling it is optional, and must come last.
-func (e *Extraction) Release() {
-	if e.buffer != nil {
-		spareFloats.Put(e.buffer)
-	}
-	e.X, e.buffer = nil, nil
-}
-
-var spareFloats sync.Pool
-
-// borrowFloats returns n floats with any values. A spare of quite another size
-// is dropped, since Complete may keep it.
-func borrowFloats(n int) *[]float64 {
-	if spare, _ := spareFloats.Get().(*[]float64); spare != nil && n <= cap(*spare) && cap(*spare) <= 2*n {
-		*spare = (*spare)[:n]
-		return spare
-	}
-	fresh := make([]float64, n)
-	return &fresh
+	e.X = dense(x, e.plan.dims)
 }
 
 func dense(data []float64, columns int) *mat.Dense {
@@ -119,7 +104,7 @@ func (e *Extraction) sort(x []float64, missing Missing, fill []float64) []float6
 	e.fates = make([]fate, e.batch.Rows())
 	for i := range e.fates {
 		row := x[i*d : (i+1)*d]
-		if !allFinite(row) {
+		if !simd.Finite(row) {
 			switch f := e.diagnose(i, row); {
 			case f.isGap() && missing == MissingPass:
 				e.fates[i] = passed
@@ -178,9 +163,6 @@ func (e *Extraction) Complete() (x *mat.Dense, labels []string) {
 			}
 		}
 		x = dense(data, e.plan.dims)
-	}
-	if x == e.X {
-		e.buffer = nil
 	}
 	if c, r := e.plan.labelColumn, e.batch.record; c >= 0 && x != nil {
 		labels = readLabels(r, c, rows)

@@ -59,7 +59,7 @@ func TestAnyShapeIsTransposedAndBack(t *testing.T) {
 			}
 		}
 		out, _ := doubled(e)
-		if e.Release(); string(must(out.Encode(math.MaxInt))[0]) != string(must(build(2).Encode(math.MaxInt))[0]) {
+		if string(must(out.Encode(math.MaxInt))[0]) != string(must(build(2).Encode(math.MaxInt))[0]) {
 			r.Fatal("the output differs")
 		}
 		if string(value) != before {
@@ -163,14 +163,10 @@ func TestAPatchedMessageIsABatchLikeAnyOther(t *testing.T) {
 	}
 	b := batchOf(columns(`[1, 2]`, `[[3, 4], [5, 6]]`)...)
 	double := must(ot.NewLinearMap(nil, mat.NewDense(3, 3, []float64{2, 0, 0, 0, 2, 0, 0, 0, 2}), nil))
-	e := must(b.Extract(b.Columns(), "", "", nil))
-	kept, _ := e.Complete()
-	out, _, err := e.Apply(double)
-	e.Release()
-	wantEqual(t, must(out, err).patched != nil, true)
+	model := &Model{Features: b.Columns(), Map: double}
+	out := must(b.Apply(model, "", "")).Output
+	wantEqual(t, out.patched != nil, true)
 	wantBatch(t, out, columns(`[2, 4]`, `[[6, 8], [10, 12]]`)...)
 	wantEqual(t, asText(t, "a.csv", out.Slice(1, 2), must(out.Take([]int{0}))), "x,label,v\n4.0,b,\"[10.0,12.0]\"\n2.0,a,\"[6.0,8.0]\"\n")
-	again, _, err := must(out.Extract(out.Columns(), "", "", nil)).Apply(double)
-	wantBatch(t, must(again, err), columns(`[4, 8]`, `[[12, 16], [20, 24]]`)...)
-	wantEqual(t, kept.RawMatrix().Data, []float64{1, 3, 4, 2, 5, 6})
+	wantBatch(t, must(out.Apply(model, "", "")).Output, columns(`[4, 8]`, `[[12, 16], [20, 24]]`)...)
 }

@@ -33,7 +33,7 @@ const (
 // isGap reports whether the row merely lacks a value, so that Missing applies.
 func (f fault) isGap() bool { return f.kind <= notFinite }
 
-// diagnose finds what is wrong with a row that read left not finite. A
+// diagnose finds what is wrong with a row that readRows left not finite. A
 // malformed value outranks a gap.
 func (e *Extraction) diagnose(row int, values []float64) fault {
 	if c := e.plan.unreadColumn; c >= 0 && !e.numbers[c].IsNull(row) {

@@ -1,8 +1,8 @@
 package codec
 
 import (
+	"iter"
 	"math"
-	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -12,87 +12,92 @@ import (
 // Scalar columns are transposed in tiles of this many rows and columns: a cache
 // line's worth of each row, and few enough rows to stay in the cache.
 const (
-	tileRows    = 128
+	tileRows    = blockRows
 	tileColumns = 8
 )
 
-// tile is a piece of each of some columns: the column's own memory where that
-// is plain float64, and otherwise scratch.
+// A tile is a vector, or adjacent scalars, over some rows of a matrix.
 type tile struct {
-	columns [tileColumns][]float64
-	scratch [tileColumns][tileRows]float64
+	sites       []site
+	first, rows int
+	corner      int // its first element's place in the matrix
 }
 
-// eachTile calls visit for pieces that cover the row-major matrix x: a vector,
-// or adjacent scalars, over some rows. corner starts at the piece's first element.
-func (p *plan) eachTile(x []float64, visit func(t *tile, sites []site, corner []float64, first, rows int)) {
-	t := tiles.Get().(*tile)
-	for first, total := 0, len(x)/max(1, p.dims); first < total; first += tileRows {
-		for sites := p.sites; len(sites) > 0; {
-			n := 1
-			for n < min(len(sites), tileColumns) && sites[0].Width == 0 && sites[n].Width == 0 {
-				n++
+// tiles covers a row-major matrix of so many elements.
+func (p *plan) tiles(elements int) iter.Seq[tile] {
+	return func(yield func(tile) bool) {
+		for first, total := 0, elements/max(1, p.dims); first < total; first += tileRows {
+			for sites := p.sites; len(sites) > 0; {
+				n := 1
+				for n < min(len(sites), tileColumns) && sites[0].Width == 0 && sites[n].Width == 0 {
+					n++
+				}
+				if !yield(tile{sites[:n], first, min(tileRows, total-first), first*p.dims + sites[0].dim}) {
+					return
+				}
+				sites = sites[n:]
 			}
-			visit(t, sites[:n], x[first*p.dims+sites[0].dim:], first, min(tileRows, total-first))
-			sites = sites[n:]
 		}
 	}
-	clear(t.columns[:])
-	tiles.Put(t)
 }
 
-var tiles = sync.Pool{New: func() any { return new(tile) }}
-
-// read fills the row-major matrix x with the features among the parsed columns.
-// Whatever is not a number, such as a null or a vector of the wrong length, becomes NaN.
-func (p *plan) read(x []float64, columns []columnar.Array) {
-	p.eachTile(x, func(t *tile, sites []site, corner []float64, first, rows int) {
-		if s := &sites[0]; s.Width > 0 {
-			s.readVectors(corner, p.dims, &columns[s.column], first, rows)
-			return
+// readRows fills the row-major matrix x with the features among the parsed
+// columns, from the given row on. Whatever is not a number, such as a null or a
+// vector of the wrong length, becomes NaN.
+func readRows[T float](p *plan, x []T, columns []columnar.Array, from int) {
+	var pieces [tileColumns][]T // a column's own memory where that is plain T, and otherwise scratch
+	var scratch [tileColumns][tileRows]T
+	for t := range p.tiles(len(x)) {
+		first := from + t.first
+		if s := &t.sites[0]; s.Width > 0 {
+			readVectors(s, x[t.corner:], p.dims, &columns[s.column], first, t.rows)
+			continue
 		}
-		for k := range sites {
-			if a := &columns[sites[k].column]; sites[k].number == arrow.FLOAT64 && a.Nulls == 0 {
-				t.columns[k] = arrow.GetData[float64](a.Values)[first : first+rows]
+		for k := range t.sites {
+			if a := &columns[t.sites[k].column]; t.sites[k].number == numberOf[T]() && a.Nulls == 0 {
+				pieces[k] = arrow.GetData[T](a.Values)[first:][:t.rows]
 			} else {
-				t.columns[k] = t.scratch[k][:rows]
-				widen(t.columns[k], sites[k].number, a, first)
+				pieces[k] = scratch[k][:t.rows]
+				widen(pieces[k], t.sites[k].number, a, first)
 			}
 		}
-		columnsToRows(corner, p.dims, t.columns[:len(sites)])
-	})
+		columnsToRows(x[t.corner:], p.dims, pieces[:len(t.sites)])
+	}
 	for row := 0; p.unreadColumn >= 0 && row*p.dims < len(x); row++ {
-		if !columns[p.unreadColumn].IsNull(row) {
-			x[row*p.dims] = math.NaN()
+		if !columns[p.unreadColumn].IsNull(from + row) {
+			x[row*p.dims] = T(math.NaN())
 		}
 	}
 }
 
-// write stores the row-major matrix y in the buffers that values gives for the
-// sites, each with room for every row in its output type.
-func (p *plan) write(y []float64, values func(*site) []byte) {
-	p.eachTile(y, func(t *tile, sites []site, corner []float64, first, rows int) {
-		if s := &sites[0]; s.Width > 0 {
-			for i, dst := 0, values(s); i < rows; i++ {
-				narrow(dst, s.outputNumber(), (first+i)*s.Width, corner[i*p.dims:][:s.Width])
+// writeRows stores the row-major matrix y, from the given row on, in the buffers
+// that values gives for the sites. Each has room for every row in its output type.
+func writeRows[T float](p *plan, y []T, values func(*site) []byte, from int) {
+	var pieces [tileColumns][]T
+	var scratch [tileColumns][tileRows]T
+	for t := range p.tiles(len(y)) {
+		first := from + t.first
+		if s := &t.sites[0]; s.Width > 0 {
+			for i, dst := 0, values(s); i < t.rows; i++ {
+				narrow(dst, s.outputNumber(), (first+i)*s.Width, y[t.corner+i*p.dims:][:s.Width])
 			}
-			return
+			continue
 		}
-		for k := range sites {
-			if t.columns[k] = t.scratch[k][:rows]; sites[k].outputNumber() == arrow.FLOAT64 {
-				t.columns[k] = arrow.GetData[float64](values(&sites[k]))[first : first+rows]
-			}
-		}
-		rowsToColumns(t.columns[:len(sites)], corner, p.dims)
-		for k := range sites {
-			if s := &sites[k]; s.outputNumber() != arrow.FLOAT64 {
-				narrow(values(s), s.number, first, t.columns[k])
+		for k := range t.sites {
+			if pieces[k] = scratch[k][:t.rows]; t.sites[k].outputNumber() == numberOf[T]() {
+				pieces[k] = arrow.GetData[T](values(&t.sites[k]))[first:][:t.rows]
 			}
 		}
-	})
+		rowsToColumns(pieces[:len(t.sites)], y[t.corner:], p.dims)
+		for k := range t.sites {
+			if s := &t.sites[k]; s.outputNumber() != numberOf[T]() {
+				narrow(values(s), s.outputNumber(), first, pieces[k])
+			}
+		}
+	}
 }
 
-func columnsToRows(x []float64, stride int, columns [][]float64) {
+func columnsToRows[T float](x []T, stride int, columns [][]T) {
 	for ; len(columns) >= 4; x, columns = x[4:], columns[4:] {
 		a := columns[0]
 		b, c, d := columns[1][:len(a)], columns[2][:len(a)], columns[3][:len(a)]
@@ -108,7 +113,7 @@ func columnsToRows(x []float64, stride int, columns [][]float64) {
 	}
 }
 
-func rowsToColumns(columns [][]float64, x []float64, stride int) {
+func rowsToColumns[T float](columns [][]T, x []T, stride int) {
 	for ; len(columns) >= 4; x, columns = x[4:], columns[4:] {
 		a := columns[0]
 		b, c, d := columns[1][:len(a)], columns[2][:len(a)], columns[3][:len(a)]
@@ -124,7 +129,7 @@ func rowsToColumns(columns [][]float64, x []float64, stride int) {
 	}
 }
 
-func (s *site) readVectors(x []float64, stride int, a *columnar.Array, first, rows int) {
+func readVectors[T float](s *site, x []T, stride int, a *columnar.Array, first, rows int) {
 	for i := range rows {
 		vector := x[i*stride:][:s.Width]
 		if from, length := s.vector(a, first+i); length == s.Width {
@@ -132,7 +137,7 @@ func (s *site) readVectors(x []float64, stride int, a *columnar.Array, first, ro
 			continue
 		}
 		for k := range vector {
-			vector[k] = math.NaN()
+			vector[k] = T(math.NaN())
 		}
 	}
 }

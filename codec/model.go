@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/simd"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -128,7 +129,7 @@ func (m *Model) check() error {
 	if in, out := m.Map.Dims(); in != d || out != d {
 		return fmt.Errorf("the model has %d features, but a map from %d to %d", d, in, out)
 	}
-	if m.Fill != nil && (len(m.Fill) != d || !allFinite(m.Fill)) {
+	if m.Fill != nil && (len(m.Fill) != d || !simd.Finite(m.Fill)) {
 		return fmt.Errorf("the model needs %d finite values to impute with", d)
 	}
 	return nil

@@ -177,7 +177,7 @@ func (s *npySink) Write(r columnar.Record) error {
 	}
 	e := Extraction{batch: &Batch{record: r}, plan: s.plan, numbers: s.plan.parse(r)}
 	x := make([]float64, r.Rows*s.plan.dims)
-	s.plan.read(x, e.numbers)
+	readRows(s.plan, x, e.numbers, 0)
 	for i := range r.Rows {
 		row := x[i*s.plan.dims:][:s.plan.dims]
 		if f := e.diagnose(i, row); !f.isGap() {

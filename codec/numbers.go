@@ -3,6 +3,7 @@ package codec
 import (
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -10,16 +11,28 @@ import (
 	"github.com/otstream/otstream/internal/simd"
 )
 
-// widen writes a's slots from from onwards into dst, with NaN for a null.
-func widen(dst []float64, number arrow.Type, a *columnar.Array, from int) {
+// float is a type that maps are computed in.
+type float interface{ float32 | float64 }
+
+func sizeOf[T float]() int { return int(unsafe.Sizeof(T(0))) }
+
+func numberOf[T float]() arrow.Type {
+	if sizeOf[T]() == 4 {
+		return arrow.FLOAT32
+	}
+	return arrow.FLOAT64
+}
+
+// widen writes a's slots from from onwards into dst, with NaN for a null. T is no narrower than they are.
+func widen[T float](dst []T, number arrow.Type, a *columnar.Array, from int) {
 	switch number {
-	case arrow.FLOAT64:
-		copy(dst, arrow.GetData[float64](a.Values)[from:])
+	case numberOf[T]():
+		copy(dst, arrow.GetData[T](a.Values)[from:])
 	case arrow.FLOAT32:
 		convert(dst, arrow.GetData[float32](a.Values)[from:])
 	case arrow.FLOAT16:
 		for i, h := range arrow.GetData[uint16](a.Values)[from:][:len(dst)] {
-			dst[i] = columnar.FromHalf(h)
+			dst[i] = T(columnar.FromHalf(h))
 		}
 	case arrow.INT64:
 		convert(dst, arrow.GetData[int64](a.Values)[from:])
@@ -41,23 +54,23 @@ func widen(dst []float64, number arrow.Type, a *columnar.Array, from int) {
 	if a.Nulls > 0 {
 		for i := range dst {
 			if a.IsNull(from + i) {
-				dst[i] = math.NaN()
+				dst[i] = T(math.NaN())
 			}
 		}
 	}
 }
 
 // narrow writes src as floats of the given type, from slot at of values onwards.
-func narrow(values []byte, number arrow.Type, at int, src []float64) {
+func narrow[T float](values []byte, number arrow.Type, at int, src []T) {
 	switch number {
-	case arrow.FLOAT64:
-		copy(arrow.GetData[float64](values)[at:], src)
+	case numberOf[T]():
+		copy(arrow.GetData[T](values)[at:], src)
 	case arrow.FLOAT32:
 		convert(arrow.GetData[float32](values)[at:][:len(src)], src)
 	default:
 		dst := arrow.GetData[uint16](values)[at:]
 		for i, v := range src {
-			dst[i] = columnar.ToHalf(v)
+			dst[i] = columnar.ToHalf(float64(v))
 		}
 	}
 }
@@ -85,12 +98,11 @@ func floatFormat(number arrow.Type) (bytes int, overflow float64) {
 }
 
 // allBelow reports whether every magnitude is under limit, which NaN's is not.
-func allBelow(values []float64, limit float64) bool {
-	// The vectorised sum of squares settles it, unless some value is near the limit.
-	return simd.Dot(values, values) < limit*limit/2 ||
-		!slices.ContainsFunc(values, func(v float64) bool { return !(math.Abs(v) < limit) })
+func allBelow[T float](values []T, limit float64) bool {
+	if _, own := floatFormat(numberOf[T]()); limit >= own {
+		return simd.Finite(values)
+	}
+	return !slices.ContainsFunc(values, func(v T) bool { return !(math.Abs(float64(v)) < limit) })
 }
-
-func allFinite(values []float64) bool { return allBelow(values, math.Inf(1)) }
 
 func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }

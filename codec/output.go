@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
-
-	"github.com/otstream/otstream/ot"
 )
 
 // Output puts the mapped rows, which correspond to X's, back into the batch.
@@ -21,13 +19,7 @@ func (e *Extraction) Output(mapped *mat.Dense) (out, rejected *Batch, err error)
 	if err != nil {
 		return nil, nil, err
 	}
-	if e.cause = ""; e.fates == nil && allBelow(y, e.plan.overflow) {
-		if e.batch.message != nil && e.plan.output == e.batch.record.Schema && len(y) > 0 {
-			return e.plan.patch(e.batch, y), nil, nil
-		}
-		return e.batch.with(e.plan.rebuild(e.batch.record, y, false)), nil, nil
-	}
-
+	e.cause = ""
 	rows, values, faults := e.merge(y)
 	kept, err := e.batch.record.Take(rows)
 	if err != nil {
@@ -37,19 +29,11 @@ func (e *Extraction) Output(mapped *mat.Dense) (out, rejected *Batch, err error)
 		e.cause = describe(faults)
 	}
 	rejected, err = e.reject(faults)
-	return e.batch.with(e.plan.rebuild(kept, values, slices.Contains(e.fates, passed))), rejected, err
-}
-
-// Apply is Output for X's image under t. It leaves X as it is.
-func (e *Extraction) Apply(t ot.Map) (out, rejected *Batch, err error) {
-	if e.X == nil {
-		return e.Output(nil)
+	out, buffers := e.plan.blank(e.batch.with(kept))
+	if writeRows(e.plan, values, buffers, 0); slices.Contains(e.fates, passed) {
+		e.plan.keepNulls(out.record, kept)
 	}
-	space := borrowFloats(len(e.X.RawMatrix().Data))
-	defer spareFloats.Put(space)
-	mapped := dense(*space, e.plan.dims)
-	t.ApplyTo(mapped, e.X)
-	return e.Output(mapped)
+	return out, rejected, err
 }
 
 func (e *Extraction) contiguous(mapped *mat.Dense) ([]float64, error) {
@@ -77,7 +61,7 @@ func (e *Extraction) merge(y []float64) (rows []int, values []float64, faults []
 	d, r := e.plan.dims, e.batch.record
 	values = make([]float64, r.Rows*d)
 	if slices.Contains(e.fates, passed) {
-		e.plan.read(values, e.numbers)
+		readRows(e.plan, values, e.numbers, 0)
 	}
 	known := e.faults
 	for i := range r.Rows {

@@ -19,9 +19,11 @@ type plan struct {
 
 	dims         int
 	sites        []site
-	hasText      bool // some feature has to be parsed
-	labelColumn  int  // or -1
-	unreadColumn int  // or -1; see textfile.UnreadColumn
+	byColumn     []*site // in the order of their columns
+	single       bool    // every feature is a float32
+	hasText      bool    // some feature has to be parsed
+	labelColumn  int     // or -1
+	unreadColumn int     // or -1; see textfile.UnreadColumn
 
 	output      *columnar.Schema
 	outputBytes int     // of one row's mapped features
@@ -45,6 +47,12 @@ func (s *site) outputNumber() arrow.Type {
 	return arrow.FLOAT64
 }
 
+// outputBytes returns the size of one row's mapped values.
+func (s *site) outputBytes() int {
+	size, _ := floatFormat(s.outputNumber())
+	return size * s.dims()
+}
+
 func planFor(schema *columnar.Schema, features Features, label string) (_ *plan, err error) {
 	remembered := &memoOf(schema).plan
 	if p := remembered.Load(); p != nil && p.label == label && p.features.Equal(features) {
@@ -55,6 +63,11 @@ func planFor(schema *columnar.Schema, features Features, label string) (_ *plan,
 	if err := p.findFeatures(schema, index); err != nil {
 		return nil, err
 	}
+	for i := range p.sites {
+		p.byColumn = append(p.byColumn, &p.sites[i])
+	}
+	slices.SortFunc(p.byColumn, func(a, b *site) int { return a.column - b.column })
+	p.single = !slices.ContainsFunc(p.sites, func(s site) bool { return s.number != arrow.FLOAT32 })
 	if label != "" {
 		if p.labelColumn, err = index.find(label); err != nil {
 			return nil, err
@@ -90,9 +103,9 @@ func (p *plan) findFeatures(schema *columnar.Schema, index nameIndex) error {
 			return err
 		}
 		s.column, s.dim = i, p.dims
-		size, overflow := floatFormat(s.outputNumber())
+		_, overflow := floatFormat(s.outputNumber())
 		p.sites, p.dims, p.hasText = append(p.sites, s), p.dims+c.dims(), p.hasText || s.text != nil
-		p.outputBytes, p.overflow = p.outputBytes+size*c.dims(), min(p.overflow, overflow)
+		p.outputBytes, p.overflow = p.outputBytes+s.outputBytes(), min(p.overflow, overflow)
 	}
 	if len(absent) > 0 {
 		return fmt.Errorf("missing column %s (the batch has %s)", listNames(absent), listNames(columnNames(schema)))

@@ -1,65 +1,78 @@
 package codec
 
 import (
-	"bytes"
 	"slices"
+
+	pool "github.com/libp2p/go-buffer-pool"
 
 	"github.com/otstream/otstream/internal/columnar"
 )
 
-// patch returns a copy of the batch's message with its features overwritten by
-// y, which saves laying the message out again. Every row must be complete, and
-// the output's schema the input's.
-func (p *plan) patch(b *Batch, y []float64) *Batch {
-	message := bytes.Clone(b.message)
-	p.write(y, func(s *site) []byte {
-		a, skip := &b.record.Columns[s.column], 0
-		if s.Width > 0 {
-			from, _ := s.vector(a, 0)
-			size, _ := floatFormat(s.number)
-			a, skip = &a.Children[0], from*size
-		}
-		return message[columnar.Offset(b.message, a.Values)+skip:]
-	})
-	return &Batch{record: columnar.Record{Schema: p.output, Rows: b.Rows()}, limits: b.limits, patched: message}
-}
-
-// rebuild returns r with its features replaced by the rows of y. With
-// keepNulls, what was null stays so.
-func (p *plan) rebuild(r columnar.Record, y []float64, keepNulls bool) columnar.Record {
-	columns := slices.Clone(r.Columns)
-	space := make([]byte, r.Rows*p.outputBytes)
-	for _, s := range p.sites {
-		size, _ := floatFormat(s.outputNumber())
-		n := r.Rows * s.dims()
-		columns[s.column], space = columnar.Array{Len: n, Values: space[: n*size : n*size]}, space[n*size:]
+// blank returns the output for b with its features still to be written, in
+// full, and the buffer that each is to be written to.
+func (p *plan) blank(b *Batch) (out *Batch, values func(*site) []byte) {
+	if b.message != nil && p.output == b.record.Schema {
+		return p.blankMessage(b)
 	}
-	p.write(y, func(s *site) []byte { return columns[s.column].Values })
-
-	var old []columnar.Array
-	if keepNulls {
-		old = p.parse(r)
-	}
+	r, out := b.record, &Batch{limits: b.limits, borrowed: pool.Get(b.Rows() * p.outputBytes)}
+	columns, space := slices.Clone(r.Columns), out.borrowed
+	buffers := make([][]byte, len(columns))
 	for i := range p.sites {
 		s := &p.sites[i]
-		a := &columns[s.column]
-		if s.Width > 0 {
-			*a = s.asVectors(*a)
-		}
-		if keepNulls {
-			s.copyNulls(a, &old[s.column])
+		n := r.Rows * s.outputBytes()
+		buffers[s.column], space = space[:n:n], space[n:]
+		if columns[s.column] = (columnar.Array{Len: r.Rows * s.dims(), Values: buffers[s.column]}); s.Width > 0 {
+			columns[s.column] = s.asVectors(columns[s.column])
 		}
 	}
 	if p.unreadColumn >= 0 {
 		columns = slices.Delete(columns, p.unreadColumn, p.unreadColumn+1)
 	}
-	for i := 0; keepNulls && i < len(columns); i++ {
+	out.record = columnar.Record{Schema: p.output, Rows: r.Rows, Columns: columns}
+	return out, func(s *site) []byte { return buffers[s.column] }
+}
+
+// blankMessage copies all of b's message but the features, which saves laying
+// it out again. There must be a row, and every value.
+func (p *plan) blankMessage(b *Batch) (out *Batch, values func(*site) []byte) {
+	message := pool.Get(len(b.message))
+	start := func(s *site) int {
+		a := &b.record.Columns[s.column]
+		if s.Width == 0 {
+			return columnar.Offset(b.message, a.Values)
+		}
+		from, _ := s.vector(a, 0)
+		size, _ := floatFormat(s.number)
+		return columnar.Offset(b.message, a.Children[0].Values) + from*size
+	}
+	at := 0
+	for _, s := range p.byColumn {
+		from := start(s)
+		copy(message[at:], b.message[at:from])
+		at = from + b.Rows()*s.outputBytes()
+	}
+	copy(message[at:], b.message[at:])
+	out = &Batch{record: columnar.Record{Schema: p.output, Rows: b.Rows()}, limits: b.limits, patched: message, borrowed: message}
+	return out, func(s *site) []byte { return message[start(s):] }
+}
+
+// keepNulls makes null those features of a new output that are null in its input.
+func (p *plan) keepNulls(out, in columnar.Record) {
+	old := p.parse(in)
+	for i := range p.sites {
+		s := &p.sites[i]
+		column := s.column
+		if p.unreadColumn >= 0 && column > p.unreadColumn {
+			column--
+		}
+		s.copyNulls(&out.Columns[column], &old[s.column])
+	}
+	for i := range out.Columns {
 		// pyarrow cannot write to Parquet a null list that covers values, and a cast empties it.
 		if t := &p.output.Types[i]; t.Layout == columnar.List && isFloat(&t.Children[0]) {
-			columns[i], _ = columnar.Cast(t, columns[i], t)
+			out.Columns[i], _ = columnar.Cast(t, out.Columns[i], t)
 		}
 	}
-	return columnar.Record{Schema: p.output, Rows: r.Rows, Columns: columns}
 }
 
 func (s *site) asVectors(elements columnar.Array) columnar.Array {

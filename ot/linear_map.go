@@ -3,7 +3,6 @@ package ot
 import (
 	"fmt"
 	"slices"
-	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -29,10 +28,9 @@ type Map interface {
 // on row vectors. Subtracting the centre first keeps features such as 1e9 ± 1 accurate.
 type LinearMap struct {
 	centre, offset []float64
-	first          *simd.Affine        // all of T, or (x − centre)·U when factored
-	second         *simd.Affine        // V when factored, otherwise nil
-	whole          func() *simd.Affine // all of T
-	rank           int                 // U's columns
+	first          *simd.Affine // all of T, or (x − centre)·U when factored
+	second         *simd.Affine // V when factored, otherwise nil
+	rank           int          // U's columns
 }
 
 // NewLinearMap returns the map with the given parts, which it copies. l has a
@@ -47,7 +45,6 @@ func NewLinearMap(centre []float64, l *mat.Dense, offset []float64) (*LinearMap,
 		return nil, err
 	}
 	t.first = simd.NewAffine(t.centre, l, t.offset)
-	t.whole = func() *simd.Affine { return t.first }
 	return t, nil
 }
 
@@ -73,7 +70,6 @@ func NewFactoredMap(centre []float64, u, v *mat.Dense, offset []float64) (*Linea
 	t.rank = rank
 	t.first = simd.NewAffine(t.centre, u, nil)
 	t.second = simd.NewAffine(nil, v, nil)
-	t.whole = sync.OnceValue(func() *simd.Affine { return simd.NewAffine(t.centre, t.Matrix(), t.offset) })
 	return t, nil
 }
 
@@ -147,9 +143,33 @@ func (t *LinearMap) ApplyTo(dst, x *mat.Dense) {
 
 // ApplyToFloat32 is ApplyTo for float32 rows stored one after another, at about
 // twice the speed. It computes in float32, so each result can be off by a few
-// parts in 10⁷ of the sum of its terms' sizes. The map's numbers must fit in a
-// float32 too. A factored map forms L on first use.
-func (t *LinearMap) ApplyToFloat32(dst, x []float32) { t.whole().ApplyFloat32(dst, x) }
+// parts in 10⁷ of the sum of its terms' sizes. A factored map, and one whose
+// numbers lie outside float32's range, is computed in float64 and then rounded.
+func (t *LinearMap) ApplyToFloat32(dst, x []float32) {
+	if t.second == nil && t.first.FitsFloat32() {
+		t.first.ApplyFloat32(dst, x)
+		return
+	}
+	in, out := t.Dims()
+	if len(x)%in != 0 || len(dst) != len(x)/in*out {
+		panic(mat.ErrShape)
+	}
+	w := blockSpaces.Get().(*blockSpace)
+	defer blockSpaces.Put(w)
+	for ; len(x) > 0; dst, x = dst[w.rows*out:], x[w.rows*in:] {
+		w.rows = min(blockRows, len(x)/in)
+		rows, images := w.matrix(0, in), w.matrix(1, out)
+		convert(w.data[0], x)
+		t.ApplyTo(images, rows)
+		convert(dst[:w.rows*out], w.data[1])
+	}
+}
+
+func convert[To, From float32 | float64](dst []To, x []From) {
+	for i, v := range x[:len(dst)] {
+		dst[i] = To(v)
+	}
+}
 
 func mustFitMap(t Map, dst, x *mat.Dense) {
 	in, out := t.Dims()

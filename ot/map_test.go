@@ -132,6 +132,26 @@ func TestLargeOffsetsCostNoAccuracy(t *testing.T) {
 	}
 }
 
+func TestFloat32RowsAreMappedWhateverTheUnits(t *testing.T) {
+	rng := seededRand(4)
+	for _, units := range [][2]float64{{1, 1}, {1e30, 1e-20}, {1e-25, 1e25}} {
+		l, x := normalMatrix(rng, 5, 7), normalMatrix(rng, 110, 5)
+		l.Scale(units[1]/units[0], l)
+		x.Apply(func(_, _ int, v float64) float64 { return float64(float32(v * units[0])) }, x)
+		rows := make([]float32, 110*5)
+		convert(rows, x.RawMatrix().Data)
+		for _, m := range []*LinearMap{succeeded(NewLinearMap(nil, l, nil)), everyMap(rng, 5, 7, 1)["factored"].(*LinearMap)} {
+			got, want := make([]float32, 110*7), mappedBy(m, x).RawMatrix().Data
+			m.ApplyToFloat32(got, rows)
+			for i, v := range got {
+				if !(math.Abs(float64(v)-want[i]) < 1e-6*floats.Norm(want, math.Inf(1))) {
+					t.Fatalf("units %v: value %d is %v, want %v", units, i, v, want[i])
+				}
+			}
+		}
+	}
+}
+
 func TestFarRowsGetTheAffinePart(t *testing.T) {
 	m := everyMap(seededRand(3), 2, 2, 10)["kernel"].(*KernelMap)
 	far := mat.NewDense(2, 2, []float64{1e4, 0, -1e200, 1e200})

@@ -50,7 +50,7 @@ type BackfillResult struct {
 func Backfill(ctx context.Context, cfg config.Config, o BackfillOptions, log *zap.Logger) (BackfillResult, error) {
 	cfg = cfg.Resolved()
 	cfg.MapOnly = true
-	b := &backfill{worker: &worker{cfg: cfg, log: log}, mapped: repeats{}, dead: repeats{}}
+	b := &backfill{cfg: cfg, log: log, mapped: repeats{}, dead: repeats{}}
 	b.result.Topic = cmp.Or(o.Topic, cfg.Name+".backfill")
 	b.result.DeadTopic = b.result.Topic + ".dead"
 	t := cfg.Topics
@@ -92,10 +92,11 @@ func Backfill(ctx context.Context, cfg config.Config, o BackfillOptions, log *za
 	return b.result, err
 }
 
-// A backfill borrows the worker's way from a message to its records. Of the
-// worker it has only the settings, the client and the log.
+// A backfill is one call of Backfill.
 type backfill struct {
-	*worker
+	cfg    config.Config
+	log    *zap.Logger
+	client *kafkaio.Client
 	model  *versioned
 	topics topics
 	ranges []offsetRange // by partition
@@ -215,6 +216,7 @@ func (b *backfill) mapPartition(ctx context.Context, id int, advance func(int64)
 		if err := b.deliver(ctx, id, records); err != nil {
 			return err
 		}
+		cursor.Recycle()
 		advance(min(fetched.Next, r.to) - next)
 		next = fetched.Next
 	}
@@ -223,18 +225,15 @@ func (b *backfill) mapPartition(ctx context.Context, id int, advance func(int64)
 
 func (b *backfill) deliver(ctx context.Context, id int, records []kafkaio.Record) error {
 	for len(records) > 0 {
-		d := delivery{partition: &partition{worker: b.worker}, model: b.model, out: newOutbox(b.topics, b.topics.source.Name, id)}
-		n := 0
+		out, n := newOutbox(b.topics, b.topics.source.Name, id), 0
 		for bytes := 0; n < len(records) && bytes < deliveryBytes; n++ {
 			m := message{Record: records[n]}
-			m.batch, m.err = decodeRecord(m.Record, b.cfg.Limits)
-			d.add(&m)
-			if bytes += messageOverhead + len(m.Value); m.batch != nil {
-				bytes += m.batch.Size() // which compression may hide
-			}
+			m.decode(b.cfg.Limits)
+			m.mapTo(out, b.model, &b.cfg)
+			bytes += m.bytes
 		}
-		b.account(d.out, n)
-		if err := d.out.publish(ctx, b.client); err != nil {
+		b.account(out, n)
+		if err := out.publish(ctx, b.client); err != nil {
 			return err
 		}
 		records = records[n:]

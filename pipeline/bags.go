@@ -51,10 +51,10 @@ func bagIsAmong(features codec.Features, cfg config.Config) bool {
 }
 
 // withBags adds a message's bags to its lesson.
-func (d *delivery) withBags(l lesson, batch *codec.Batch, input *codec.Extraction) lesson {
+func (t *teaching) withBags(l lesson, batch *codec.Batch, input *codec.Extraction) lesson {
 	var err error
-	if l.bags, err = readBags(d.cfg, batch); err != nil {
-		d.log.Warn("a message's labels go unused, since its bags cannot be read", zap.Error(err))
+	if l.bags, err = readBags(t.cfg, batch); err != nil {
+		t.log.Warn("a message's labels go unused, since its bags cannot be read", zap.Error(err))
 		l.rows.Labels, l.bags = nil, nil
 	} else if l.bags != nil {
 		l.bags.complete = input.Rows()

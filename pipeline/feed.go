@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/internal/kafkaio"
 	"github.com/otstream/otstream/internal/state"
 )
@@ -17,38 +16,9 @@ const (
 	idleFetch = 500 * time.Millisecond
 	// lookAheadBytes bounds the decoded messages that wait in a feed.
 	lookAheadBytes = 8 << 20
-	// messageOverhead stands for the memory that a message costs beside its
-	// bytes, so that bounds in bytes also bound a flood of tiny ones.
-	messageOverhead = 1 << 10
 	// mostSpans bounds the size of a request for a grant.
 	mostSpans = 64
 )
-
-// A message is an input record, decoded at most once.
-type message struct {
-	kafkaio.Record
-	// Once it is decoded, one of these is set.
-	batch *codec.Batch
-	err   error
-	// bytes is the memory that it takes, once it is decoded.
-	bytes int
-}
-
-// rows counts a decoded message's rows, and at least one, so that every message
-// uses up some of a grant.
-func (m *message) rows() int {
-	if m.batch == nil {
-		return 1
-	}
-	return max(1, m.batch.Rows())
-}
-
-func decodeRecord(r kafkaio.Record, limits codec.Limits) (*codec.Batch, error) {
-	if r.Unreadable != nil {
-		return nil, r.Unreadable
-	}
-	return codec.DecodeMessage(r.Value, limits)
-}
 
 // A feed is the messages of a source partition that are fetched and not yet used.
 type feed struct {
@@ -107,15 +77,8 @@ func (f *feed) fetch(ctx context.Context, wait time.Duration) error {
 }
 
 func (f *feed) decode(m *message) {
-	if m.batch != nil || m.err != nil {
-		return
-	}
-	m.bytes = len(m.Value) + messageOverhead
-	if m.batch, m.err = decodeRecord(m.Record, f.cfg.Limits); m.err == nil {
-		m.bytes = max(m.bytes, m.batch.Size()+messageOverhead)
-		if !f.cfg.MapOnly {
-			f.survey.note(f.board.View(), m.batch)
-		}
+	if m.decode(f.cfg.Limits) && !f.cfg.MapOnly {
+		f.survey.note(f.board.View(), m.batch)
 	}
 }
 

@@ -100,7 +100,7 @@ func (h *history) scan(ctx context.Context, table *dataset.Table, visit func(dat
 			return err
 		}
 		rows := learnable(e)
-		found, cause = found || rows.X != nil, cmp.Or(cause, p.Cause(e))
+		found, cause = found || rows.X != nil, cmp.Or(cause, p.Locate(e.Cause()))
 		if rows.X != nil && !visit(p, rows) {
 			break
 		}

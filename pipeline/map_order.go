@@ -33,12 +33,11 @@ func withModel(pieces iter.Seq2[dataset.Piece, error], model *codec.Model) iter.
 }
 
 func (t task) run(missing string) outcome {
-	mapped, err := apply(t.model, t.Batch, "", missing)
+	mapped, err := t.Apply(t.model, "", codec.Missing(missing))
 	if err != nil {
 		return outcome{err: fmt.Errorf("%s: %w", t.Path, err)}
 	}
-	defer mapped.input.Release()
-	return outcome{path: t.Path, output: mapped.output, rejected: mapped.rejected, cause: t.Cause(mapped.input)}
+	return outcome{path: t.Path, output: mapped.Output, rejected: mapped.Rejected, cause: t.Locate(mapped.Cause)}
 }
 
 // mapInOrder reads, maps and writes at the same time, with at most ahead tasks

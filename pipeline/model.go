@@ -49,24 +49,6 @@ func learnedModel(m *minibatch.Model, features codec.Features) *codec.Model {
 	return &codec.Model{Features: features, Map: m.Map(), Fill: m.SourceMean(), Notes: notes}
 }
 
-// A mapping is the outcome of mapping one batch.
-type mapping struct {
-	input *codec.Extraction
-	// output holds the mapped rows. rejected holds the bad ones, or is nil.
-	output, rejected *codec.Batch
-}
-
-// apply maps a batch. The worker and the backfill both map through it, which is
-// why a model file reproduces a record bit for bit.
-func apply(model *codec.Model, batch *codec.Batch, label, missing string) (mapping, error) {
-	input, err := batch.Extract(model.Features, label, codec.Missing(missing), model.Fill)
-	if err != nil {
-		return mapping{}, err
-	}
-	output, rejected, err := input.Apply(model.Map)
-	return mapping{input, output, rejected}, err
-}
-
 // learnable returns the rows of an extraction that are fit to learn from.
 func learnable(e *codec.Extraction) minibatch.Rows {
 	x, labels := e.Complete()

@@ -44,6 +44,8 @@ type outbox struct {
 	topic        string
 	partition    int
 	mapped, dead []kafkaio.Record
+	// spent holds the batches whose memory is free once the records are published.
+	spent []*codec.Batch
 
 	rowsIn, rowsOut int
 	faults          []fault
@@ -137,6 +139,9 @@ func (o *outbox) appendParts(records []kafkaio.Record, in kafkaio.Record, parts 
 func (o *outbox) publish(ctx context.Context, client *kafkaio.Client) error {
 	if err := o.publishTo(ctx, client, o.topics.mapped, o.mapped); err != nil {
 		return err
+	}
+	for _, batch := range o.spent {
+		batch.Release()
 	}
 	return o.publishTo(ctx, client, o.topics.dead, o.dead)
 }

@@ -118,7 +118,10 @@ func (p *partition) refill(ctx context.Context, f *feed, pacer *pacer) error {
 		}
 	}
 	if len(p.early.messages) > 0 {
-		p.learning.offer(p.newDelivery(nil).lessons)
+		p.learning.offer(p.newTeaching().lessons)
+	}
+	if len(p.early.messages) == 0 {
+		f.cursor.Recycle() // all is delivered, and lessons are copies
 	}
 	before := f.next
 	if err := f.fetch(ctx, idleFetch); err != nil {
@@ -140,25 +143,25 @@ func (p *partition) deliver(ctx context.Context, f *feed, n int) error {
 		return err
 	}
 	defer p.health.delivering(p.id)()
-	d := p.newDelivery(model)
+	out, teaching := newOutbox(p.topics, p.topics.source.Name, p.id), p.newTeaching()
 	used := 0
 	for bytes := 0; used < n && bytes < deliveryBytes; used++ {
 		m := &f.queue[used]
 		f.decode(m)
-		d.add(m)
+		teaching.add(m, m.mapTo(out, model, &p.cfg))
 		bytes += m.bytes
 	}
 	oldest := f.queue[0].Time
 	f.drop(used)
-	if err := d.out.publish(ctx, p.client); err != nil {
+	if err := out.publish(ctx, p.client); err != nil {
 		return err
 	}
 	if err := p.commit(ctx, f.position()); err != nil {
 		return err
 	}
-	d.out.count(p.metrics, p.log)
+	out.count(p.metrics, p.log)
 	p.metrics.latency.Observe(max(0, time.Since(oldest).Seconds()))
-	p.learning.offer(d.lessons)
+	p.learning.offer(teaching.lessons)
 	return nil
 }
 

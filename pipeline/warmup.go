@@ -35,13 +35,13 @@ func (p *partition) warmUp(ctx context.Context, offset int64) error {
 }
 
 func (p *partition) readAhead(f *feed, n int) {
-	d := p.newDelivery(nil)
+	t := p.newTeaching()
 	for i := range n {
 		f.decode(&f.queue[i])
-		d.teach(&f.queue[i], nil)
+		t.add(&f.queue[i], 0)
 	}
 	f.drop(n)
-	p.learning.offer(d.lessons)
+	p.learning.offer(t.lessons)
 }
 
 // offerAhead reports the rows that warm-up could use next.

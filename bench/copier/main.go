@@ -56,6 +56,7 @@ func run(ctx context.Context, brokers string, source kafkaio.GroupOptions, outpu
 		copiers.Go(func() error {
 			cursor := client.Cursor(source.Topic, partition, offset)
 			for {
+				cursor.Recycle()
 				fetched, err := cursor.Fetch(ctx, 500*time.Millisecond)
 				if err != nil {
 					return err

@@ -58,7 +58,7 @@ func Load(t *Table, features codec.Features, label string, limit int, seed uint6
 		}
 		s.Complete += int64(len(numbers))
 		s.Incomplete += int64(batch.Rows() - len(numbers))
-		s.Cause = cmp.Or(s.Cause, batch.Cause(e))
+		s.Cause = cmp.Or(s.Cause, batch.Locate(e.Cause()))
 	}
 	if s.Complete == 0 {
 		return s, t.NoRows(s.Cause)

@@ -85,11 +85,11 @@ type Piece struct {
 	Row int64
 }
 
-// Cause says where and why an extraction from the piece first rejected a row, or is empty.
-func (p Piece) Cause(e *codec.Extraction) string {
-	parts := batchCause.FindStringSubmatch(e.Cause())
+// Locate restates the cause of a rejection in the piece, with the file and its row. An empty one stays so.
+func (p Piece) Locate(cause string) string {
+	parts := batchCause.FindStringSubmatch(cause)
 	if parts == nil {
-		return e.Cause()
+		return cause
 	}
 	row, _ := strconv.ParseInt(parts[1], 10, 64)
 	return fmt.Sprintf("%s, row %d, %s", p.Path, p.Row+row, parts[2])

@@ -6,10 +6,10 @@ import (
 	"iter"
 	"time"
 
+	pool "github.com/libp2p/go-buffer-pool"
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/fetch"
 	"github.com/segmentio/kafka-go/protocol/listoffsets"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Earliest starts a Cursor at a partition's first offset. So does any negative offset.
@@ -64,6 +64,7 @@ type Cursor struct {
 	partition int
 	at        Fetched // the position, and any jump not yet reported
 	rest      batches // fetched, and not yet unpacked
+	body      []byte  // the last response, until it is recycled
 	// batchBytes is the size of the last fetch's first batch.
 	batchBytes int
 }
@@ -111,6 +112,15 @@ func (c *Cursor) Fetch(ctx context.Context, wait time.Duration) (Fetched, error)
 		c.rest = batches{}
 	}
 	return f, nil
+}
+
+// Recycle promises that no record fetched so far is used any more, so that
+// their memory can serve a later fetch. Calling it is optional.
+func (c *Cursor) Recycle() {
+	if c.rest.peek() == nil {
+		pool.Put(c.body)
+		c.body = nil
+	}
 }
 
 // ReadToEnd yields a partition's committed records from an offset, or from
@@ -187,7 +197,7 @@ func (c *Cursor) wanted() int32 {
 }
 
 func (c *Cursor) request(ctx context.Context, leader int32, wait time.Duration) error {
-	r, err := ask[*kmsg.FetchResponse](ctx, c.client, leader, &fetch.Request{
+	r, err := ask[*fetchResponse](ctx, c.client, leader, &fetch.Request{
 		ReplicaID:      -1,
 		MaxWaitTime:    int32(min(max(wait, 0), time.Hour).Milliseconds()),
 		MinBytes:       1,
@@ -213,7 +223,7 @@ func (c *Cursor) request(ctx context.Context, leader int32, wait time.Duration) 
 	if err := check(p.ErrorCode, "", acl); err != nil {
 		return err
 	}
-	c.at.End = p.LastStableOffset
+	c.body, c.at.End = r.body, p.LastStableOffset
 	c.rest = newBatches(p.RecordBatches, p.AbortedTransactions)
 	c.batchBytes = len(c.rest.peek())
 	return nil

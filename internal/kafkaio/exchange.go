@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	pool "github.com/libp2p/go-buffer-pool"
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/fetch"
@@ -67,14 +68,20 @@ func (e *exchange) RawExchange(conn io.ReadWriter) (protocol.Message, error) {
 	if size > maxResponse {
 		return nil, permanent{fmt.Errorf("a response of %d bytes is over the limit of %d", size, maxResponse)}
 	}
-	body := make([]byte, size)
+	body := pool.Get(int(size))
 	if _, err = io.ReadFull(conn, body); err != nil {
 		return nil, err
 	}
 	// Unlike kafka-go's, this type leaves the batches as bytes.
-	response := &kmsg.FetchResponse{Version: e.version}
+	response := &fetchResponse{kmsg.FetchResponse{Version: e.version}, body}
 	e.response = response
 	return e, response.ReadFrom(body)
+}
+
+// fetchResponse is a response with the pooled bytes that it refers to.
+type fetchResponse struct {
+	kmsg.FetchResponse
+	body []byte
 }
 
 // ask sends a request to a broker once and returns the response, of type R.

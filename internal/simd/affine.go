@@ -1,6 +1,8 @@
 package simd
 
 import (
+	"math"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/mat"
@@ -10,7 +12,7 @@ import (
 // concurrent use. A row's result does not depend on the rows around it.
 type Affine struct {
 	wide   affine[float64]
-	narrow func() *affine[float32] // built on first use
+	narrow func() *affine[float32] // built on first use, and nil if float32 cannot hold the map
 }
 
 type affine[T float] struct {
@@ -36,6 +38,9 @@ func NewAffine(centre []float64, w *mat.Dense, offset []float64) *Affine {
 func (a *Affine) toFloat32() *affine[float32] {
 	in, out := a.wide.w.depth, a.wide.w.cols
 	n := &affine[float32]{centre: make([]float32, in), offset: make([]float32, padded[float32](out))}
+	if slices.ContainsFunc(a.wide.w.data, func(v float64) bool { return v != 0 && math.Abs(v) < leastNormal32 }) {
+		return nil
+	}
 	n.w.pack(operandOf(a.Weights()))
 	centre, image := mat.NewDense(1, in, nil), mat.NewDense(1, out, nil)
 	for k, v := range a.wide.centre {
@@ -46,8 +51,17 @@ func (a *Affine) toFloat32() *affine[float32] {
 	for j, v := range image.RawRowView(0) {
 		n.offset[j] = float32(v)
 	}
+	if !Finite(n.w.data) || !Finite(n.centre) || !Finite(n.offset) {
+		return nil
+	}
 	return n
 }
+
+// leastNormal32 is the size under which a float32 loses digits.
+const leastNormal32 = 0x1p-126
+
+// FitsFloat32 reports whether float32 holds the map's numbers to its full precision.
+func (a *Affine) FitsFloat32() bool { return a.narrow() != nil }
 
 // Weights returns a copy of w.
 func (a *Affine) Weights() *mat.Dense { return a.wide.w.unpack() }
@@ -58,6 +72,7 @@ func (a *Affine) Apply(dst, x *mat.Dense) {
 }
 
 // ApplyFloat32 is Apply in float32 arithmetic, on rows stored one after another.
+// The map must fit float32.
 func (a *Affine) ApplyFloat32(dst, x []float32) {
 	in, out := a.wide.w.depth, a.wide.w.cols
 	rows := len(x) / in

@@ -62,6 +62,12 @@ func addScaledAVX2(dst []float64, alpha float64, x []float64)
 func boundsAVX2(x []float64) (lo float64, hi float64)
 
 //go:noescape
+func finite64AVX2(x []float64) bool
+
+//go:noescape
+func finite32AVX2(x []float32) bool
+
+//go:noescape
 func reflectAVX2(z []float64, moved []float64, correction []float64, cost []float64, keep float64, scale float64)
 
 //go:noescape

@@ -2969,6 +2969,140 @@ swept141:
 	MOVSD      X4, hi+32(FP)
 	RET
 
+// func finite64AVX2(x []float64) bool
+// Requires: AVX
+TEXT ·finite64AVX2(SB), NOSPLIT, $0-25
+	MOVQ   x_base+0(FP), AX
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   x_len+8(FP), CX
+	XORQ   DX, DX
+	LEAQ   -16(CX), BX
+	CMPQ   DX, BX
+	JG     swept143
+
+sweep142:
+	VMOVUPD (AX)(DX*8), Y4
+	VSUBPD  Y4, Y4, Y4
+	VORPD   Y4, Y0, Y0
+	VMOVUPD 32(AX)(DX*8), Y4
+	VSUBPD  Y4, Y4, Y4
+	VORPD   Y4, Y1, Y1
+	VMOVUPD 64(AX)(DX*8), Y4
+	VSUBPD  Y4, Y4, Y4
+	VORPD   Y4, Y2, Y2
+	VMOVUPD 96(AX)(DX*8), Y4
+	VSUBPD  Y4, Y4, Y4
+	VORPD   Y4, Y3, Y3
+	ADDQ    $0x10, DX
+	CMPQ    DX, BX
+	JLE     sweep142
+
+swept143:
+	LEAQ -4(CX), BX
+	CMPQ DX, BX
+	JG   swept145
+
+sweep144:
+	VMOVUPD (AX)(DX*8), Y4
+	VSUBPD  Y4, Y4, Y4
+	VORPD   Y4, Y0, Y0
+	ADDQ    $0x04, DX
+	CMPQ    DX, BX
+	JLE     sweep144
+
+swept145:
+	LEAQ -1(CX), CX
+	CMPQ DX, CX
+	JG   swept147
+
+sweep146:
+	VBROADCASTSD (AX)(DX*8), Y4
+	VSUBPD       Y4, Y4, Y4
+	VORPD        Y4, Y0, Y0
+	ADDQ         $0x01, DX
+	CMPQ         DX, CX
+	JLE          sweep146
+
+swept147:
+	VORPD  Y3, Y0, Y0
+	VORPD  Y2, Y1, Y1
+	VORPD  Y1, Y0, Y0
+	VPTEST Y0, Y0
+	SETEQ  AL
+	MOVB   AL, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func finite32AVX2(x []float32) bool
+// Requires: AVX
+TEXT ·finite32AVX2(SB), NOSPLIT, $0-25
+	MOVQ   x_base+0(FP), AX
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   x_len+8(FP), CX
+	XORQ   DX, DX
+	LEAQ   -32(CX), BX
+	CMPQ   DX, BX
+	JG     swept149
+
+sweep148:
+	VMOVUPD (AX)(DX*4), Y4
+	VSUBPS  Y4, Y4, Y4
+	VORPD   Y4, Y0, Y0
+	VMOVUPD 32(AX)(DX*4), Y4
+	VSUBPS  Y4, Y4, Y4
+	VORPD   Y4, Y1, Y1
+	VMOVUPD 64(AX)(DX*4), Y4
+	VSUBPS  Y4, Y4, Y4
+	VORPD   Y4, Y2, Y2
+	VMOVUPD 96(AX)(DX*4), Y4
+	VSUBPS  Y4, Y4, Y4
+	VORPD   Y4, Y3, Y3
+	ADDQ    $0x20, DX
+	CMPQ    DX, BX
+	JLE     sweep148
+
+swept149:
+	LEAQ -8(CX), BX
+	CMPQ DX, BX
+	JG   swept151
+
+sweep150:
+	VMOVUPD (AX)(DX*4), Y4
+	VSUBPS  Y4, Y4, Y4
+	VORPD   Y4, Y0, Y0
+	ADDQ    $0x08, DX
+	CMPQ    DX, BX
+	JLE     sweep150
+
+swept151:
+	LEAQ -1(CX), CX
+	CMPQ DX, CX
+	JG   swept153
+
+sweep152:
+	VBROADCASTSS (AX)(DX*4), Y4
+	VSUBPS       Y4, Y4, Y4
+	VORPD        Y4, Y0, Y0
+	ADDQ         $0x01, DX
+	CMPQ         DX, CX
+	JLE          sweep152
+
+swept153:
+	VORPD  Y3, Y0, Y0
+	VORPD  Y2, Y1, Y1
+	VORPD  Y1, Y0, Y0
+	VPTEST Y0, Y0
+	SETEQ  AL
+	MOVB   AL, ret+24(FP)
+	VZEROUPPER
+	RET
+
 DATA signBit<>+0(SB)/8, $0x8000000000000000
 DATA signBit<>+8(SB)/8, $0x8000000000000000
 DATA signBit<>+16(SB)/8, $0x8000000000000000
@@ -2989,9 +3123,9 @@ TEXT ·reflectAVX2(SB), NOSPLIT, $0-112
 	XORQ         DI, DI
 	LEAQ         -8(SI), R8
 	CMPQ         DI, R8
-	JG           swept143
+	JG           swept155
 
-sweep142:
+sweep154:
 	VMOVUPD     (AX)(DI*8), Y3
 	VMULPD      (BX)(DI*8), Y1, Y4
 	VADDPD      (DX)(DI*8), Y4, Y5
@@ -3018,14 +3152,14 @@ sweep142:
 	VMOVUPD     Y6, 32(CX)(DI*8)
 	ADDQ        $0x08, DI
 	CMPQ        DI, R8
-	JLE         sweep142
+	JLE         sweep154
 
-swept143:
+swept155:
 	LEAQ -4(SI), R8
 	CMPQ DI, R8
-	JG   swept145
+	JG   swept157
 
-sweep144:
+sweep156:
 	VMOVUPD     (AX)(DI*8), Y3
 	VMULPD      (BX)(DI*8), Y1, Y4
 	VADDPD      (DX)(DI*8), Y4, Y5
@@ -3040,14 +3174,14 @@ sweep144:
 	VMOVUPD     Y6, (CX)(DI*8)
 	ADDQ        $0x04, DI
 	CMPQ        DI, R8
-	JLE         sweep144
+	JLE         sweep156
 
-swept145:
+swept157:
 	LEAQ -1(SI), SI
 	CMPQ DI, SI
-	JG   swept147
+	JG   swept159
 
-sweep146:
+sweep158:
 	VBROADCASTSD (AX)(DI*8), Y3
 	VBROADCASTSD (BX)(DI*8), Y4
 	VMULPD       Y4, Y1, Y4
@@ -3064,9 +3198,9 @@ sweep146:
 	VMOVSD       X6, (CX)(DI*8)
 	ADDQ         $0x01, DI
 	CMPQ         DI, SI
-	JLE          sweep146
+	JLE          sweep158
 
-swept147:
+swept159:
 	VZEROUPPER
 	RET
 
@@ -3084,9 +3218,9 @@ TEXT ·leastAVX2(SB), NOSPLIT, $0-72
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept149
+	JG           swept161
 
-sweep148:
+sweep160:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
@@ -3101,36 +3235,36 @@ sweep148:
 	VMINPD  Y5, Y4, Y4
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep148
+	JLE     sweep160
 
-swept149:
+swept161:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept151
+	JG   swept163
 
-sweep150:
+sweep162:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep150
+	JLE     sweep162
 
-swept151:
+swept163:
 	LEAQ -1(DX), SI
 	CMPQ BX, SI
-	JG   swept153
+	JG   swept165
 
-sweep152:
+sweep164:
 	VBROADCASTSD (AX)(BX*8), Y5
 	VBROADCASTSD (CX)(BX*8), Y6
 	VSUBPD       Y6, Y5, Y5
 	VMINPD       Y5, Y1, Y1
 	ADDQ         $0x01, BX
 	CMPQ         BX, SI
-	JLE          sweep152
+	JLE          sweep164
 
-swept153:
+swept165:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y3, Y2, Y2
 	VMINPD     Y2, Y1, Y1
@@ -3140,13 +3274,13 @@ swept153:
 	VMINPD     Y2, Y1, Y1
 	MOVQ       $-1, BX
 	VUCOMISD   X0, X1
-	JE         done154
+	JE         done166
 	XORQ       SI, SI
 	LEAQ       -16(DX), DI
 	CMPQ       SI, DI
-	JG         swept156
+	JG         swept168
 
-sweep155:
+sweep167:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
@@ -3170,61 +3304,61 @@ sweep155:
 	SHLQ      $0x0c, R9
 	ORQ       R9, R8
 	TESTQ     R8, R8
-	JZ        skip157
+	JZ        skip169
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done154
+	JMP       done166
 
-skip157:
+skip169:
 	ADDQ $0x10, SI
 	CMPQ SI, DI
-	JLE  sweep155
+	JLE  sweep167
 
-swept156:
+swept168:
 	LEAQ -4(DX), DI
 	CMPQ SI, DI
-	JG   swept159
+	JG   swept171
 
-sweep158:
+sweep170:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
 	VMOVMSKPD Y0, R8
 	TESTQ     R8, R8
-	JZ        skip160
+	JZ        skip172
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done154
+	JMP       done166
 
-skip160:
+skip172:
 	ADDQ $0x04, SI
 	CMPQ SI, DI
-	JLE  sweep158
+	JLE  sweep170
 
-swept159:
+swept171:
 	LEAQ -1(DX), DX
 	CMPQ SI, DX
-	JG   swept162
+	JG   swept174
 
-sweep161:
+sweep173:
 	VBROADCASTSD (AX)(SI*8), Y0
 	VBROADCASTSD (CX)(SI*8), Y2
 	VSUBPD       Y2, Y0, Y0
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VMOVMSKPD    Y0, DI
 	TESTQ        DI, DI
-	JZ           skip163
+	JZ           skip175
 	BSFQ         DI, BX
 	ADDQ         SI, BX
-	JMP          done154
+	JMP          done166
 
-skip163:
+skip175:
 	ADDQ $0x01, SI
 	CMPQ SI, DX
-	JLE  sweep161
+	JLE  sweep173
 
-swept162:
-done154:
+swept174:
+done166:
 	MOVQ  BX, at+64(FP)
 	VZEROUPPER
 	MOVSD X1, value+56(FP)
@@ -3254,9 +3388,9 @@ TEXT ·relaxAVX2(SB), NOSPLIT, $0-152
 	XORQ         R8, R8
 	LEAQ         -16(DI), R9
 	CMPQ         R8, R9
-	JG           swept165
+	JG           swept177
 
-sweep164:
+sweep176:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -3303,14 +3437,14 @@ sweep164:
 	VMINPD    Y7, Y5, Y5
 	ADDQ      $0x10, R8
 	CMPQ      R8, R9
-	JLE       sweep164
+	JLE       sweep176
 
-swept165:
+swept177:
 	LEAQ -4(DI), R9
 	CMPQ R8, R9
-	JG   swept167
+	JG   swept179
 
-sweep166:
+sweep178:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -3324,14 +3458,14 @@ sweep166:
 	VMINPD    Y7, Y2, Y2
 	ADDQ      $0x04, R8
 	CMPQ      R8, R9
-	JLE       sweep166
+	JLE       sweep178
 
-swept167:
+swept179:
 	LEAQ -1(DI), R9
 	CMPQ R8, R9
-	JG   swept169
+	JG   swept181
 
-sweep168:
+sweep180:
 	VBROADCASTSD (BX)(R8*8), Y6
 	VBROADCASTSD (SI)(R8*8), Y7
 	VSUBPD       Y7, Y6, Y6
@@ -3346,9 +3480,9 @@ sweep168:
 	VMINPD       Y7, Y2, Y2
 	ADDQ         $0x01, R8
 	CMPQ         R8, R9
-	JLE          sweep168
+	JLE          sweep180
 
-swept169:
+swept181:
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y4, Y3, Y3
 	VMINPD     Y3, Y2, Y2
@@ -3363,9 +3497,9 @@ swept169:
 	XORQ       CX, CX
 	LEAQ       -16(DI), BX
 	CMPQ       CX, BX
-	JG         swept171
+	JG         swept183
 
-sweep170:
+sweep182:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
@@ -3380,27 +3514,27 @@ sweep170:
 	VMAXPD Y5, Y4, Y4
 	ADDQ   $0x10, CX
 	CMPQ   CX, BX
-	JLE    sweep170
+	JLE    sweep182
 
-swept171:
+swept183:
 	LEAQ -4(DI), BX
 	CMPQ CX, BX
-	JG   swept173
+	JG   swept185
 
-sweep172:
+sweep184:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
 	ADDQ   $0x04, CX
 	CMPQ   CX, BX
-	JLE    sweep172
+	JLE    sweep184
 
-swept173:
+swept185:
 	LEAQ -1(DI), BX
 	CMPQ CX, BX
-	JG   swept175
+	JG   swept187
 
-sweep174:
+sweep186:
 	VBROADCASTSD (AX)(CX*8), Y5
 	VCMPPD       $0x00, Y5, Y2, Y5
 	VBROADCASTSD (DX)(CX*8), Y6
@@ -3408,9 +3542,9 @@ sweep174:
 	VMAXPD       Y5, Y0, Y0
 	ADDQ         $0x01, CX
 	CMPQ         CX, BX
-	JLE          sweep174
+	JLE          sweep186
 
-swept175:
+swept187:
 	VMAXPD     Y4, Y0, Y0
 	VMAXPD     Y3, Y1, Y1
 	VMAXPD     Y1, Y0, Y0
@@ -3433,9 +3567,9 @@ TEXT ·lowerAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept177
+	JG           swept189
 
-sweep176:
+sweep188:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
@@ -3454,28 +3588,28 @@ sweep176:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep176
+	JLE     sweep188
 
-swept177:
+swept189:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept179
+	JG   swept191
 
-sweep178:
+sweep190:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep178
+	JLE     sweep190
 
-swept179:
+swept191:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept181
+	JG   swept193
 
-sweep180:
+sweep192:
 	VBROADCASTSD (CX)(BX*8), Y1
 	VSUBPD       Y0, Y1, Y1
 	VBROADCASTSD (AX)(BX*8), Y2
@@ -3483,9 +3617,9 @@ sweep180:
 	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep180
+	JLE          sweep192
 
-swept181:
+swept193:
 	VZEROUPPER
 	RET
 
@@ -3501,9 +3635,9 @@ TEXT ·narrowAVX2(SB), NOSPLIT, $0-88
 	XORQ         SI, SI
 	LEAQ         -16(BX), DI
 	CMPQ         SI, DI
-	JG           swept183
+	JG           swept195
 
-sweep182:
+sweep194:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -3530,14 +3664,14 @@ sweep182:
 	VMOVUPS    X2, 48(AX)(SI*4)
 	ADDQ       $0x10, SI
 	CMPQ       SI, DI
-	JLE        sweep182
+	JLE        sweep194
 
-swept183:
+swept195:
 	LEAQ -4(BX), DI
 	CMPQ SI, DI
-	JG   swept185
+	JG   swept197
 
-sweep184:
+sweep196:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -3546,14 +3680,14 @@ sweep184:
 	VMOVUPS    X2, (AX)(SI*4)
 	ADDQ       $0x04, SI
 	CMPQ       SI, DI
-	JLE        sweep184
+	JLE        sweep196
 
-swept185:
+swept197:
 	LEAQ -1(BX), BX
 	CMPQ SI, BX
-	JG   swept187
+	JG   swept199
 
-sweep186:
+sweep198:
 	VBROADCASTSD (CX)(SI*8), Y2
 	VBROADCASTSD (DX)(SI*8), Y3
 	VSUBPD       Y3, Y2, Y2
@@ -3563,9 +3697,9 @@ sweep186:
 	VMOVSS       X2, (AX)(SI*4)
 	ADDQ         $0x01, SI
 	CMPQ         SI, BX
-	JLE          sweep186
+	JLE          sweep198
 
-swept187:
+swept199:
 	VZEROUPPER
 	RET
 
@@ -3621,7 +3755,7 @@ TEXT ·bidAVX2(SB), NOSPLIT, $0-64
 	VXORPD  Y3, Y3, Y3
 	XORQ    BX, BX
 
-group188:
+group200:
 	VMOVUPD      (AX)(BX*4), Y4
 	VSUBPS       (CX)(BX*4), Y4, Y4
 	VMOVUPD      32(AX)(BX*4), Y5
@@ -3642,7 +3776,7 @@ group188:
 	VMINPS       Y4, Y1, Y1
 	ADDQ         $0x20, BX
 	CMPQ         BX, DX
-	JL           group188
+	JL           group200
 	VMOVUPD      Y1, Y4
 	VPERM2F128   $0x01, Y4, Y4, Y5
 	VMINPS       Y5, Y4, Y4

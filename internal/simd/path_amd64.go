@@ -27,6 +27,8 @@ var avx2 = path{
 	dot:         dotAVX2,
 	addScaled:   addScaledAVX2,
 	bounds:      boundsAVX2,
+	finite64:    finite64AVX2,
+	finite32:    finite32AVX2,
 	reflect:     reflectAVX2,
 	least:       leastAVX2,
 	relax:       relaxAVX2,

@@ -29,6 +29,8 @@ type path struct {
 	dot       func(x, y []float64) float64
 	addScaled func(dst []float64, alpha float64, x []float64)
 	bounds    func(x []float64) (lo, hi float64)
+	finite64  func(x []float64) bool
+	finite32  func(x []float32) bool
 	reflect   func(z, moved, correction, cost []float64, keep, scale float64)
 
 	least  func(cost, price []float64, below float64) (value float64, at int)
@@ -50,6 +52,8 @@ var plain = path{
 	dot:         dotGo,
 	addScaled:   addScaledGo,
 	bounds:      boundsGo,
+	finite64:    finiteGo[float64],
+	finite32:    finiteGo[float32],
 	reflect:     reflectGo,
 	least:       leastGo,
 	relax:       relaxGo,

@@ -64,6 +64,23 @@ func boundsGo(x []float64) (lo, hi float64) {
 	return lo, hi
 }
 
+// Finite reports whether x is free of NaNs and infinities.
+func Finite[T float](x []T) bool {
+	if wide, ok := any(x).([]float64); ok {
+		return active.finite64(wide)
+	}
+	return active.finite32(any(x).([]float32))
+}
+
+func finiteGo[T float](x []T) bool {
+	for _, v := range x {
+		if v-v != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // Reflect is one relaxed Douglas-Rachford step against the constraint z ≥ 0.
 // With c = scale·cost[k] it sets
 //

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 )
 
 func TestExpMatchesTheStandardLibrary(t *testing.T) {
@@ -50,6 +51,13 @@ func TestVectorKernelsAtEveryLength(t *testing.T) {
 			if lo, hi := Bounds(x); lo != slices.Min(x) || hi != slices.Max(x) {
 				t.Fatalf("length %d: Bounds are %v and %v of %v", n, lo, hi, x)
 			}
+			for _, bad := range []float64{0, math.Inf(1), math.Inf(-1), math.NaN()} {
+				spoilt := mat.NewDense(1, n, slices.Clone(x))
+				spoilt.Set(0, rng.IntN(n), bad)
+				if !Finite(x) || Finite(spoilt.RawRowView(0)) != (bad == 0) || Finite(narrowed(spoilt)) != (bad == 0) {
+					t.Fatalf("length %d: Finite is wrong about %v", n, bad)
+				}
+			}
 			x[rng.IntN(n)] = math.NaN()
 			if lo, hi := Bounds(x); !math.IsNaN(lo) || !math.IsNaN(hi) {
 				t.Fatalf("length %d: Bounds missed a NaN", n)
@@ -69,6 +77,7 @@ func BenchmarkVectors(b *testing.B) {
 		{"Dot", func() { Dot(x, y) }},
 		{"AddScaled", func() { AddScaled(y, 1e-9, x) }},
 		{"Bounds", func() { Bounds(x) }},
+		{"Finite", func() { Finite(x) }},
 		{"Reflect", func() { Reflect(z, y, x, x, 0.5, 1) }},
 		{"Least", func() { Least(x, y, math.Inf(1)) }},
 		{"Relax", func() { Relax(z, y, x, x, x, 0, 1) }},

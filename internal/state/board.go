@@ -64,6 +64,7 @@ func (b *Board) Follow(ctx context.Context) error {
 }
 
 func (b *Board) advance(ctx context.Context) error {
+	b.cursor.Recycle() // views hold copies
 	fetched, err := b.cursor.Fetch(ctx, longPoll)
 	if err != nil {
 		return fmt.Errorf("read %s: %w", b.topic, err)

@@ -27,7 +27,7 @@ func build(ctx context.Context, binary string, flags ...string) error {
 
 const deliverFile = "pipeline/partition.go"
 
-var publishThenCommit = regexp.MustCompile(`(\tif err := d\.out\.publish\(.*\n.*\n\t}\n)((?:\t//.*\n)*\tif err := p\.commit\(.*\n.*\n\t}\n)`)
+var publishThenCommit = regexp.MustCompile(`(\tif err := out\.publish\(.*\n.*\n\t}\n)((?:\t//.*\n)*\tif err := p\.commit\(.*\n.*\n\t}\n)`)
 
 // commitFirst swaps the two steps of a delivery in the source of deliverFile.
 func commitFirst(source []byte) ([]byte, error) {

@@ -21,6 +21,8 @@ func main() {
 	dot()
 	addScaled()
 	bounds()
+	finite("finite64AVX2", double)
+	finite("finite32AVX2", single)
 	reflect()
 
 	least()

@@ -154,6 +154,24 @@ func bounds() {
 	finish(lo[0], hi[0])
 }
 
+// finite gathers the bits of x − x, which has some only for a NaN or an infinity.
+func finite(name string, e element) {
+	function(name, fmt.Sprintf("func(x []%s) bool", e.name))
+	x, bits := base("x"), several(4, zero)
+	sweep(e, length("x"), len(bits), func(s step) {
+		for v := range s.vectors {
+			value := s.load(x, v)
+			e.sub(value, value, value)
+			b.VORPD(value, bits[v], bits[v])
+		}
+	})
+	all, none := pairwise(b.VORPD, bits), b.GP8()
+	b.VPTEST(all, all)
+	b.SETEQ(none)
+	b.Store(none, b.ReturnIndex(0))
+	finish()
+}
+
 func reflect() {
 	signBit := constant("signBit", operand.U64(1<<63))
 	function("reflectAVX2", "func(z, moved, correction, cost []float64, keep, scale float64)")

@@ -1,0 +1,111 @@
+package codec
+
+import (
+	"github.com/apache/arrow/go/v17/arrow"
+	pool "github.com/libp2p/go-buffer-pool"
+
+	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/ot"
+)
+
+// Mapped is a batch after a model was applied to it.
+type Mapped struct {
+	// Output and Rejected are as from Extraction.Output.
+	Output, Rejected *Batch
+	// Cause says why the first rejected row was, or is empty.
+	Cause string
+}
+
+// Apply maps the batch's features. A row's result has the same bits whichever
+// rows come with it. If every feature is a float32, a linear map is computed as
+// by ot.LinearMap.ApplyToFloat32, and otherwise in float64.
+//
+// The label is only checked. An error is a fault of the whole batch, as for Extract.
+func (b *Batch) Apply(m *Model, label string, missing Missing) (Mapped, error) {
+	e, err := b.prepare(m.Features, label, missing, m.Fill)
+	if err != nil {
+		return Mapped{}, err
+	}
+	if linear, ok := m.Map.(*ot.LinearMap); ok && e.plan.single {
+		return apply(e, linear.ApplyToFloat32, missing, m.Fill)
+	}
+	return apply(e, func(dst, x []float64) {
+		m.Map.ApplyTo(dense(dst, e.plan.dims), dense(x, e.plan.dims))
+	}, missing, m.Fill)
+}
+
+// apply maps a prepared extraction by t, which takes rows stored one after another.
+func apply[T float](e *Extraction, t func(dst, x []T), missing Missing, fill []float64) (m Mapped, err error) {
+	if m.Output = applyInBlocks(e, t); m.Output != nil {
+		return m, nil
+	}
+	if e.lift(missing, fill); e.X != nil {
+		values := e.X.RawMatrix().Data
+		x := make([]T, len(values))
+		convert(x, values)
+		t(x, x)
+		convert(values, x)
+	}
+	m.Output, m.Rejected, err = e.Output(e.X)
+	m.Cause = e.Cause()
+	return m, err
+}
+
+// blockRows is enough rows to repay fetching a map's matrix, and few enough to
+// stay in the cache from their reading to their writing.
+const blockRows = 96
+
+// applyInBlocks is apply for a batch with no bad row, and returns nil for any other.
+func applyInBlocks[T float](e *Extraction, t func(dst, x []T)) *Batch {
+	p, rows := e.plan, e.batch.Rows()
+	if rows == 0 || !p.hasEveryValue(e.numbers) {
+		return nil
+	}
+	out, values := p.blank(e.batch)
+	space := pool.Get(min(rows, blockRows) * p.dims * sizeOf[T]())
+	defer pool.Put(space)
+	// A lone vector is a matrix already, in the input and in the output.
+	s := &p.sites[0]
+	lone := len(p.sites) == 1 && s.Width > 0 && s.number == numberOf[T]()
+	for first := 0; first < rows; first += blockRows {
+		n := min(blockRows, rows-first) * p.dims
+		x := arrow.GetData[T](space)[:n]
+		y := x
+		if lone {
+			from, _ := s.vector(&e.numbers[s.column], first)
+			x, y = arrow.GetData[T](e.numbers[s.column].Children[0].Values)[from:][:n], arrow.GetData[T](values(s))[first*p.dims:][:n]
+		} else {
+			readRows(p, x, e.numbers, first)
+		}
+		if !simd.Finite(x) {
+			out.Release()
+			return nil
+		}
+		if t(y, x); !allBelow(y, p.overflow) {
+			out.Release()
+			return nil
+		}
+		if !lone {
+			writeRows(p, y, values, first)
+		}
+	}
+	return out
+}
+
+// hasEveryValue reports whether every line was read, no feature is null, and every vector has its length.
+func (p *plan) hasEveryValue(columns []columnar.Array) bool {
+	for i := range p.sites {
+		s := &p.sites[i]
+		a := &columns[s.column]
+		if a.Nulls > 0 || s.Width > 0 && a.Children[0].Nulls > 0 {
+			return false
+		}
+		for row := 0; s.Width > 0 && s.list.Layout == columnar.List && row < a.Len; row++ {
+			if _, length := s.vector(a, row); length != s.Width {
+				return false
+			}
+		}
+	}
+	return p.unreadColumn < 0 || columns[p.unreadColumn].Nulls == columns[p.unreadColumn].Len
+}
