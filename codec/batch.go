@@ -17,14 +17,19 @@ type Batch struct {
 	limits   *Limits         // nil unless it came from a message
 	message  []byte          // that record refers to, if a copy of it can be patched
 	patched  []byte          // such a copy, which is all that Encode needs
-	borrowed []byte          // from the pool, for some of the above
+	borrowed [][]byte        // from the pool, for some of the above
 }
 
 // Release lets later batches reuse this one's memory. Calling it is optional.
 // Afterwards neither the batch may be used, nor anything made from it: other
 // batches, or the result of Encode.
 func (b *Batch) Release() {
-	pool.Put(b.borrowed)
+	if b.borrowed == nil {
+		return
+	}
+	for _, buffer := range b.borrowed {
+		pool.Put(buffer)
+	}
 	*b = Batch{}
 }
 

@@ -27,6 +27,12 @@ type sink interface {
 	Close() error
 }
 
+// A lender is a source that can name the pooled memory in its last record.
+type lender interface{ borrowed() [][]byte }
+
+// A holder is a sink that keeps records after Write has returned.
+type holder interface{ holding() bool }
+
 // output is a buffered file.
 type output struct {
 	*bufio.Writer

@@ -2,12 +2,11 @@ package codec
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"io"
-	"math"
-	"slices"
+	"runtime"
+	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/memory"
@@ -20,13 +19,13 @@ import (
 	"github.com/otstream/otstream/internal/textfile"
 )
 
-const byteStreamSplit parquet.Encoding = 9 // in parquet.thrift
-
 type parquetSource struct {
+	in      *io.SectionReader
 	file    *pqarrow.FileReader
 	plain   *columnar.Schema // as the library reads it
 	schema  *columnar.Schema
 	columns []columnReader // of the current row group
+	lent    [][]byte       // pooled memory that holds the last record
 
 	group     int // the next row group,
 	left      int // and the rows left in the current one
@@ -55,7 +54,7 @@ func openParquet(in *io.SectionReader, _ textfile.Options) (_ source, err error)
 			options.SetReadDict(i, true)
 		}
 	}
-	s := new(parquetSource)
+	s := &parquetSource{in: in}
 	if s.file, err = pqarrow.NewFileReader(reader, options, memory.DefaultAllocator); err != nil {
 		return nil, err
 	}
@@ -93,20 +92,36 @@ func (s *parquetSource) Next() (_ columnar.Record, err error) {
 	}
 	r := columnar.Record{Schema: s.plain, Rows: min(s.left, s.batchRows), Columns: make([]columnar.Array, len(s.columns))}
 	s.left -= r.Rows
-	for i := range s.columns {
-		if r.Columns[i], err = s.columns[i](r.Rows); err != nil {
-			return r, s.damaged(s.plain.Fields[i].Name, err)
-		}
+	s.lent = make([][]byte, len(s.columns))
+	faults := make([]error, len(s.columns))
+	var next atomic.Int64
+	var readers sync.WaitGroup
+	for range min(len(s.columns), runtime.GOMAXPROCS(0)) {
+		readers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(s.columns); i = int(next.Add(1)) - 1 {
+				faults[i] = s.readColumn(r, i)
+			}
+		})
 	}
-	if slices.ContainsFunc(s.plain.Types, func(t columnar.Type) bool { return len(t.Children) > 0 }) {
-		// From damaged pages the library builds offsets and indices that point anywhere.
-		stream, _ := r.Encode(math.MaxInt)
-		if r, _, err = columnar.Decode(stream, fileLimits); err != nil {
-			return r, fmt.Errorf("row group %d: %w", s.group, err)
-		}
+	readers.Wait()
+	if err := cmp.Or(faults...); err != nil {
+		return r, err
 	}
 	return r.Cast(s.schema)
 }
+
+func (s *parquetSource) readColumn(r columnar.Record, i int) (err error) {
+	defer recoverParquet(&err)
+	if r.Columns[i], s.lent[i], err = s.columns[i].Read(r.Rows); err != nil {
+		return s.damaged(s.plain.Fields[i].Name, err)
+	}
+	if s.left == 0 {
+		s.columns[i].Close()
+	}
+	return nil
+}
+
+func (s *parquetSource) borrowed() [][]byte { return s.lent }
 
 // damaged does not wrap err, lest the library's io.EOF pass for the file's end.
 func (s *parquetSource) damaged(column string, err error) error {
@@ -130,11 +145,11 @@ func (s *parquetSource) nextGroup() error {
 	}
 	leaves, values := map[int]bool{}, 0
 	for i := range group.NumColumns() {
-		n, err := checkLeaf(group, i)
+		chunk, err := group.MetaData().ColumnChunk(i)
 		if err != nil {
 			return s.damaged(reader.MetaData().Schema.Column(i).Path(), err)
 		}
-		leaves[i], values = true, values+n
+		leaves[i], values = true, values+int(chunk.NumValues())
 	}
 	s.batchRows = rowsPerBatch(s.left, max(8*values, int(group.ByteSize())))
 	s.columns = nil
@@ -146,50 +161,4 @@ func (s *parquetSource) nextGroup() error {
 		s.columns = append(s.columns, column)
 	}
 	return nil
-}
-
-func (s *parquetSource) openColumn(group *file.RowGroupReader, i int, leaves map[int]bool) (columnReader, error) {
-	t := &s.plain.Types[i]
-	if id := t.Arrow.ID(); id == arrow.FLOAT64 || id == arrow.FLOAT32 {
-		chunk, err := group.Column(s.file.Manifest.Fields[i].ColIndex)
-		return floatReader(chunk), err
-	}
-	column, err := s.file.GetFieldReader(context.Background(), i, leaves, []int{s.group - 1})
-	return func(rows int) (columnar.Array, error) {
-		chunks, err := column.NextBatch(int64(rows))
-		if err != nil || chunks.Len() != rows {
-			return columnar.Array{}, cmp.Or(err, errFewRows)
-		}
-		var spans []columnar.Span
-		for _, chunk := range chunks.Chunks() {
-			a := t.FromArrow(chunk)
-			spans = append(spans, columnar.Span{Array: &a, To: a.Len})
-		}
-		if len(spans) == 1 {
-			return *spans[0].Array, nil
-		}
-		return columnar.Gather(t, spans)
-	}, err
-}
-
-// checkLeaf makes sure that a column of a row group can be opened, and returns
-// its number of values.
-func checkLeaf(group *file.RowGroupReader, i int) (int, error) {
-	chunk, err := group.MetaData().ColumnChunk(i)
-	if err != nil {
-		return 0, err
-	}
-	if slices.Contains(chunk.Encodings(), byteStreamSplit) {
-		return 0, errors.New("the encoding BYTE_STREAM_SPLIT is not supported (write the file without it)")
-	}
-	if len(chunk.PathInSchema()) > 1 { // a struct's fields are still opened in goroutines
-		column, err := group.Column(i)
-		if err != nil {
-			return 0, err
-		}
-		if !column.HasNext() {
-			return 0, cmp.Or(column.Err(), errors.New("it has no pages"))
-		}
-	}
-	return int(chunk.NumValues()), nil
 }

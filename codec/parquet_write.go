@@ -1,37 +1,42 @@
 package codec
 
 import (
+	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"io"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/parquet"
-	"github.com/apache/arrow/go/v17/parquet/compress"
+	"github.com/apache/arrow/go/v17/parquet/metadata"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
-	"github.com/klauspost/compress/snappy"
+	"github.com/apache/arrow/go/v17/parquet/schema"
 
 	"github.com/otstream/otstream/internal/columnar"
 )
 
 const (
 	rowGroupBytes = 16 << 20
-	pageBytes     = 64 << 10 // the library regrows its buffers to this size for each column
+	parquetMagic  = "PAR1"
 )
 
 type parquetSink struct {
 	w      io.Writer
-	schema *columnar.Schema
-	plain  *columnar.Schema    // as the library is given it
-	file   *pqarrow.FileWriter // started once there are rows to go by
+	offset int64            // of the next byte
+	plain  *columnar.Schema // as the library is given it
+	leaves *schema.Schema
+	footer *metadata.FileMetaDataBuilder
+	groups int
+	alone  bytes.Buffer // see encodeAlone
 
 	pending []columnar.Record
 	bytes   int
 }
 
-func createParquet(w *output, schema *columnar.Schema) (_ sink, err error) {
+func createParquet(w *output, stored *columnar.Schema) (_ sink, err error) {
 	defer recoverParquet(&err)
-	fields := schema.Arrow.Fields()
+	fields := stored.Arrow.Fields()
 	for i, f := range fields {
 		fields[i].Type = parquetType(f.Type)
 		if isTextDictionary(f.Type) { // written as such, so that its order survives
@@ -41,38 +46,24 @@ func createParquet(w *output, schema *columnar.Schema) (_ sink, err error) {
 			return nil, fmt.Errorf("column %q has the type %v, which Parquet cannot hold (write .arrow instead)", f.Name, f.Type)
 		}
 	}
-	s := &parquetSink{w: w, schema: schema}
-	s.plain, err = reshape(schema, fields)
+	s := &parquetSink{w: w, offset: int64(len(parquetMagic))}
+	if s.plain, err = reshape(stored, fields); err != nil {
+		return nil, err
+	}
+	properties := parquet.NewWriterProperties()
+	if s.leaves, err = pqarrow.ToParquet(s.plain.Arrow, properties, pqarrow.DefaultWriterProps()); err != nil {
+		return nil, err
+	}
+	s.footer = metadata.NewFileMetadataBuilder(s.leaves, properties, nil)
+	notes := s.plain.Arrow.Metadata()
+	for i, key := range notes.Keys() {
+		_ = s.footer.AppendKeyValueMetadata(key, notes.Values()[i]) // Parquet cannot hold one that is not UTF-8
+	}
+	if err := s.footer.AppendKeyValueMetadata(storedSchemaKey, base64.StdEncoding.EncodeToString(stored.Frame())); err != nil {
+		return nil, err
+	}
+	_, err = w.WriteString(parquetMagic)
 	return s, err
-}
-
-func (s *parquetSink) start() (err error) {
-	options := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Snappy),
-		parquet.WithDictionaryDefault(false),
-		parquet.WithDataPageSize(pageBytes),
-		parquet.WithBatchSize(4096),
-	}
-	for i, f := range s.plain.Fields {
-		if arrow.IsBinaryLike(columnar.Plain(f.Type).ID()) {
-			options = append(options, parquet.WithDictionaryFor(f.Name, true))
-		}
-		if isFloat(&s.plain.Types[i]) && len(s.pending) > 0 && isNoise(s.pending[0].Columns[i].Values) {
-			options = append(options, parquet.WithCompressionFor(f.Name, compress.Codecs.Uncompressed), parquet.WithStatsFor(f.Name, false))
-		}
-	}
-	s.file, err = pqarrow.NewFileWriter(s.plain.Arrow, s.w, parquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps())
-	if err != nil {
-		return err
-	}
-	return s.file.AppendKeyValueMetadata(storedSchemaKey, base64.StdEncoding.EncodeToString(s.schema.Frame()))
-}
-
-// isNoise reports whether values do not compress, as mapped floats seldom do.
-// Compression and statistics would then cost much of the time and gain little.
-func isNoise(values []byte) bool {
-	sample := values[:min(len(values), pageBytes)]
-	return len(sample) >= 4096 && len(snappy.Encode(nil, sample)) >= len(sample)*19/20
 }
 
 func (s *parquetSink) Write(r columnar.Record) (err error) {
@@ -87,60 +78,28 @@ func (s *parquetSink) Write(r columnar.Record) (err error) {
 	return s.flush()
 }
 
+func (s *parquetSink) holding() bool { return len(s.pending) > 0 }
+
 func (s *parquetSink) flush() (err error) {
 	defer recoverParquet(&err)
-	if s.file == nil {
-		if err := s.start(); err != nil {
-			return err
-		}
-	}
-	if len(s.pending) == 0 {
-		return nil
-	}
-	s.file.NewRowGroup()
-	for i, f := range s.plain.Fields {
-		column, err := s.column(i)
-		if err == nil {
-			err = s.file.WriteColumnChunked(column, 0, int64(column.Len()))
-		}
-		if err != nil {
-			return fmt.Errorf("column %q: %w", f.Name, err)
-		}
+	if len(s.pending) > 0 && len(s.plain.Fields) > 0 {
+		err = s.writeGroup()
 	}
 	s.pending, s.bytes = nil, 0
-	return nil
+	return err
 }
 
-// column returns a column of the pending records. Large flat pieces are handed
-// over as they are; others are joined first.
-func (s *parquetSink) column(i int) (*arrow.Chunked, error) {
-	t := &s.plain.Types[i]
-	var chunks []arrow.Array
-	var spans []columnar.Span
-	for _, r := range s.pending {
-		if t.Layout == columnar.Fixed && len(s.pending) <= 64 {
-			chunks = append(chunks, t.ToArrow(&r.Columns[i]))
-		} else {
-			spans = append(spans, columnar.Span{Array: &r.Columns[i], To: r.Rows})
-		}
-	}
-	if spans != nil {
-		joined, err := columnar.Gather(t, spans)
-		if err != nil {
-			return nil, err
-		}
-		if t.Layout == columnar.Dictionary {
-			joined = t.Tidy(joined) // a null or a repeat makes the library corrupt the file
-		}
-		chunks = append(chunks, t.ToArrow(&joined))
-	}
-	return arrow.NewChunked(t.Arrow, chunks), nil
-}
-
-func (s *parquetSink) Close() (err error) {
-	defer recoverParquet(&err)
+func (s *parquetSink) Close() error {
 	if err := s.flush(); err != nil {
 		return err
 	}
-	return s.file.Close()
+	footer, err := s.footer.Finish()
+	if err != nil {
+		return err
+	}
+	size, err := footer.WriteTo(s.w, nil)
+	if err == nil {
+		_, err = s.w.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), parquetMagic...))
+	}
+	return err
 }

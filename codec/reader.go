@@ -107,7 +107,11 @@ func (r *Reader) Next() (*Batch, error) {
 		r.next = r.record.Rows
 	}
 	r.started = true
-	return &Batch{record: nullMarkers(r.record.Slice(from, r.next), r.markers)}, nil
+	b := &Batch{record: nullMarkers(r.record.Slice(from, r.next), r.markers)}
+	if l, ok := r.source.(lender); ok && b.Rows() == r.record.Rows {
+		b.borrowed = l.borrowed()
+	}
+	return b, nil
 }
 
 // Close closes the file. Batches already read stay valid.

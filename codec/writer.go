@@ -41,7 +41,7 @@ func CreateFile(path string) (*Writer, error) {
 	return &Writer{path: path, format: format, file: file, buffer: &output{bufio.NewWriterSize(file, bufferBytes), file}}, nil
 }
 
-const bufferBytes = 64 << 10
+const bufferBytes = 256 << 10
 
 // NewWriter writes to w in the given format, such as "csv". The name appears
 // in errors. Commit finishes the data, and Abort does nothing.
@@ -64,6 +64,13 @@ func (w *Writer) Write(b *Batch) error {
 		w.fail(w.write(b.table()))
 	}
 	return w.err
+}
+
+// Holding reports whether the writer still refers to some batch that it was
+// given. If not, those that came from files may be released.
+func (w *Writer) Holding() bool {
+	h, ok := w.sink.(holder)
+	return ok && h.holding()
 }
 
 // Flush passes on what is buffered. In text and in an Arrow stream, that is every row so far.

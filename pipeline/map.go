@@ -174,7 +174,7 @@ func (m *mapRun) do(ctx context.Context, j *job) error {
 	j.tally = tally{}
 	// Alone, a job needs enough batches under way to keep the cores busy while
 	// the writer compresses a row group. Several jobs keep them busy between them.
-	ahead := max(2, 4/min(len(m.layout.jobs), runtime.GOMAXPROCS(0)))
+	ahead := max(2, 8/min(len(m.layout.jobs), runtime.GOMAXPROCS(0)))
 	err := mapInOrder(ctx, tasks, m.cfg.Features.Missing, ahead, func(r outcome) error {
 		for ; j.files[file].Path != r.path; file++ {
 			if err := j.rejects[file].finish(); err != nil {
@@ -190,6 +190,9 @@ func (m *mapRun) do(ctx context.Context, j *job) error {
 		j.Mapped += int64(r.output.Rows())
 		if err := j.out.write(r.output); err != nil {
 			return fmt.Errorf("map %s: %w", r.path, err)
+		}
+		if r.rejected == nil { // rejects may refer to the input for longer
+			j.out.recycle(r.input, r.output)
 		}
 		return nil
 	})

@@ -21,9 +21,9 @@ type task struct {
 
 // An outcome is what is left of a task once it is mapped.
 type outcome struct {
-	output, rejected *codec.Batch
-	path, cause      string
-	err              error
+	input, output, rejected *codec.Batch
+	path, cause             string
+	err                     error
 }
 
 func withModel(pieces iter.Seq2[dataset.Piece, error], model *codec.Model) iter.Seq2[task, error] {
@@ -37,7 +37,7 @@ func (t task) run(missing string) outcome {
 	if err != nil {
 		return outcome{err: fmt.Errorf("%s: %w", t.Path, err)}
 	}
-	return outcome{path: t.Path, output: mapped.Output, rejected: mapped.Rejected, cause: t.Locate(mapped.Cause)}
+	return outcome{path: t.Path, input: t.Batch, output: mapped.Output, rejected: mapped.Rejected, cause: t.Locate(mapped.Cause)}
 }
 
 // mapInOrder reads, maps and writes at the same time, with at most ahead tasks

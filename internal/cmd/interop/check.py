@@ -36,7 +36,7 @@ ROWS = 60
 FILE_ROUTES = ["arrow", "arrows", "parquet"]
 UNSUPPORTED = re.compile(
     r'column ".*" has the type (union|run_end_encoded|(large_)?list_view|decimal(32|64)|int128), which is not supported'
-    r'|column ".*": the encoding BYTE_STREAM_SPLIT'
+    r'|column ".*": the encoding BYTE_STREAM_SPLIT is supported only for floats'
 )
 NOT_IN_PARQUET = re.compile(r'column ".*" has the type .*, which Parquet cannot hold')
 
@@ -129,6 +129,33 @@ def write_awkward_tables(folder: Path) -> None:
         writer.write_table(pa.Table.from_batches(batches))
 
 
+def write_float_pages(folder: Path) -> None:
+    """Floats and vectors, whose pages otstream handles itself, in each way that pyarrow and polars lay them out."""
+    rng, rows = np.random.default_rng(0), 3000
+    noise = rng.normal(size=(rows, 40)).astype(np.float32)
+    ragged = [None if i % 13 == 0 else [None if k == i % 7 else k / 4 for k in range(i % 20)] for i in range(rows)]
+    table = pa.table(
+        {
+            "dense": pa.FixedSizeListArray.from_arrays(noise.ravel(), 40),
+            "name": [f"row {i % 9}" for i in range(rows)],
+            "ragged": pa.array(ragged, pa.list_(pa.float64())),
+            "noise": rng.normal(size=rows),
+            "gaps": pa.array(noise[:, 0].round(1), mask=noise[:, 1] > 1),
+            "strict": pa.array(noise.tolist(), pa.list_(pa.field("element", pa.float64(), nullable=False))),
+        }
+    )
+    table = table.cast(pa.schema([f.with_nullable(f.name not in ("strict", "noise")) for f in table.schema]))
+    layouts: dict[str, dict[str, Any]] = {
+        "small": {"data_page_size": 500, "dictionary_pagesize_limit": 2000, "write_batch_size": 64, "row_group_size": 1100},
+        "second": {"data_page_version": "2.0", "data_page_size": 5000, "compression": "zstd", "write_page_checksum": True},
+        "split": {"use_dictionary": ["name"], "use_byte_stream_split": ["noise", "gaps", "dense.list.element"], "compression": "gzip"},
+        "old": {"version": "1.0", "compression": "none", "use_compliant_nested_type": False},
+    }
+    for name, options in layouts.items():
+        pq.write_table(table, folder / f"floats-{name}.parquet", **options)
+    pl.DataFrame(table).write_parquet(folder / "floats-polars.parquet")
+
+
 def write_public_files(data: Path, folder: Path) -> None:
     for path in [*data.glob("arrow-ipc/*/*"), *data.glob("parquet/*.parquet")]:
         suffix = {".stream": ".arrows", ".arrow_file": ".arrow"}.get(path.suffix, path.suffix)
@@ -199,11 +226,13 @@ def check_table(path: Path, out: Path, tally: Counter[str]) -> Iterator[str]:
         parts = "" if route in FILE_ROUTES else ".[0-9]*"
         got = pa.concat_tables(read(part) for part in sorted(out.glob(f"{path.name}.{route}{parts}")))
         if route == "parquet":
+            if path.name.startswith("floats") and not pl.read_parquet(out / f"{path.name}.parquet").equals(pl.DataFrame(want)):
+                yield "parquet: polars reads other values"
             want = through_parquet(want)
         elif path.suffix != ".parquet" and "integer" not in path.name and not got.schema.equals(want.schema, True):
             yield f"{route}: the schema or its metadata changed"
-        # Parquet's readers differ over what to call a list's elements.
-        exact = route != "parquet" and "datapage_v2" not in path.name
+        # Parquet's readers differ over what to call a list's elements, and whether they may be null.
+        exact = route != "parquet" and "datapage_v2" not in path.name and not path.name.startswith("floats")
         yield from (f"{route}: {d}" for d in differences(got, want, exact))
         if path.name.startswith("pandas") and route != "parts":
             frame, original = got.to_pandas(), want.to_pandas()
@@ -262,6 +291,7 @@ def main() -> int:
         out.mkdir()
         write_dataframes(inputs)
         write_awkward_tables(inputs)
+        write_float_pages(inputs)
         write_arrays(inputs)
         rows = pd.DataFrame(np.random.default_rng(0).normal(size=(ROWS, 3)), columns=["a", "b", "c"])
         for model in Path("codec/testdata").glob("*.arrow"):

@@ -1,0 +1,130 @@
+package codec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/parquet"
+	"github.com/apache/arrow/go/v17/parquet/file"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+
+	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/floatpages"
+)
+
+const byteStreamSplit parquet.Encoding = 9 // in parquet.thrift
+
+var errFewRows = errors.New("its pages are damaged, or hold fewer rows than the footer states")
+
+// columnReader reads a column of one row group.
+type columnReader interface {
+	// Read returns the next rows, and any pooled memory that holds them.
+	Read(rows int) (_ columnar.Array, borrowed []byte, _ error)
+	Close()
+}
+
+// openColumn opens a column of the current row group. leaves has all the file's leaves.
+func (s *parquetSource) openColumn(group *file.RowGroupReader, i int, leaves map[int]bool) (columnReader, error) {
+	own := leavesOf(s.file.Manifest.Fields[i])
+	if len(own) > 0 {
+		chunk, err := group.MetaData().ColumnChunk(own[0])
+		if err != nil {
+			return nil, err
+		}
+		floats, ok := floatpages.Describe(s.plain.Fields[i], s.file.ParquetReader().MetaData().Schema.Column(own[0]))
+		if ok && chunk.CryptoMetadata() == nil {
+			start := chunk.DataPageOffset()
+			// An offset of 0 stands for no such page.
+			if chunk.HasDictionaryPage() && chunk.DictionaryPageOffset() > 0 {
+				start = min(start, chunk.DictionaryPageOffset())
+			}
+			return floats.NewReader(floatpages.Chunk{
+				Pages: io.NewSectionReader(s.in, start, s.in.Size()-start), Compression: chunk.Compression(),
+				Rows: int(group.NumRows()), Values: int(chunk.NumValues()), MostBytes: fileLimits.DecodedBytes,
+			})
+		}
+	}
+	for _, leaf := range own {
+		if err := checkLeaf(group, leaf); err != nil {
+			return nil, err
+		}
+	}
+	c := &libraryColumn{t: &s.plain.Types[i]}
+	var err error
+	if len(c.t.Children) > 0 {
+		c.nested, err = columnar.NewSchema(arrow.NewSchema(s.plain.Fields[i:i+1], nil))
+	}
+	if err == nil {
+		c.reader, err = s.file.GetFieldReader(context.Background(), i, leaves, []int{s.group - 1})
+	}
+	return c, err
+}
+
+func leavesOf(field pqarrow.SchemaField) (leaves []int) {
+	if len(field.Children) == 0 && field.IsLeaf() {
+		return []int{field.ColIndex}
+	}
+	for _, child := range field.Children {
+		leaves = append(leaves, leavesOf(child)...)
+	}
+	return leaves
+}
+
+// checkLeaf makes sure that the library can open a leaf of a row group.
+func checkLeaf(group *file.RowGroupReader, i int) error {
+	chunk, err := group.MetaData().ColumnChunk(i)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(chunk.Encodings(), byteStreamSplit) {
+		return errors.New("the encoding BYTE_STREAM_SPLIT is supported only for floats and vectors (write the file without it)")
+	}
+	if len(chunk.PathInSchema()) > 1 { // a struct's fields are opened in goroutines, whose panics nothing can recover
+		column, err := group.Column(i)
+		if err != nil {
+			return err
+		}
+		if !column.HasNext() {
+			return cmp.Or(column.Err(), errors.New("it has no pages"))
+		}
+	}
+	return nil
+}
+
+// libraryColumn reads a column of any type through the Arrow library.
+type libraryColumn struct {
+	t      *columnar.Type
+	reader *pqarrow.ColumnReader
+	nested *columnar.Schema // of this column alone, if it has children
+}
+
+func (c *libraryColumn) Read(rows int) (a columnar.Array, _ []byte, _ error) {
+	chunks, err := c.reader.NextBatch(int64(rows))
+	if err != nil || chunks.Len() != rows {
+		return a, nil, cmp.Or(err, errFewRows)
+	}
+	var spans []columnar.Span
+	for _, chunk := range chunks.Chunks() {
+		spans = append(spans, columnar.Span{Array: new(c.t.FromArrow(chunk)), To: chunk.Len()})
+	}
+	if a = *spans[0].Array; len(spans) > 1 {
+		a, err = columnar.Gather(c.t, spans)
+	}
+	if err != nil || c.nested == nil {
+		return a, nil, err
+	}
+	// From damaged pages the library builds offsets and indices that point anywhere.
+	stream, _ := columnar.Record{Schema: c.nested, Rows: rows, Columns: []columnar.Array{a}}.Encode(math.MaxInt)
+	checked, _, err := columnar.Decode(stream, fileLimits)
+	if err != nil {
+		return a, nil, err
+	}
+	return checked.Columns[0], nil, nil
+}
+
+func (*libraryColumn) Close() {}
