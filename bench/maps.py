@@ -53,7 +53,6 @@ def apply(run: Run) -> None:
             inputs, floor = {"x": x, **asdict(t)}, 1 if d == 16 else 0.85
             for width in ("float64", "float32"):
                 race(go, f"linear, {d} features, {width}", width, inputs, numpy_linear(t, x, width), floor)
-            race(go, f"linear, {d} features, float32 through float64", "widened", inputs, numpy_linear(t, x, "float32"), 0)
         for d in run.pick([2, 16, 128], [16]):
             t, sigma, coefficients = samples.drift(d), 2 * d**0.5, rng.normal(size=(LANDMARKS, d))
             x, landmarks = (samples.draw("clusters", n, d, rng) for n in (ROWS, LANDMARKS))

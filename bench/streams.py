@@ -168,7 +168,7 @@ def mapping(run: Run, cluster: Cluster) -> None:
         with stream(run, cluster, "clusters", features, rows, layout) as s:
             # The cost of a one-row message goes by its columns, and not by its bytes.
             small = 40_000 if layout == "vector" else 320_000 // features + 4000
-            s.fill(run.pick(small if rows == 1 else (400 << 20) // len(s.messages[0]), 40))
+            s.fill(run.pick(small if rows == 1 else (1 << 30) // len(s.messages[0]), 40))
             passes = in_turn(s, [s.map_only(), s.python(s.model()), s.copier()], run.pick(1 if rows == 1 else 2, 1))
             sent, _ = s.last()
         wanted = samples.drift(features)(sent)

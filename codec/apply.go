@@ -2,7 +2,6 @@ package codec
 
 import (
 	"github.com/apache/arrow/go/v17/arrow"
-	pool "github.com/libp2p/go-buffer-pool"
 
 	"github.com/otstream/otstream/internal/columnar"
 	"github.com/otstream/otstream/internal/simd"
@@ -63,14 +62,14 @@ func applyInBlocks[T float](e *Extraction, t func(dst, x []T)) *Batch {
 		return nil
 	}
 	out, values := p.blank(e.batch)
-	space := pool.Get(min(rows, blockRows) * p.dims * sizeOf[T]())
-	defer pool.Put(space)
+	space := borrow[T](min(rows, blockRows) * p.dims)
+	defer giveBack(space)
 	// A lone vector is a matrix already, in the input and in the output.
 	s := &p.sites[0]
 	lone := len(p.sites) == 1 && s.Width > 0 && s.number == numberOf[T]()
 	for first := 0; first < rows; first += blockRows {
 		n := min(blockRows, rows-first) * p.dims
-		x := arrow.GetData[T](space)[:n]
+		x := space[:n]
 		y := x
 		if lone {
 			from, _ := s.vector(&e.numbers[s.column], first)

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/simd"
 )
 
 // Scalar columns are transposed in tiles of this many rows and columns: a cache
@@ -46,7 +47,8 @@ func (p *plan) tiles(elements int) iter.Seq[tile] {
 // vector of the wrong length, becomes NaN.
 func readRows[T float](p *plan, x []T, columns []columnar.Array, from int) {
 	var pieces [tileColumns][]T // a column's own memory where that is plain T, and otherwise scratch
-	var scratch [tileColumns][tileRows]T
+	scratch := borrow[T](tileColumns * tileRows)
+	defer giveBack(scratch)
 	for t := range p.tiles(len(x)) {
 		first := from + t.first
 		if s := &t.sites[0]; s.Width > 0 {
@@ -57,11 +59,11 @@ func readRows[T float](p *plan, x []T, columns []columnar.Array, from int) {
 			if a := &columns[t.sites[k].column]; t.sites[k].number == numberOf[T]() && a.Nulls == 0 {
 				pieces[k] = arrow.GetData[T](a.Values)[first:][:t.rows]
 			} else {
-				pieces[k] = scratch[k][:t.rows]
+				pieces[k] = scratch[k*tileRows:][:t.rows]
 				widen(pieces[k], t.sites[k].number, a, first)
 			}
 		}
-		columnsToRows(x[t.corner:], p.dims, pieces[:len(t.sites)])
+		simd.ToRows(x[t.corner:], p.dims, pieces[:len(t.sites)])
 	}
 	for row := 0; p.unreadColumn >= 0 && row*p.dims < len(x); row++ {
 		if !columns[p.unreadColumn].IsNull(from + row) {
@@ -74,7 +76,8 @@ func readRows[T float](p *plan, x []T, columns []columnar.Array, from int) {
 // that values gives for the sites. Each has room for every row in its output type.
 func writeRows[T float](p *plan, y []T, values func(*site) []byte, from int) {
 	var pieces [tileColumns][]T
-	var scratch [tileColumns][tileRows]T
+	scratch := borrow[T](tileColumns * tileRows)
+	defer giveBack(scratch)
 	for t := range p.tiles(len(y)) {
 		first := from + t.first
 		if s := &t.sites[0]; s.Width > 0 {
@@ -84,47 +87,15 @@ func writeRows[T float](p *plan, y []T, values func(*site) []byte, from int) {
 			continue
 		}
 		for k := range t.sites {
-			if pieces[k] = scratch[k][:t.rows]; t.sites[k].outputNumber() == numberOf[T]() {
+			if pieces[k] = scratch[k*tileRows:][:t.rows]; t.sites[k].outputNumber() == numberOf[T]() {
 				pieces[k] = arrow.GetData[T](values(&t.sites[k]))[first:][:t.rows]
 			}
 		}
-		rowsToColumns(pieces[:len(t.sites)], y[t.corner:], p.dims)
+		simd.ToColumns(pieces[:len(t.sites)], y[t.corner:], p.dims)
 		for k := range t.sites {
 			if s := &t.sites[k]; s.outputNumber() != numberOf[T]() {
 				narrow(values(s), s.outputNumber(), first, pieces[k])
 			}
-		}
-	}
-}
-
-func columnsToRows[T float](x []T, stride int, columns [][]T) {
-	for ; len(columns) >= 4; x, columns = x[4:], columns[4:] {
-		a := columns[0]
-		b, c, d := columns[1][:len(a)], columns[2][:len(a)], columns[3][:len(a)]
-		for i, at := 0, 0; i < len(a); i, at = i+1, at+stride {
-			row := x[at : at+4 : at+4]
-			row[0], row[1], row[2], row[3] = a[i], b[i], c[i], d[i]
-		}
-	}
-	for k, column := range columns {
-		for i, v := range column {
-			x[i*stride+k] = v
-		}
-	}
-}
-
-func rowsToColumns[T float](columns [][]T, x []T, stride int) {
-	for ; len(columns) >= 4; x, columns = x[4:], columns[4:] {
-		a := columns[0]
-		b, c, d := columns[1][:len(a)], columns[2][:len(a)], columns[3][:len(a)]
-		for i, at := 0, 0; i < len(a); i, at = i+1, at+stride {
-			row := x[at : at+4 : at+4]
-			a[i], b[i], c[i], d[i] = row[0], row[1], row[2], row[3]
-		}
-	}
-	for k, column := range columns {
-		for i := range column {
-			column[i] = x[i*stride+k]
 		}
 	}
 }

@@ -10,8 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/file"
 	"github.com/apache/arrow/go/v17/parquet/metadata"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
-	"github.com/klauspost/compress/snappy"
-	pool "github.com/libp2p/go-buffer-pool"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/otstream/otstream/internal/columnar"
 	"github.com/otstream/otstream/internal/floatpages"
@@ -71,9 +70,8 @@ func (s *parquetSink) writeColumn(group *metadata.RowGroupMetaDataBuilder, i int
 // Compression and statistics would then cost much of the time and gain little.
 func isNoise(values []byte) bool {
 	sample := values[:min(len(values), pageBytes)]
-	space := pool.Get(snappy.MaxEncodedLen(len(sample)))
-	defer pool.Put(space)
-	return len(sample) >= 4096 && len(snappy.Encode(space, sample)) >= len(sample)*19/20
+	size := s2.EstimateBlockSize(sample) // -1 for no gain
+	return len(sample) >= 4096 && (size < 0 || size >= len(sample)*19/20)
 }
 
 // encodeAlone has the library write a column to s.alone, as a file of its own.

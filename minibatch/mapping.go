@@ -46,12 +46,7 @@ func (m *mapping) apply(x *mat.Dense) *mat.Dense {
 		simd.NewAffine(m.centre, m.matrix, m.offset).Apply(out, m.inputs(x))
 		return out
 	}
-	for i := range n {
-		image := out.RawRowView(i)
-		for f, v := range x.RawRowView(i) {
-			image[f] = (v-m.centre[f])*m.gains[f] + m.offset[f]
-		}
-	}
+	simd.Rescale(out, x, m.centre, m.gains, m.offset)
 	return out
 }
 

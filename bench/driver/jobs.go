@@ -35,7 +35,6 @@ var jobs = map[string]func(request, inputs) (job, error){
 	"entropic": func(r request, in inputs) (job, error) { return coupling(in, r.Entropic.Solve), nil },
 	"float64":  linear,
 	"float32":  linearFloat32,
-	"widened":  linearWidened,
 	"kernel":   kernel,
 }
 
@@ -104,30 +103,13 @@ func kernel(_ request, in inputs) (job, error) {
 
 func linearFloat32(_ request, in inputs) (job, error) {
 	t, err := in.linear()
-	return narrow(in["x"], t.ApplyToFloat32), err
-}
-
-// linearWidened maps float32 rows in float64, as the worker and the backfill do.
-func linearWidened(_ request, in inputs) (job, error) {
-	t, err := in.linear()
-	wide := mat.DenseCopyOf(in["x"])
-	return narrow(in["x"], func(dst, x []float32) {
-		convert(wide.RawMatrix().Data, x)
-		t.ApplyTo(wide, wide)
-		convert(dst, wide.RawMatrix().Data)
-	}), err
-}
-
-func narrow(rows *mat.Dense, apply func(dst, x []float32)) job {
-	values := rows.RawMatrix().Data
-	x := make([]float32, len(values))
+	values := in["x"].RawMatrix().Data
+	x, y := make([]float32, len(values)), make([]float32, len(values))
 	convert(x, values)
-	y := slices.Clone(x)
-	return job{func() ([]float64, error) { apply(y, x); return nil, nil }, func() *mat.Dense {
-		wide := mat.DenseCopyOf(rows)
-		convert(wide.RawMatrix().Data, y)
-		return wide
-	}}
+	return job{func() ([]float64, error) { t.ApplyToFloat32(y, x); return nil, nil }, func() *mat.Dense {
+		convert(values, y)
+		return in["x"]
+	}}, err
 }
 
 func convert[To, From float32 | float64](dst []To, x []From) {

@@ -18,6 +18,30 @@ type Affine struct {
 type affine[T float] struct {
 	centre, offset []T
 	w              packed[T]
+	gains          []T // w's diagonal, if it is square and has nothing else
+}
+
+// affineKernels is a path's kernels for one width.
+type affineKernels[T float] struct {
+	centre   func(dst, x []T, rows, stride int, centre []T)
+	multiply func(block[T])
+	rescale  func(dst, x, centre, gains, offset []T)
+	scratch  *sync.Pool
+}
+
+// setWeights packs w. A map that only shifts and scales each feature, as the
+// priors do, is then applied in O(d) a row.
+func (a *affine[T]) setWeights(w *mat.Dense) {
+	a.w.pack(operandOf(w))
+	in, out := w.Dims()
+	for i := 0; in == out && i < in; i++ {
+		row, nonzero := w.RawRowView(i), func(v float64) bool { return v != 0 }
+		if slices.ContainsFunc(row[:i], nonzero) || slices.ContainsFunc(row[i+1:], nonzero) {
+			a.gains = nil
+			return
+		}
+		a.gains = append(a.gains, T(row[i]))
+	}
 }
 
 // NewAffine copies its arguments. A nil centre or offset is zero.
@@ -25,7 +49,7 @@ func NewAffine(centre []float64, w *mat.Dense, offset []float64) *Affine {
 	in, out := w.Dims()
 	mustAgree((centre == nil || len(centre) == in) && (offset == nil || len(offset) == out))
 	a := new(Affine)
-	a.wide.w.pack(operandOf(w))
+	a.wide.setWeights(w)
 	a.wide.centre, a.wide.offset = make([]float64, in), make([]float64, padded[float64](out))
 	copy(a.wide.centre, centre)
 	copy(a.wide.offset, offset)
@@ -41,7 +65,7 @@ func (a *Affine) toFloat32() *affine[float32] {
 	if slices.ContainsFunc(a.wide.w.data, func(v float64) bool { return v != 0 && math.Abs(v) < leastNormal32 }) {
 		return nil
 	}
-	n.w.pack(operandOf(a.Weights()))
+	n.setWeights(a.Weights())
 	centre, image := mat.NewDense(1, in, nil), mat.NewDense(1, out, nil)
 	for k, v := range a.wide.centre {
 		n.centre[k] = float32(v)
@@ -68,7 +92,7 @@ func (a *Affine) Weights() *mat.Dense { return a.wide.w.unpack() }
 
 // Apply maps each row of x into dst, which may be x. Once warm, it does not allocate.
 func (a *Affine) Apply(dst, x *mat.Dense) {
-	a.wide.apply(active.centre64, active.multiply64, &scratch64, operandOf(dst), operandOf(x))
+	a.wide.apply(affineKernels[float64]{active.centre64, active.multiply64, active.rescale64, &scratch64}, operandOf(dst), operandOf(x))
 }
 
 // ApplyFloat32 is Apply in float32 arithmetic, on rows stored one after another.
@@ -77,20 +101,26 @@ func (a *Affine) ApplyFloat32(dst, x []float32) {
 	in, out := a.wide.w.depth, a.wide.w.cols
 	rows := len(x) / in
 	mustAgree(len(x) == rows*in && len(dst) == rows*out)
-	a.narrow().apply(active.centre32, active.multiply32, &scratch32,
+	a.narrow().apply(affineKernels[float32]{active.centre32, active.multiply32, active.rescale32, &scratch32},
 		operand[float32]{dst, rows, out, out, 1}, operand[float32]{x, rows, in, in, 1})
 }
 
-func (a *affine[T]) apply(centre func(dst, x []T, rows, stride int, centre []T), multiply func(block[T]), pool *sync.Pool, dst, x operand[T]) {
-	mustAgree(dst.rows == x.rows && x.cols == len(a.centre))
-	s := pool.Get().(*scratch[T])
-	defer pool.Put(s)
+func (a *affine[T]) apply(k affineKernels[T], dst, x operand[T]) {
+	mustAgree(dst.rows == x.rows && x.cols == len(a.centre) && dst.cols == a.w.cols)
+	if a.gains != nil {
+		for i := range x.rows {
+			k.rescale(dst.data[i*dst.row:][:x.cols], x.data[i*x.row:][:x.cols], a.centre, a.gains, a.offset)
+		}
+		return
+	}
+	s := k.scratch.Get().(*scratch[T])
+	defer k.scratch.Put(s)
 	for first := 0; first < x.rows; first += batchRows {
 		batch := x.slice(first, batchRows)
 		s.rows = resized(s.rows, batch.rows*x.cols)
-		centre(s.rows, batch.data, batch.rows, batch.row, a.centre)
+		k.centre(s.rows, batch.data, batch.rows, batch.row, a.centre)
 		batch.data, batch.row = s.rows, x.cols
-		a.w.sweep(multiply, dst.slice(first, batchRows), batch, a.offset, &s.edge)
+		a.w.sweep(k.multiply, dst.slice(first, batchRows), batch, a.offset, &s.edge)
 	}
 }
 
@@ -101,5 +131,18 @@ func centreGo[T float](dst, x []T, rows, stride int, centre []T) {
 		for k, c := range centre {
 			out[k] = row[k] - c
 		}
+	}
+}
+
+// Rescale sets each row of dst, which may be x, to (x − centre)·gains + offset, feature by feature.
+func Rescale(dst, x *mat.Dense, centre, gains, offset []float64) {
+	mustAgree(len(gains) == len(centre) && len(offset) == len(centre))
+	a := affine[float64]{centre: centre, offset: offset, gains: gains, w: packed[float64]{cols: len(gains)}}
+	a.apply(affineKernels[float64]{rescale: active.rescale64}, operandOf(dst), operandOf(x))
+}
+
+func rescaleGo[T float](dst, x, centre, gains, offset []T) {
+	for k, v := range x {
+		dst[k] = (v-centre[k])*gains[k] + offset[k]
 	}
 }

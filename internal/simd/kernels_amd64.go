@@ -50,6 +50,24 @@ func centre32AVX2(dst []float32, x []float32, rows int, stride int, centre []flo
 func standardiseAVX2(dst []float64, x []float64, rows int, stride int, centre []float64, scale []float64)
 
 //go:noescape
+func rescale64AVX2(dst []float64, x []float64, centre []float64, gains []float64, offset []float64)
+
+//go:noescape
+func rescale32AVX2(dst []float32, x []float32, centre []float32, gains []float32, offset []float32)
+
+//go:noescape
+func toRows64AVX2(x []float64, stride int, a []float64, b []float64, c []float64, d []float64)
+
+//go:noescape
+func toColumns64AVX2(x []float64, stride int, a []float64, b []float64, c []float64, d []float64)
+
+//go:noescape
+func toRows32AVX2(x []float32, stride int, a []float32, b []float32, c []float32, d []float32)
+
+//go:noescape
+func toColumns32AVX2(x []float32, stride int, a []float32, b []float32, c []float32, d []float32)
+
+//go:noescape
 func expAVX2(dst []float64, x []float64, scale float64)
 
 //go:noescape

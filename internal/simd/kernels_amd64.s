@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func multiply64Rows6(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·multiply64Rows6(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -55,15 +55,28 @@ repeat2:
 	VMOVUPD 32(R10)(R8*1), Y11
 
 skip3:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  R10, R12
-	LEAQ  (R12)(DX*2), R12
-	LEAQ  (R12)(DX*1), R12
-	MOVQ  depth+80(FP), R13
-	SHRQ  $0x02, R13
-	TESTQ R13, R13
-	JZ    skip4
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       R10, R12
+	LEAQ       (R12)(DX*2), R12
+	LEAQ       (R12)(DX*1), R12
+	MOVQ       depth+80(FP), R13
+	SHRQ       $0x02, R13
+	TESTQ      R13, R13
+	JZ         skip4
 
 repeat5:
 	VMOVUPD      (R11), Y12
@@ -244,7 +257,7 @@ skip8:
 	RET
 
 // func multiply64Rows4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·multiply64Rows4(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -284,15 +297,24 @@ repeat10:
 	VMOVUPD 32(R10)(R8*1), Y7
 
 skip11:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  R10, R12
-	LEAQ  (R12)(DX*2), R12
-	LEAQ  (R12)(DX*1), R12
-	MOVQ  depth+80(FP), R13
-	SHRQ  $0x02, R13
-	TESTQ R13, R13
-	JZ    skip12
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       R10, R12
+	LEAQ       (R12)(DX*2), R12
+	LEAQ       (R12)(DX*1), R12
+	MOVQ       depth+80(FP), R13
+	SHRQ       $0x02, R13
+	TESTQ      R13, R13
+	JZ         skip12
 
 repeat13:
 	VMOVUPD      (R11), Y8
@@ -431,7 +453,7 @@ skip16:
 	RET
 
 // func multiply64Wide(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·multiply64Wide(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -468,16 +490,22 @@ repeat18:
 	VMOVUPD 224(R10)(R8*1), Y7
 
 skip19:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  bPanel+48(FP), R12
-	MOVQ  R11, R13
-	LEAQ  (R13)(R12*2), R13
-	LEAQ  (R13)(R12*1), R13
-	MOVQ  depth+80(FP), R14
-	SHRQ  $0x02, R14
-	TESTQ R14, R14
-	JZ    skip20
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	PREFETCHT0 127(R10)(R8*1)
+	PREFETCHT0 191(R10)(R8*1)
+	PREFETCHT0 255(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       bPanel+48(FP), R12
+	MOVQ       R11, R13
+	LEAQ       (R13)(R12*2), R13
+	LEAQ       (R13)(R12*1), R13
+	MOVQ       depth+80(FP), R14
+	SHRQ       $0x02, R14
+	TESTQ      R14, R14
+	JZ         skip20
 
 repeat21:
 	VBROADCASTSD (R10), Y8
@@ -585,7 +613,7 @@ skip24:
 	RET
 
 // func multiply64Rows1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·multiply64Rows1(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -610,12 +638,15 @@ repeat26:
 	VMOVUPD 32(R10)(R8*1), Y1
 
 skip27:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  depth+80(FP), R12
-	SHRQ  $0x02, R12
-	TESTQ R12, R12
-	JZ    skip28
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       depth+80(FP), R12
+	SHRQ       $0x02, R12
+	TESTQ      R12, R12
+	JZ         skip28
 
 repeat29:
 	VBROADCASTSD (R10), Y2
@@ -679,7 +710,7 @@ skip32:
 	RET
 
 // func multiply32Rows6(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·multiply32Rows6(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -729,15 +760,28 @@ repeat34:
 	VMOVUPD 32(R10)(R8*1), Y11
 
 skip35:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  R10, R12
-	LEAQ  (R12)(DX*2), R12
-	LEAQ  (R12)(DX*1), R12
-	MOVQ  depth+80(FP), R13
-	SHRQ  $0x02, R13
-	TESTQ R13, R13
-	JZ    skip36
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       R10, R12
+	LEAQ       (R12)(DX*2), R12
+	LEAQ       (R12)(DX*1), R12
+	MOVQ       depth+80(FP), R13
+	SHRQ       $0x02, R13
+	TESTQ      R13, R13
+	JZ         skip36
 
 repeat37:
 	VMOVUPD      (R11), Y12
@@ -918,7 +962,7 @@ skip40:
 	RET
 
 // func multiply32Rows4(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·multiply32Rows4(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -958,15 +1002,24 @@ repeat42:
 	VMOVUPD 32(R10)(R8*1), Y7
 
 skip43:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  R10, R12
-	LEAQ  (R12)(DX*2), R12
-	LEAQ  (R12)(DX*1), R12
-	MOVQ  depth+80(FP), R13
-	SHRQ  $0x02, R13
-	TESTQ R13, R13
-	JZ    skip44
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       R10, R12
+	LEAQ       (R12)(DX*2), R12
+	LEAQ       (R12)(DX*1), R12
+	MOVQ       depth+80(FP), R13
+	SHRQ       $0x02, R13
+	TESTQ      R13, R13
+	JZ         skip44
 
 repeat45:
 	VMOVUPD      (R11), Y8
@@ -1105,7 +1158,7 @@ skip48:
 	RET
 
 // func multiply32Wide(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·multiply32Wide(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -1142,16 +1195,22 @@ repeat50:
 	VMOVUPD 224(R10)(R8*1), Y7
 
 skip51:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  bPanel+48(FP), R12
-	MOVQ  R11, R13
-	LEAQ  (R13)(R12*2), R13
-	LEAQ  (R13)(R12*1), R13
-	MOVQ  depth+80(FP), R14
-	SHRQ  $0x02, R14
-	TESTQ R14, R14
-	JZ    skip52
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	PREFETCHT0 127(R10)(R8*1)
+	PREFETCHT0 191(R10)(R8*1)
+	PREFETCHT0 255(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       bPanel+48(FP), R12
+	MOVQ       R11, R13
+	LEAQ       (R13)(R12*2), R13
+	LEAQ       (R13)(R12*1), R13
+	MOVQ       depth+80(FP), R14
+	SHRQ       $0x02, R14
+	TESTQ      R14, R14
+	JZ         skip52
 
 repeat53:
 	VBROADCASTSS (R10), Y8
@@ -1259,7 +1318,7 @@ skip56:
 	RET
 
 // func multiply32Rows1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·multiply32Rows1(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -1284,12 +1343,15 @@ repeat58:
 	VMOVUPD 32(R10)(R8*1), Y1
 
 skip59:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  depth+80(FP), R12
-	SHRQ  $0x02, R12
-	TESTQ R12, R12
-	JZ    skip60
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       depth+80(FP), R12
+	SHRQ       $0x02, R12
+	TESTQ      R12, R12
+	JZ         skip60
 
 repeat61:
 	VBROADCASTSS (R10), Y2
@@ -1353,7 +1415,7 @@ skip64:
 	RET
 
 // func distancesRows6(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·distancesRows6(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -1403,15 +1465,28 @@ repeat66:
 	VMOVUPD 32(R10)(R8*1), Y11
 
 skip67:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  R10, R12
-	LEAQ  (R12)(DX*2), R12
-	LEAQ  (R12)(DX*1), R12
-	MOVQ  depth+80(FP), R13
-	SHRQ  $0x02, R13
-	TESTQ R13, R13
-	JZ    skip68
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       R10, R12
+	LEAQ       (R12)(DX*2), R12
+	LEAQ       (R12)(DX*1), R12
+	MOVQ       depth+80(FP), R13
+	SHRQ       $0x02, R13
+	TESTQ      R13, R13
+	JZ         skip68
 
 repeat69:
 	VMOVUPD      (R11), Y12
@@ -1652,7 +1727,7 @@ skip72:
 	RET
 
 // func distancesRows4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·distancesRows4(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -1692,15 +1767,24 @@ repeat74:
 	VMOVUPD 32(R10)(R8*1), Y7
 
 skip75:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  R10, R12
-	LEAQ  (R12)(DX*2), R12
-	LEAQ  (R12)(DX*1), R12
-	MOVQ  depth+80(FP), R13
-	SHRQ  $0x02, R13
-	TESTQ R13, R13
-	JZ    skip76
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       R10, R12
+	LEAQ       (R12)(DX*2), R12
+	LEAQ       (R12)(DX*1), R12
+	MOVQ       depth+80(FP), R13
+	SHRQ       $0x02, R13
+	TESTQ      R13, R13
+	JZ         skip76
 
 repeat77:
 	VMOVUPD      (R11), Y8
@@ -1879,7 +1963,7 @@ skip80:
 	RET
 
 // func distancesWide(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·distancesWide(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -1916,16 +2000,22 @@ repeat82:
 	VMOVUPD 224(R10)(R8*1), Y7
 
 skip83:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  bPanel+48(FP), R12
-	MOVQ  R11, R13
-	LEAQ  (R13)(R12*2), R13
-	LEAQ  (R13)(R12*1), R13
-	MOVQ  depth+80(FP), R14
-	SHRQ  $0x02, R14
-	TESTQ R14, R14
-	JZ    skip84
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	PREFETCHT0 127(R10)(R8*1)
+	PREFETCHT0 191(R10)(R8*1)
+	PREFETCHT0 255(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       bPanel+48(FP), R12
+	MOVQ       R11, R13
+	LEAQ       (R13)(R12*2), R13
+	LEAQ       (R13)(R12*1), R13
+	MOVQ       depth+80(FP), R14
+	SHRQ       $0x02, R14
+	TESTQ      R14, R14
+	JZ         skip84
 
 repeat85:
 	VBROADCASTSD (R10), Y8
@@ -2073,7 +2163,7 @@ skip88:
 	RET
 
 // func distancesRows1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·distancesRows1(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
@@ -2098,12 +2188,15 @@ repeat90:
 	VMOVUPD 32(R10)(R8*1), Y1
 
 skip91:
-	MOVQ  CX, R10
-	MOVQ  DI, R11
-	MOVQ  depth+80(FP), R12
-	SHRQ  $0x02, R12
-	TESTQ R12, R12
-	JZ    skip92
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       depth+80(FP), R12
+	SHRQ       $0x02, R12
+	TESTQ      R12, R12
+	JZ         skip92
 
 repeat93:
 	VBROADCASTSD (R10), Y2
@@ -2388,6 +2481,348 @@ swept117:
 	VZEROUPPER
 	RET
 
+// func rescale64AVX2(dst []float64, x []float64, centre []float64, gains []float64, offset []float64)
+// Requires: AVX, FMA3
+TEXT ·rescale64AVX2(SB), NOSPLIT, $0-120
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ centre_base+48(FP), DX
+	MOVQ gains_base+72(FP), BX
+	MOVQ offset_base+96(FP), SI
+	MOVQ x_len+32(FP), DI
+	XORQ R8, R8
+	LEAQ -16(DI), R9
+	CMPQ R8, R9
+	JG   swept119
+
+sweep118:
+	VMOVUPD     (CX)(R8*8), Y0
+	VMOVUPD     (SI)(R8*8), Y1
+	VSUBPD      (DX)(R8*8), Y0, Y0
+	VFMADD231PD (BX)(R8*8), Y0, Y1
+	VMOVUPD     Y1, (AX)(R8*8)
+	VMOVUPD     32(CX)(R8*8), Y0
+	VMOVUPD     32(SI)(R8*8), Y1
+	VSUBPD      32(DX)(R8*8), Y0, Y0
+	VFMADD231PD 32(BX)(R8*8), Y0, Y1
+	VMOVUPD     Y1, 32(AX)(R8*8)
+	VMOVUPD     64(CX)(R8*8), Y0
+	VMOVUPD     64(SI)(R8*8), Y1
+	VSUBPD      64(DX)(R8*8), Y0, Y0
+	VFMADD231PD 64(BX)(R8*8), Y0, Y1
+	VMOVUPD     Y1, 64(AX)(R8*8)
+	VMOVUPD     96(CX)(R8*8), Y0
+	VMOVUPD     96(SI)(R8*8), Y1
+	VSUBPD      96(DX)(R8*8), Y0, Y0
+	VFMADD231PD 96(BX)(R8*8), Y0, Y1
+	VMOVUPD     Y1, 96(AX)(R8*8)
+	ADDQ        $0x10, R8
+	CMPQ        R8, R9
+	JLE         sweep118
+
+swept119:
+	LEAQ -4(DI), R9
+	CMPQ R8, R9
+	JG   swept121
+
+sweep120:
+	VMOVUPD     (CX)(R8*8), Y0
+	VMOVUPD     (SI)(R8*8), Y1
+	VSUBPD      (DX)(R8*8), Y0, Y0
+	VFMADD231PD (BX)(R8*8), Y0, Y1
+	VMOVUPD     Y1, (AX)(R8*8)
+	ADDQ        $0x04, R8
+	CMPQ        R8, R9
+	JLE         sweep120
+
+swept121:
+	LEAQ -1(DI), DI
+	CMPQ R8, DI
+	JG   swept123
+
+sweep122:
+	VBROADCASTSD (CX)(R8*8), Y0
+	VBROADCASTSD (SI)(R8*8), Y1
+	VBROADCASTSD (DX)(R8*8), Y2
+	VSUBPD       Y2, Y0, Y0
+	VBROADCASTSD (BX)(R8*8), Y2
+	VFMADD231PD  Y2, Y0, Y1
+	VMOVSD       X1, (AX)(R8*8)
+	ADDQ         $0x01, R8
+	CMPQ         R8, DI
+	JLE          sweep122
+
+swept123:
+	VZEROUPPER
+	RET
+
+// func rescale32AVX2(dst []float32, x []float32, centre []float32, gains []float32, offset []float32)
+// Requires: AVX, FMA3
+TEXT ·rescale32AVX2(SB), NOSPLIT, $0-120
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ centre_base+48(FP), DX
+	MOVQ gains_base+72(FP), BX
+	MOVQ offset_base+96(FP), SI
+	MOVQ x_len+32(FP), DI
+	XORQ R8, R8
+	LEAQ -32(DI), R9
+	CMPQ R8, R9
+	JG   swept125
+
+sweep124:
+	VMOVUPD     (CX)(R8*4), Y0
+	VMOVUPD     (SI)(R8*4), Y1
+	VSUBPS      (DX)(R8*4), Y0, Y0
+	VFMADD231PS (BX)(R8*4), Y0, Y1
+	VMOVUPD     Y1, (AX)(R8*4)
+	VMOVUPD     32(CX)(R8*4), Y0
+	VMOVUPD     32(SI)(R8*4), Y1
+	VSUBPS      32(DX)(R8*4), Y0, Y0
+	VFMADD231PS 32(BX)(R8*4), Y0, Y1
+	VMOVUPD     Y1, 32(AX)(R8*4)
+	VMOVUPD     64(CX)(R8*4), Y0
+	VMOVUPD     64(SI)(R8*4), Y1
+	VSUBPS      64(DX)(R8*4), Y0, Y0
+	VFMADD231PS 64(BX)(R8*4), Y0, Y1
+	VMOVUPD     Y1, 64(AX)(R8*4)
+	VMOVUPD     96(CX)(R8*4), Y0
+	VMOVUPD     96(SI)(R8*4), Y1
+	VSUBPS      96(DX)(R8*4), Y0, Y0
+	VFMADD231PS 96(BX)(R8*4), Y0, Y1
+	VMOVUPD     Y1, 96(AX)(R8*4)
+	ADDQ        $0x20, R8
+	CMPQ        R8, R9
+	JLE         sweep124
+
+swept125:
+	LEAQ -8(DI), R9
+	CMPQ R8, R9
+	JG   swept127
+
+sweep126:
+	VMOVUPD     (CX)(R8*4), Y0
+	VMOVUPD     (SI)(R8*4), Y1
+	VSUBPS      (DX)(R8*4), Y0, Y0
+	VFMADD231PS (BX)(R8*4), Y0, Y1
+	VMOVUPD     Y1, (AX)(R8*4)
+	ADDQ        $0x08, R8
+	CMPQ        R8, R9
+	JLE         sweep126
+
+swept127:
+	LEAQ -1(DI), DI
+	CMPQ R8, DI
+	JG   swept129
+
+sweep128:
+	VBROADCASTSS (CX)(R8*4), Y0
+	VBROADCASTSS (SI)(R8*4), Y1
+	VBROADCASTSS (DX)(R8*4), Y2
+	VSUBPS       Y2, Y0, Y0
+	VBROADCASTSS (BX)(R8*4), Y2
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVSS       X1, (AX)(R8*4)
+	ADDQ         $0x01, R8
+	CMPQ         R8, DI
+	JLE          sweep128
+
+swept129:
+	VZEROUPPER
+	RET
+
+// func toRows64AVX2(x []float64, stride int, a []float64, b []float64, c []float64, d []float64)
+// Requires: AVX, MMX+
+TEXT ·toRows64AVX2(SB), NOSPLIT, $0-128
+	MOVQ   x_base+0(FP), AX
+	MOVQ   stride+24(FP), CX
+	MOVQ   a_len+40(FP), DX
+	IMUL3Q $0x08, CX, CX
+	IMUL3Q $0x08, DX, DX
+	MOVQ   a_base+32(FP), BX
+	MOVQ   b_base+56(FP), SI
+	MOVQ   c_base+80(FP), DI
+	MOVQ   d_base+104(FP), R8
+	MOVQ   a_len+40(FP), R9
+	SHRQ   $0x02, R9
+
+repeat130:
+	MOVQ        AX, R10
+	LEAQ        (R10)(CX*2), R10
+	LEAQ        (R10)(CX*1), R10
+	PREFETCHT0  (BX)(DX*1)
+	PREFETCHT0  (SI)(DX*1)
+	PREFETCHT0  (DI)(DX*1)
+	PREFETCHT0  (R8)(DX*1)
+	VMOVUPD     (BX), X0
+	VINSERTF128 $0x01, (DI), Y0, Y0
+	VMOVUPD     (SI), X1
+	VINSERTF128 $0x01, (R8), Y1, Y1
+	VUNPCKLPD   Y1, Y0, Y2
+	VUNPCKHPD   Y1, Y0, Y3
+	VMOVUPD     16(BX), X4
+	VINSERTF128 $0x01, 16(DI), Y4, Y4
+	VMOVUPD     16(SI), X5
+	VINSERTF128 $0x01, 16(R8), Y5, Y5
+	VUNPCKLPD   Y5, Y4, Y6
+	VUNPCKHPD   Y5, Y4, Y7
+	VMOVUPS     Y2, (AX)
+	VMOVUPS     Y3, (AX)(CX*1)
+	VMOVUPS     Y6, (AX)(CX*2)
+	VMOVUPS     Y7, (R10)
+	ADDQ        $0x20, BX
+	ADDQ        $0x20, SI
+	ADDQ        $0x20, DI
+	ADDQ        $0x20, R8
+	LEAQ        (AX)(CX*4), AX
+	DECQ        R9
+	JNZ         repeat130
+	VZEROUPPER
+	RET
+
+// func toColumns64AVX2(x []float64, stride int, a []float64, b []float64, c []float64, d []float64)
+// Requires: AVX, MMX+
+TEXT ·toColumns64AVX2(SB), NOSPLIT, $0-128
+	MOVQ   x_base+0(FP), AX
+	MOVQ   stride+24(FP), CX
+	MOVQ   a_len+40(FP), DX
+	IMUL3Q $0x08, CX, CX
+	IMUL3Q $0x08, DX, DX
+	MOVQ   a_base+32(FP), BX
+	MOVQ   b_base+56(FP), SI
+	MOVQ   c_base+80(FP), DI
+	MOVQ   d_base+104(FP), R8
+	MOVQ   a_len+40(FP), R9
+	SHRQ   $0x02, R9
+
+repeat131:
+	MOVQ        AX, R10
+	LEAQ        (R10)(CX*2), R10
+	LEAQ        (R10)(CX*1), R10
+	PREFETCHT0  (BX)(DX*1)
+	PREFETCHT0  (SI)(DX*1)
+	PREFETCHT0  (DI)(DX*1)
+	PREFETCHT0  (R8)(DX*1)
+	VMOVUPD     (AX), X0
+	VINSERTF128 $0x01, (AX)(CX*2), Y0, Y0
+	VMOVUPD     (AX)(CX*1), X1
+	VINSERTF128 $0x01, (R10), Y1, Y1
+	VUNPCKLPD   Y1, Y0, Y2
+	VUNPCKHPD   Y1, Y0, Y3
+	VMOVUPD     16(AX), X4
+	VINSERTF128 $0x01, 16(AX)(CX*2), Y4, Y4
+	VMOVUPD     16(AX)(CX*1), X5
+	VINSERTF128 $0x01, 16(R10), Y5, Y5
+	VUNPCKLPD   Y5, Y4, Y6
+	VUNPCKHPD   Y5, Y4, Y7
+	VMOVUPS     Y2, (BX)
+	VMOVUPS     Y3, (SI)
+	VMOVUPS     Y6, (DI)
+	VMOVUPS     Y7, (R8)
+	ADDQ        $0x20, BX
+	ADDQ        $0x20, SI
+	ADDQ        $0x20, DI
+	ADDQ        $0x20, R8
+	LEAQ        (AX)(CX*4), AX
+	DECQ        R9
+	JNZ         repeat131
+	VZEROUPPER
+	RET
+
+// func toRows32AVX2(x []float32, stride int, a []float32, b []float32, c []float32, d []float32)
+// Requires: AVX, MMX+
+TEXT ·toRows32AVX2(SB), NOSPLIT, $0-128
+	MOVQ   x_base+0(FP), AX
+	MOVQ   stride+24(FP), CX
+	MOVQ   a_len+40(FP), DX
+	IMUL3Q $0x04, CX, CX
+	IMUL3Q $0x04, DX, DX
+	MOVQ   a_base+32(FP), BX
+	MOVQ   b_base+56(FP), SI
+	MOVQ   c_base+80(FP), DI
+	MOVQ   d_base+104(FP), R8
+	MOVQ   a_len+40(FP), R9
+	SHRQ   $0x02, R9
+
+repeat132:
+	MOVQ       AX, R10
+	LEAQ       (R10)(CX*2), R10
+	LEAQ       (R10)(CX*1), R10
+	PREFETCHT0 (BX)(DX*1)
+	PREFETCHT0 (SI)(DX*1)
+	PREFETCHT0 (DI)(DX*1)
+	PREFETCHT0 (R8)(DX*1)
+	VMOVUPS    (BX), X0
+	VMOVUPS    (DI), X1
+	VUNPCKLPS  (SI), X0, X2
+	VUNPCKLPS  (R8), X1, X3
+	VUNPCKLPD  X3, X2, X4
+	VUNPCKHPD  X3, X2, X2
+	VUNPCKHPS  (SI), X0, X0
+	VUNPCKHPS  (R8), X1, X1
+	VUNPCKLPD  X1, X0, X3
+	VUNPCKHPD  X1, X0, X0
+	VMOVUPS    X4, (AX)
+	VMOVUPS    X2, (AX)(CX*1)
+	VMOVUPS    X3, (AX)(CX*2)
+	VMOVUPS    X0, (R10)
+	ADDQ       $0x10, BX
+	ADDQ       $0x10, SI
+	ADDQ       $0x10, DI
+	ADDQ       $0x10, R8
+	LEAQ       (AX)(CX*4), AX
+	DECQ       R9
+	JNZ        repeat132
+	VZEROUPPER
+	RET
+
+// func toColumns32AVX2(x []float32, stride int, a []float32, b []float32, c []float32, d []float32)
+// Requires: AVX, MMX+
+TEXT ·toColumns32AVX2(SB), NOSPLIT, $0-128
+	MOVQ   x_base+0(FP), AX
+	MOVQ   stride+24(FP), CX
+	MOVQ   a_len+40(FP), DX
+	IMUL3Q $0x04, CX, CX
+	IMUL3Q $0x04, DX, DX
+	MOVQ   a_base+32(FP), BX
+	MOVQ   b_base+56(FP), SI
+	MOVQ   c_base+80(FP), DI
+	MOVQ   d_base+104(FP), R8
+	MOVQ   a_len+40(FP), R9
+	SHRQ   $0x02, R9
+
+repeat133:
+	MOVQ       AX, R10
+	LEAQ       (R10)(CX*2), R10
+	LEAQ       (R10)(CX*1), R10
+	PREFETCHT0 (BX)(DX*1)
+	PREFETCHT0 (SI)(DX*1)
+	PREFETCHT0 (DI)(DX*1)
+	PREFETCHT0 (R8)(DX*1)
+	VMOVUPS    (AX), X0
+	VMOVUPS    (AX)(CX*2), X1
+	VUNPCKLPS  (AX)(CX*1), X0, X2
+	VUNPCKLPS  (R10), X1, X3
+	VUNPCKLPD  X3, X2, X4
+	VUNPCKHPD  X3, X2, X2
+	VUNPCKHPS  (AX)(CX*1), X0, X0
+	VUNPCKHPS  (R10), X1, X1
+	VUNPCKLPD  X1, X0, X3
+	VUNPCKHPD  X1, X0, X0
+	VMOVUPS    X4, (BX)
+	VMOVUPS    X2, (SI)
+	VMOVUPS    X3, (DI)
+	VMOVUPS    X0, (R8)
+	ADDQ       $0x10, BX
+	ADDQ       $0x10, SI
+	ADDQ       $0x10, DI
+	ADDQ       $0x10, R8
+	LEAQ       (AX)(CX*4), AX
+	DECQ       R9
+	JNZ        repeat133
+	VZEROUPPER
+	RET
+
 DATA expFloor<>+0(SB)/8, $0xc084000000000000
 DATA expFloor<>+8(SB)/8, $0xc084000000000000
 DATA expFloor<>+16(SB)/8, $0xc084000000000000
@@ -2512,9 +2947,9 @@ TEXT ·expAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept119
+	JG           swept135
 
-sweep118:
+sweep134:
 	VMULPD       (CX)(BX*8), Y0, Y1
 	VMOVUPD      expCeiling<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
@@ -2637,14 +3072,14 @@ sweep118:
 	VMOVUPD      Y12, 96(AX)(BX*8)
 	ADDQ         $0x10, BX
 	CMPQ         BX, SI
-	JLE          sweep118
+	JLE          sweep134
 
-swept119:
+swept135:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept121
+	JG   swept137
 
-sweep120:
+sweep136:
 	VMULPD       (CX)(BX*8), Y0, Y1
 	VMOVUPD      expCeiling<>+0(SB), Y3
 	VMINPD       Y1, Y3, Y1
@@ -2686,14 +3121,14 @@ sweep120:
 	VMOVUPD      Y3, (AX)(BX*8)
 	ADDQ         $0x04, BX
 	CMPQ         BX, SI
-	JLE          sweep120
+	JLE          sweep136
 
-swept121:
+swept137:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept123
+	JG   swept139
 
-sweep122:
+sweep138:
 	VBROADCASTSD (CX)(BX*8), Y1
 	VMULPD       Y1, Y0, Y1
 	VMOVUPD      expCeiling<>+0(SB), Y3
@@ -2736,9 +3171,9 @@ sweep122:
 	VMOVSD       X3, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep122
+	JLE          sweep138
 
-swept123:
+swept139:
 	VZEROUPPER
 	RET
 
@@ -2756,9 +3191,9 @@ TEXT ·dotAVX2(SB), NOSPLIT, $0-56
 	XORQ   BX, BX
 	LEAQ   -16(DX), SI
 	CMPQ   BX, SI
-	JG     swept125
+	JG     swept141
 
-sweep124:
+sweep140:
 	VMOVUPD     (AX)(BX*8), Y5
 	VFMADD231PD (CX)(BX*8), Y5, Y0
 	VMOVUPD     32(AX)(BX*8), Y5
@@ -2769,34 +3204,34 @@ sweep124:
 	VFMADD231PD 96(CX)(BX*8), Y5, Y3
 	ADDQ        $0x10, BX
 	CMPQ        BX, SI
-	JLE         sweep124
+	JLE         sweep140
 
-swept125:
+swept141:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept127
+	JG   swept143
 
-sweep126:
+sweep142:
 	VMOVUPD     (AX)(BX*8), Y5
 	VFMADD231PD (CX)(BX*8), Y5, Y0
 	ADDQ        $0x04, BX
 	CMPQ        BX, SI
-	JLE         sweep126
+	JLE         sweep142
 
-swept127:
+swept143:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept129
+	JG   swept145
 
-sweep128:
+sweep144:
 	VBROADCASTSD (CX)(BX*8), Y5
 	VBROADCASTSD (AX)(BX*8), Y6
 	VFMADD231PD  Y5, Y6, Y4
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep128
+	JLE          sweep144
 
-swept129:
+swept145:
 	VADDPD     Y3, Y0, Y0
 	VADDPD     Y2, Y1, Y1
 	VADDPD     Y1, Y0, Y0
@@ -2819,9 +3254,9 @@ TEXT ·addScaledAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept131
+	JG           swept147
 
-sweep130:
+sweep146:
 	VMOVUPD     (AX)(BX*8), Y1
 	VFMADD231PD (CX)(BX*8), Y0, Y1
 	VMOVUPD     Y1, (AX)(BX*8)
@@ -2836,36 +3271,36 @@ sweep130:
 	VMOVUPD     Y1, 96(AX)(BX*8)
 	ADDQ        $0x10, BX
 	CMPQ        BX, SI
-	JLE         sweep130
+	JLE         sweep146
 
-swept131:
+swept147:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept133
+	JG   swept149
 
-sweep132:
+sweep148:
 	VMOVUPD     (AX)(BX*8), Y1
 	VFMADD231PD (CX)(BX*8), Y0, Y1
 	VMOVUPD     Y1, (AX)(BX*8)
 	ADDQ        $0x04, BX
 	CMPQ        BX, SI
-	JLE         sweep132
+	JLE         sweep148
 
-swept133:
+swept149:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept135
+	JG   swept151
 
-sweep134:
+sweep150:
 	VBROADCASTSD (AX)(BX*8), Y1
 	VBROADCASTSD (CX)(BX*8), Y2
 	VFMADD231PD  Y2, Y0, Y1
 	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep134
+	JLE          sweep150
 
-swept135:
+swept151:
 	VZEROUPPER
 	RET
 
@@ -2886,9 +3321,9 @@ TEXT ·boundsAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -16(CX), BX
 	CMPQ         DX, BX
-	JG           swept137
+	JG           swept153
 
-sweep136:
+sweep152:
 	VMOVUPD (AX)(DX*8), Y9
 	VMINPD  Y9, Y0, Y0
 	VMAXPD  Y9, Y4, Y4
@@ -2911,14 +3346,14 @@ sweep136:
 	VORPD   Y9, Y8, Y8
 	ADDQ    $0x10, DX
 	CMPQ    DX, BX
-	JLE     sweep136
+	JLE     sweep152
 
-swept137:
+swept153:
 	LEAQ -4(CX), BX
 	CMPQ DX, BX
-	JG   swept139
+	JG   swept155
 
-sweep138:
+sweep154:
 	VMOVUPD (AX)(DX*8), Y9
 	VMINPD  Y9, Y0, Y0
 	VMAXPD  Y9, Y4, Y4
@@ -2926,14 +3361,14 @@ sweep138:
 	VORPD   Y9, Y8, Y8
 	ADDQ    $0x04, DX
 	CMPQ    DX, BX
-	JLE     sweep138
+	JLE     sweep154
 
-swept139:
+swept155:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept141
+	JG   swept157
 
-sweep140:
+sweep156:
 	VBROADCASTSD (AX)(DX*8), Y9
 	VMINPD       Y9, Y0, Y0
 	VMAXPD       Y9, Y4, Y4
@@ -2941,9 +3376,9 @@ sweep140:
 	VORPD        Y9, Y8, Y8
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep140
+	JLE          sweep156
 
-swept141:
+swept157:
 	VPERM2F128 $0x01, Y8, Y8, Y9
 	VORPD      Y9, Y8, Y8
 	VPERMILPD  $0x05, Y8, Y9
@@ -2981,9 +3416,9 @@ TEXT ·finite64AVX2(SB), NOSPLIT, $0-25
 	XORQ   DX, DX
 	LEAQ   -16(CX), BX
 	CMPQ   DX, BX
-	JG     swept143
+	JG     swept159
 
-sweep142:
+sweep158:
 	VMOVUPD (AX)(DX*8), Y4
 	VSUBPD  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
@@ -2998,35 +3433,35 @@ sweep142:
 	VORPD   Y4, Y3, Y3
 	ADDQ    $0x10, DX
 	CMPQ    DX, BX
-	JLE     sweep142
+	JLE     sweep158
 
-swept143:
+swept159:
 	LEAQ -4(CX), BX
 	CMPQ DX, BX
-	JG   swept145
+	JG   swept161
 
-sweep144:
+sweep160:
 	VMOVUPD (AX)(DX*8), Y4
 	VSUBPD  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
 	ADDQ    $0x04, DX
 	CMPQ    DX, BX
-	JLE     sweep144
+	JLE     sweep160
 
-swept145:
+swept161:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept147
+	JG   swept163
 
-sweep146:
+sweep162:
 	VBROADCASTSD (AX)(DX*8), Y4
 	VSUBPD       Y4, Y4, Y4
 	VORPD        Y4, Y0, Y0
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep146
+	JLE          sweep162
 
-swept147:
+swept163:
 	VORPD  Y3, Y0, Y0
 	VORPD  Y2, Y1, Y1
 	VORPD  Y1, Y0, Y0
@@ -3048,9 +3483,9 @@ TEXT ·finite32AVX2(SB), NOSPLIT, $0-25
 	XORQ   DX, DX
 	LEAQ   -32(CX), BX
 	CMPQ   DX, BX
-	JG     swept149
+	JG     swept165
 
-sweep148:
+sweep164:
 	VMOVUPD (AX)(DX*4), Y4
 	VSUBPS  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
@@ -3065,35 +3500,35 @@ sweep148:
 	VORPD   Y4, Y3, Y3
 	ADDQ    $0x20, DX
 	CMPQ    DX, BX
-	JLE     sweep148
+	JLE     sweep164
 
-swept149:
+swept165:
 	LEAQ -8(CX), BX
 	CMPQ DX, BX
-	JG   swept151
+	JG   swept167
 
-sweep150:
+sweep166:
 	VMOVUPD (AX)(DX*4), Y4
 	VSUBPS  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
 	ADDQ    $0x08, DX
 	CMPQ    DX, BX
-	JLE     sweep150
+	JLE     sweep166
 
-swept151:
+swept167:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept153
+	JG   swept169
 
-sweep152:
+sweep168:
 	VBROADCASTSS (AX)(DX*4), Y4
 	VSUBPS       Y4, Y4, Y4
 	VORPD        Y4, Y0, Y0
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep152
+	JLE          sweep168
 
-swept153:
+swept169:
 	VORPD  Y3, Y0, Y0
 	VORPD  Y2, Y1, Y1
 	VORPD  Y1, Y0, Y0
@@ -3123,9 +3558,9 @@ TEXT ·reflectAVX2(SB), NOSPLIT, $0-112
 	XORQ         DI, DI
 	LEAQ         -8(SI), R8
 	CMPQ         DI, R8
-	JG           swept155
+	JG           swept171
 
-sweep154:
+sweep170:
 	VMOVUPD     (AX)(DI*8), Y3
 	VMULPD      (BX)(DI*8), Y1, Y4
 	VADDPD      (DX)(DI*8), Y4, Y5
@@ -3152,14 +3587,14 @@ sweep154:
 	VMOVUPD     Y6, 32(CX)(DI*8)
 	ADDQ        $0x08, DI
 	CMPQ        DI, R8
-	JLE         sweep154
+	JLE         sweep170
 
-swept155:
+swept171:
 	LEAQ -4(SI), R8
 	CMPQ DI, R8
-	JG   swept157
+	JG   swept173
 
-sweep156:
+sweep172:
 	VMOVUPD     (AX)(DI*8), Y3
 	VMULPD      (BX)(DI*8), Y1, Y4
 	VADDPD      (DX)(DI*8), Y4, Y5
@@ -3174,14 +3609,14 @@ sweep156:
 	VMOVUPD     Y6, (CX)(DI*8)
 	ADDQ        $0x04, DI
 	CMPQ        DI, R8
-	JLE         sweep156
+	JLE         sweep172
 
-swept157:
+swept173:
 	LEAQ -1(SI), SI
 	CMPQ DI, SI
-	JG   swept159
+	JG   swept175
 
-sweep158:
+sweep174:
 	VBROADCASTSD (AX)(DI*8), Y3
 	VBROADCASTSD (BX)(DI*8), Y4
 	VMULPD       Y4, Y1, Y4
@@ -3198,9 +3633,9 @@ sweep158:
 	VMOVSD       X6, (CX)(DI*8)
 	ADDQ         $0x01, DI
 	CMPQ         DI, SI
-	JLE          sweep158
+	JLE          sweep174
 
-swept159:
+swept175:
 	VZEROUPPER
 	RET
 
@@ -3218,9 +3653,9 @@ TEXT ·leastAVX2(SB), NOSPLIT, $0-72
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept161
+	JG           swept177
 
-sweep160:
+sweep176:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
@@ -3235,36 +3670,36 @@ sweep160:
 	VMINPD  Y5, Y4, Y4
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep160
+	JLE     sweep176
 
-swept161:
+swept177:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept163
+	JG   swept179
 
-sweep162:
+sweep178:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep162
+	JLE     sweep178
 
-swept163:
+swept179:
 	LEAQ -1(DX), SI
 	CMPQ BX, SI
-	JG   swept165
+	JG   swept181
 
-sweep164:
+sweep180:
 	VBROADCASTSD (AX)(BX*8), Y5
 	VBROADCASTSD (CX)(BX*8), Y6
 	VSUBPD       Y6, Y5, Y5
 	VMINPD       Y5, Y1, Y1
 	ADDQ         $0x01, BX
 	CMPQ         BX, SI
-	JLE          sweep164
+	JLE          sweep180
 
-swept165:
+swept181:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y3, Y2, Y2
 	VMINPD     Y2, Y1, Y1
@@ -3274,13 +3709,13 @@ swept165:
 	VMINPD     Y2, Y1, Y1
 	MOVQ       $-1, BX
 	VUCOMISD   X0, X1
-	JE         done166
+	JE         done182
 	XORQ       SI, SI
 	LEAQ       -16(DX), DI
 	CMPQ       SI, DI
-	JG         swept168
+	JG         swept184
 
-sweep167:
+sweep183:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
@@ -3304,61 +3739,61 @@ sweep167:
 	SHLQ      $0x0c, R9
 	ORQ       R9, R8
 	TESTQ     R8, R8
-	JZ        skip169
+	JZ        skip185
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done166
+	JMP       done182
 
-skip169:
+skip185:
 	ADDQ $0x10, SI
 	CMPQ SI, DI
-	JLE  sweep167
+	JLE  sweep183
 
-swept168:
+swept184:
 	LEAQ -4(DX), DI
 	CMPQ SI, DI
-	JG   swept171
+	JG   swept187
 
-sweep170:
+sweep186:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
 	VMOVMSKPD Y0, R8
 	TESTQ     R8, R8
-	JZ        skip172
+	JZ        skip188
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done166
+	JMP       done182
 
-skip172:
+skip188:
 	ADDQ $0x04, SI
 	CMPQ SI, DI
-	JLE  sweep170
+	JLE  sweep186
 
-swept171:
+swept187:
 	LEAQ -1(DX), DX
 	CMPQ SI, DX
-	JG   swept174
+	JG   swept190
 
-sweep173:
+sweep189:
 	VBROADCASTSD (AX)(SI*8), Y0
 	VBROADCASTSD (CX)(SI*8), Y2
 	VSUBPD       Y2, Y0, Y0
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VMOVMSKPD    Y0, DI
 	TESTQ        DI, DI
-	JZ           skip175
+	JZ           skip191
 	BSFQ         DI, BX
 	ADDQ         SI, BX
-	JMP          done166
+	JMP          done182
 
-skip175:
+skip191:
 	ADDQ $0x01, SI
 	CMPQ SI, DX
-	JLE  sweep173
+	JLE  sweep189
 
-swept174:
-done166:
+swept190:
+done182:
 	MOVQ  BX, at+64(FP)
 	VZEROUPPER
 	MOVSD X1, value+56(FP)
@@ -3388,9 +3823,9 @@ TEXT ·relaxAVX2(SB), NOSPLIT, $0-152
 	XORQ         R8, R8
 	LEAQ         -16(DI), R9
 	CMPQ         R8, R9
-	JG           swept177
+	JG           swept193
 
-sweep176:
+sweep192:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -3437,14 +3872,14 @@ sweep176:
 	VMINPD    Y7, Y5, Y5
 	ADDQ      $0x10, R8
 	CMPQ      R8, R9
-	JLE       sweep176
+	JLE       sweep192
 
-swept177:
+swept193:
 	LEAQ -4(DI), R9
 	CMPQ R8, R9
-	JG   swept179
+	JG   swept195
 
-sweep178:
+sweep194:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -3458,14 +3893,14 @@ sweep178:
 	VMINPD    Y7, Y2, Y2
 	ADDQ      $0x04, R8
 	CMPQ      R8, R9
-	JLE       sweep178
+	JLE       sweep194
 
-swept179:
+swept195:
 	LEAQ -1(DI), R9
 	CMPQ R8, R9
-	JG   swept181
+	JG   swept197
 
-sweep180:
+sweep196:
 	VBROADCASTSD (BX)(R8*8), Y6
 	VBROADCASTSD (SI)(R8*8), Y7
 	VSUBPD       Y7, Y6, Y6
@@ -3480,9 +3915,9 @@ sweep180:
 	VMINPD       Y7, Y2, Y2
 	ADDQ         $0x01, R8
 	CMPQ         R8, R9
-	JLE          sweep180
+	JLE          sweep196
 
-swept181:
+swept197:
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y4, Y3, Y3
 	VMINPD     Y3, Y2, Y2
@@ -3497,9 +3932,9 @@ swept181:
 	XORQ       CX, CX
 	LEAQ       -16(DI), BX
 	CMPQ       CX, BX
-	JG         swept183
+	JG         swept199
 
-sweep182:
+sweep198:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
@@ -3514,27 +3949,27 @@ sweep182:
 	VMAXPD Y5, Y4, Y4
 	ADDQ   $0x10, CX
 	CMPQ   CX, BX
-	JLE    sweep182
+	JLE    sweep198
 
-swept183:
+swept199:
 	LEAQ -4(DI), BX
 	CMPQ CX, BX
-	JG   swept185
+	JG   swept201
 
-sweep184:
+sweep200:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
 	ADDQ   $0x04, CX
 	CMPQ   CX, BX
-	JLE    sweep184
+	JLE    sweep200
 
-swept185:
+swept201:
 	LEAQ -1(DI), BX
 	CMPQ CX, BX
-	JG   swept187
+	JG   swept203
 
-sweep186:
+sweep202:
 	VBROADCASTSD (AX)(CX*8), Y5
 	VCMPPD       $0x00, Y5, Y2, Y5
 	VBROADCASTSD (DX)(CX*8), Y6
@@ -3542,9 +3977,9 @@ sweep186:
 	VMAXPD       Y5, Y0, Y0
 	ADDQ         $0x01, CX
 	CMPQ         CX, BX
-	JLE          sweep186
+	JLE          sweep202
 
-swept187:
+swept203:
 	VMAXPD     Y4, Y0, Y0
 	VMAXPD     Y3, Y1, Y1
 	VMAXPD     Y1, Y0, Y0
@@ -3567,9 +4002,9 @@ TEXT ·lowerAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept189
+	JG           swept205
 
-sweep188:
+sweep204:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
@@ -3588,28 +4023,28 @@ sweep188:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep188
+	JLE     sweep204
 
-swept189:
+swept205:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept191
+	JG   swept207
 
-sweep190:
+sweep206:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep190
+	JLE     sweep206
 
-swept191:
+swept207:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept193
+	JG   swept209
 
-sweep192:
+sweep208:
 	VBROADCASTSD (CX)(BX*8), Y1
 	VSUBPD       Y0, Y1, Y1
 	VBROADCASTSD (AX)(BX*8), Y2
@@ -3617,9 +4052,9 @@ sweep192:
 	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep192
+	JLE          sweep208
 
-swept193:
+swept209:
 	VZEROUPPER
 	RET
 
@@ -3635,9 +4070,9 @@ TEXT ·narrowAVX2(SB), NOSPLIT, $0-88
 	XORQ         SI, SI
 	LEAQ         -16(BX), DI
 	CMPQ         SI, DI
-	JG           swept195
+	JG           swept211
 
-sweep194:
+sweep210:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -3664,14 +4099,14 @@ sweep194:
 	VMOVUPS    X2, 48(AX)(SI*4)
 	ADDQ       $0x10, SI
 	CMPQ       SI, DI
-	JLE        sweep194
+	JLE        sweep210
 
-swept195:
+swept211:
 	LEAQ -4(BX), DI
 	CMPQ SI, DI
-	JG   swept197
+	JG   swept213
 
-sweep196:
+sweep212:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -3680,14 +4115,14 @@ sweep196:
 	VMOVUPS    X2, (AX)(SI*4)
 	ADDQ       $0x04, SI
 	CMPQ       SI, DI
-	JLE        sweep196
+	JLE        sweep212
 
-swept197:
+swept213:
 	LEAQ -1(BX), BX
 	CMPQ SI, BX
-	JG   swept199
+	JG   swept215
 
-sweep198:
+sweep214:
 	VBROADCASTSD (CX)(SI*8), Y2
 	VBROADCASTSD (DX)(SI*8), Y3
 	VSUBPD       Y3, Y2, Y2
@@ -3697,9 +4132,9 @@ sweep198:
 	VMOVSS       X2, (AX)(SI*4)
 	ADDQ         $0x01, SI
 	CMPQ         SI, BX
-	JLE          sweep198
+	JLE          sweep214
 
-swept199:
+swept215:
 	VZEROUPPER
 	RET
 
@@ -3755,7 +4190,7 @@ TEXT ·bidAVX2(SB), NOSPLIT, $0-64
 	VXORPD  Y3, Y3, Y3
 	XORQ    BX, BX
 
-group200:
+group216:
 	VMOVUPD      (AX)(BX*4), Y4
 	VSUBPS       (CX)(BX*4), Y4, Y4
 	VMOVUPD      32(AX)(BX*4), Y5
@@ -3776,7 +4211,7 @@ group200:
 	VMINPS       Y4, Y1, Y1
 	ADDQ         $0x20, BX
 	CMPQ         BX, DX
-	JL           group200
+	JL           group216
 	VMOVUPD      Y1, Y4
 	VPERM2F128   $0x01, Y4, Y4, Y5
 	VMINPS       Y5, Y4, Y4

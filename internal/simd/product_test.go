@@ -98,10 +98,16 @@ func narrowed(m *mat.Dense) []float32 {
 }
 
 func TestAffineMatchesItsDefinition(t *testing.T) {
+	const almostDiagonal = 20 // rows; other square maps are diagonal
 	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
-		for _, s := range shapes() {
+		for _, s := range append(shapes(), [][3]int{{5, 3, 3}, {6, 16, 16}, {7, 45, 45}, {almostDiagonal, 45, 45}}...) {
 			n, d, m := s[0], s[1], s[2]
 			got, x, w := fenced(t, rng, n, m), fenced(t, rng, n, d), fenced(t, rng, d, m)
+			for at := 0; d == m && at < d*d; at++ {
+				if at/d != at%d && (n != almostDiagonal || at != d*d-2) {
+					w.Set(at/d, at%d, 0)
+				}
+			}
 			centre, offset := normals(rng, d), normals(rng, m)
 			term := func(i, j, k int) float64 {
 				if k == d {

@@ -1,5 +1,5 @@
-// Package simd holds the numerical kernels: matrix products, distances, exp and
-// the solvers' row scans.
+// Package simd holds the numerical kernels: matrix products, distances,
+// transposes, exp and the solvers' row scans.
 //
 // Each kernel has a plain Go twin, and on amd64 a version in AVX2 and FMA that
 // is used when the processor has both. GODEBUG=cpu.avx2=off or the build tag
@@ -23,7 +23,12 @@ type path struct {
 	multiply32            func(block[float32])
 	centre64              func(dst, x []float64, rows, stride int, centre []float64)
 	centre32              func(dst, x []float32, rows, stride int, centre []float32)
+	rescale64             func(dst, x, centre, gains, offset []float64)
+	rescale32             func(dst, x, centre, gains, offset []float32)
 	standardise           func(dst, x []float64, rows, stride int, centre, scale []float64)
+
+	toRows64, toColumns64 transposer[float64]
+	toRows32, toColumns32 transposer[float32]
 
 	exp       func(dst, x []float64, scale float64)
 	dot       func(x, y []float64) float64
@@ -47,7 +52,13 @@ var plain = path{
 	distances:   distancesGo,
 	centre64:    centreGo[float64],
 	centre32:    centreGo[float32],
+	rescale64:   rescaleGo[float64],
+	rescale32:   rescaleGo[float32],
 	standardise: standardiseGo,
+	toRows64:    byColumn(toRowsGo[float64]),
+	toColumns64: byColumn(toColumnsGo[float64]),
+	toRows32:    byColumn(toRowsGo[float32]),
+	toColumns32: byColumn(toColumnsGo[float32]),
 	exp:         expGo,
 	dot:         dotGo,
 	addScaled:   addScaledGo,

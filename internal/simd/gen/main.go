@@ -16,6 +16,13 @@ func main() {
 	centre("centre64AVX2", double, false)
 	centre("centre32AVX2", single, false)
 	centre("standardiseAVX2", double, true)
+	rescale("rescale64AVX2", double)
+	rescale("rescale32AVX2", single)
+
+	transpose("toRows64AVX2", double, true)
+	transpose("toColumns64AVX2", double, false)
+	transpose("toRows32AVX2", single, true)
+	transpose("toColumns32AVX2", single, false)
 
 	exp()
 	dot()

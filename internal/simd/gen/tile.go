@@ -47,6 +47,12 @@ func (t tile) emit(name string) {
 			unlessZero(b.Load(b.Param("resume"), b.GP64()), func() {
 				t.eachResult(c, column, sums, func(m operand.Mem, sum vector) { b.VMOVUPD(m, sum) })
 			})
+			// The results' places arrive while the sums run.
+			t.eachResult(c, column, sums, func(m operand.Mem, _ vector) {
+				if m.Disp%(2*vectorBytes) != 0 {
+					b.PREFETCHT0(m.Offset(vectorBytes - 1))
+				}
+			})
 			t.accumulate(sums, copyOf(a), aRow, aStep, copyOf(panel))
 			bias := integer("bias")
 			unlessZero(bias, func() {

@@ -44,6 +44,20 @@ func centre(name string, e element, scaled bool) {
 	finish()
 }
 
+func rescale(name string, e element) {
+	function(name, fmt.Sprintf("func(dst, x, centre, gains, offset []%s)", e.name))
+	dst, x, centre, gains, offset := base("dst"), base("x"), base("centre"), base("gains"), base("offset")
+	sweep(e, length("x"), 4, func(s step) {
+		for v := range s.vectors {
+			value, image := s.load(x, v), s.load(offset, v)
+			e.sub(s.source(centre, v), value, value)
+			e.fma(s.source(gains, v), value, image)
+			s.store(image, dst, v)
+		}
+	})
+	finish()
+}
+
 // exp writes its argument as k·ln 2 + r with |r| ≤ ½ ln 2, and multiplies a
 // Taylor polynomial for 2·exp(r) by 2^(k−1). Halving the power of two keeps it
 // finite for every argument whose result is.
