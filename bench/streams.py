@@ -186,7 +186,7 @@ def learning(run: Run, cluster: Cluster) -> None:
         if not run.wants(case):
             continue
         with stream(run, cluster, kind, features) as s:
-            s.fill(run.pick(40, 8))
+            s.fill(run.pick(80, 8))
             np.save(run.scratch / "target.npy", s.target)
             ours = s.drain(s.otstream(*peer_worker.SETTINGS), watch_learner=True)
             python = s.drain(s.python(str(run.scratch / "target.npy")))

@@ -73,6 +73,14 @@ func TestABadRowChangesNoBitOfTheOthers(t *testing.T) {
 	})
 }
 
+func TestAKernelMapRejectsAnInfinityThatItWouldMapToItsBias(t *testing.T) {
+	one := mat.NewDense(1, 1, []float64{1})
+	model := &Model{Features: scalars("x"), Map: must(ot.NewKernelMap(nil, must(ot.NewKernel(one, []float64{1})), one, nil))}
+	m := must(batchOf(col{"x", f64, `[1, "Inf"]`}).Apply(model, "", MissingDead))
+	wantBatch(t, m.Output, col{"x", f64, `[1]`})
+	wantEqual(t, m.Rejected.Rows(), 1)
+}
+
 func TestALateFaultIsFoundAndTheInputKept(t *testing.T) {
 	for _, typ := range []arrow.DataType{f32, f64} {
 		for last, cause := range map[string]string{`"NaN"`: "NaN is not a finite number", `1e38`: "is not a finite float"} {

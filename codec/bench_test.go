@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -32,7 +33,7 @@ func BenchmarkMessage(b *testing.B) {
 			b.Run(fmt.Sprintf("rows=%d/features=%d", rows, d), func(b *testing.B) {
 				source := randomBatch(rows, d)
 				value := must(source.Encode(math.MaxInt))[0]
-				model := &Model{Features: source.Columns()[1:], Map: must(ot.NewLinearMap(nil, mat.NewDense(d, d, nil), nil))}
+				model := &Model{Features: source.Columns()[1:], Map: must(ot.NewLinearMap(nil, mat.NewDense(d, d, slices.Repeat([]float64{0.5}, d*d)), nil))}
 				b.SetBytes(int64(len(value)))
 				b.ReportAllocs()
 				for b.Loop() {
