@@ -42,7 +42,7 @@ func tame(z []float64) bool { return floats.Norm(z, math.Inf(1)) < 100 }
 func (t *target) classDistances(z *mat.Dense) *mat.Dense {
 	out := mat.NewDense(z.RawMatrix().Rows, len(t.names), nil)
 	out.Apply(func(int, int, float64) float64 { return math.MaxFloat64 }, out)
-	distanceRows(z, t.anchors, func(i int, to []float64) {
+	distancePoints(z, &t.anchorPoints, func(i int, to []float64) {
 		nearest := out.RawRowView(i)
 		for j, squared := range to {
 			nearest[t.group[j]] = min(nearest[t.group[j]], squared)

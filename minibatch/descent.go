@@ -47,7 +47,7 @@ func (d *descent) run(pull float64, splits int) (*candidate, error) {
 	steering := filter(r.g.labelled, func(source row) bool { return !source.held && r.g.fence.admits(source) && r.t.classOf(source) >= 0 })
 	for range splits {
 		rows := shuffled(d.rows, r.rng)
-		sp := split{rows: rows[:size], twins: first(rows[size:], size)}
+		sp := split{sample: sample{rows: rows[:size]}, twins: sample{rows: first(rows[size:], size)}}
 		memory := 0.0
 		if size < len(d.rows) {
 			copy(sp.rows, first(shuffled(steering, r.rng), size/16))
@@ -59,6 +59,7 @@ func (d *descent) run(pull float64, splits int) (*candidate, error) {
 		}
 		d.sums.Fade(memory)
 		d.sums.Add(basis.inputs(matrix(sp.rows)), goals, nil)
+		giveBack(goals)
 		if d.current, err = c.prior.regress(s, r.t, d.sums, basis.kernel, pull); err != nil {
 			return nil, fmt.Errorf("refit the map: %w", err)
 		}

@@ -2,9 +2,10 @@ package minibatch
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/otstream/otstream/internal/simd"
 )
 
 // fence tells outliers from the body of a sample: a row is outside when some
@@ -23,21 +24,27 @@ func newFence(rows []row) fence {
 	rows = thin(rows, 128)
 	d := len(rows[0].x)
 	f := fence{make([]float64, d), make([]float64, d)}
-	column, excess := make([]float64, len(rows)), make([]float64, len(rows))
+	columns, work, excess := borrow(d, len(rows)), make([]float64, len(rows)), make([]float64, len(rows))
+	defer giveBack(columns)
+	values := make([][]float64, len(rows))
+	for i, r := range rows {
+		values[i] = r.x
+	}
+	simd.ToRows(columns.RawMatrix().Data, len(rows), values)
 	for j := range d {
-		for i, r := range rows {
-			column[i] = r.x[j]
-		}
-		f.centre[j] = quantile(column, 0.5)
+		column, zeros := columns.RawRowView(j), 0
+		copy(work, column)
+		f.centre[j] = nth(work, len(work)/2)
 		for i, v := range column {
-			column[i] = math.Abs(v - f.centre[j])
+			if column[i] = math.Abs(v - f.centre[j]); v == f.centre[j] {
+				zeros++
+			}
 		}
-		sorted := slices.Clone(column)
-		slices.Sort(sorted)
-		if sorted[len(sorted)/2] == 0 {
+		if zeros > len(column)/2 {
 			continue
 		}
-		f.reach[j] = sorted[len(sorted)*9/10]
+		copy(work, column)
+		f.reach[j] = nth(work, len(work)*9/10)
 		for i, v := range column {
 			excess[i] = max(excess[i], v/f.reach[j])
 		}

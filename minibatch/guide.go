@@ -118,8 +118,12 @@ func pooled(old, fresh []row, limit, few int, halfLife float64) []row {
 	}
 	rows := slices.Concat(old, fresh)
 	if len(rows) > limit {
-		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.rank(halfLife), b.rank(halfLife)) })
-		rows = slices.Clone(rows[:limit])
+		ranks := make([]float64, len(rows))
+		for i, r := range rows {
+			ranks[i] = r.rank(halfLife)
+		}
+		bar := nth(ranks, limit-1)
+		rows = last(slices.DeleteFunc(rows, func(r row) bool { return r.rank(halfLife) > bar }), limit)
 		slices.SortStableFunc(rows, byTime)
 	}
 	if len(rows) == 0 {

@@ -149,11 +149,12 @@ func (l *Learner) couple(ctx context.Context, t *target, g *Guide, rows []row) e
 	if seen := g.seen[l.partition]; g.clock > 0 {
 		share = min(max(share, float64(l.state.admitted-seen)/memory), max(float64(seen)/float64(g.clock), 0.01), 1)
 	}
-	sp := newSplit(s, own, share, g.trainingRows(), g.labelled, l.rng)
+	sp := newSplit(s, own, share, t.fillingOf(g), g.labelled, l.rng)
 	goals, err := l.coupler.goals(ctx, s, t, g.model.recipe, g.prior, current, sp, l.rng)
 	if err != nil {
 		return err
 	}
+	defer giveBack(goals)
 	inputs := current.inputs(matrix(own))
 	if l.ownSums() == nil {
 		l.state.sums = moments.New(inputs.RawMatrix().Cols, l.state.features)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -20,6 +21,7 @@ type mapping struct {
 	gains          []float64  // the matrix, when it is diagonal
 	matrix         *mat.Dense // otherwise
 	kernel         *ot.Kernel
+	packed         atomic.Pointer[simd.Affine] // the matrix, once it has been applied
 }
 
 func identity(features int) *mapping {
@@ -40,14 +42,21 @@ func (m *mapping) inputs(x *mat.Dense) *mat.Dense {
 
 // apply returns the images of x's rows in a new matrix.
 func (m *mapping) apply(x *mat.Dense) *mat.Dense {
-	n, d := x.Dims()
-	out := mat.NewDense(n, d, nil)
-	if m.gains == nil {
-		simd.NewAffine(m.centre, m.matrix, m.offset).Apply(out, m.inputs(x))
-		return out
-	}
-	simd.Rescale(out, x, m.centre, m.gains, m.offset)
+	out := mat.NewDense(x.RawMatrix().Rows, len(m.offset), nil)
+	m.applyTo(out, x)
 	return out
+}
+
+// applyTo writes the images of x's rows to dst, which may be x.
+func (m *mapping) applyTo(dst, x *mat.Dense) {
+	if m.gains != nil {
+		simd.Rescale(dst, x, m.centre, m.gains, m.offset)
+		return
+	}
+	if m.packed.Load() == nil {
+		m.packed.Store(simd.NewAffine(m.centre, m.matrix, m.offset))
+	}
+	m.packed.Load().Apply(dst, m.inputs(x))
 }
 
 // affine returns m over the given number of inputs. Those beyond its own have no effect.

@@ -94,7 +94,10 @@ func matrix(rows []row) *mat.Dense {
 
 // pick copies the given rows of m, of which there is at least one.
 func pick(m *mat.Dense, index []int) *mat.Dense {
-	out := mat.NewDense(len(index), m.RawMatrix().Cols, nil)
+	return pickTo(mat.NewDense(len(index), m.RawMatrix().Cols, nil), m, index)
+}
+
+func pickTo(out, m *mat.Dense, index []int) *mat.Dense {
 	for i, j := range index {
 		copy(out.RawRowView(i), m.RawRowView(j))
 	}
@@ -109,8 +112,11 @@ func head(m *mat.Dense, n int) *mat.Dense {
 
 func filter[T any](all []T, keep func(T) bool) []T {
 	var kept []T
-	for _, v := range all {
+	for i, v := range all {
 		if keep(v) {
+			if kept == nil {
+				kept = make([]T, 0, len(all)-i)
+			}
 			kept = append(kept, v)
 		}
 	}

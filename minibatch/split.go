@@ -16,31 +16,26 @@ import (
 
 // split is the source side of one transport problem.
 type split struct {
-	rows   []row     // those to learn from come first
+	sample           // the rows to learn from come first
 	masses []float64 // nil when equal
-	twins  []row     // other source rows, for debiasing
+	twins  sample    // other source rows, for debiasing
 }
 
 // newSplit gives own rows the stated share of the mass, and fills the split up
 // from the pool. A few labelled rows go with the filling, to steer it.
-func newSplit(s Settings, own []row, share float64, pool, labelled []row, rng *rand.Rand) split {
+func newSplit(s Settings, own []row, share float64, pool *filling, labelled []row, rng *rand.Rand) split {
 	taken := make(map[uint64]bool, len(own))
 	for _, r := range own {
 		taken[r.id()] = true
 	}
-	var others []row
-	for _, i := range rng.Perm(len(pool)) {
-		if len(others) < 2*s.SplitRows && !taken[pool[i].id()] {
-			others = append(others, pool[i])
-		}
-	}
+	others := first(slices.DeleteFunc(rng.Perm(len(pool.rows)), func(i int) bool { return taken[pool.ids[i]] }), 2*s.SplitRows)
 	fill := min(int(float64(s.SplitRows)*(1-share)), len(others)/2)
-	sp := split{rows: slices.Concat(own, others[:fill]), twins: first(others[fill:], s.SplitRows)}
+	sp := split{sample: sample{rows: own}, twins: pool.sample(nil, first(others[fill:], s.SplitRows))}
 	if fill == 0 {
 		return sp
 	}
-	steering := filter(labelled, func(r row) bool { return !r.held && !taken[r.id()] })
-	copy(sp.rows[len(own):], first(shuffled(steering, rng), fill/16))
+	steering := first(shuffled(filter(labelled, func(r row) bool { return !r.held && !taken[r.id()] }), rng), fill/16)
+	sp.sample = pool.sample(slices.Concat(own, steering), others[len(steering):fill])
 	sp.masses = slices.Concat(
 		slices.Repeat([]float64{share / float64(len(own))}, len(own)),
 		slices.Repeat([]float64{(1 - share) / float64(fill)}, fill))
@@ -52,15 +47,16 @@ type coupler struct {
 	exact ot.ExactSolver
 }
 
-// goals returns where transport sends each row of the split, in raw target units.
+// goals returns where transport sends each row of the split, in raw target
+// units and in a borrowed matrix.
 //
 // A row's partner in a small sample is a noisy neighbour, nearer the middle
 // than the row, so a regression on partners shrinks the data. Matching the
 // mapped rows p to other mapped source rows has the same bias and nothing else:
 // the goal is p + B − B′, with B and B′ the barycentres among target rows and twins.
 func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, prior, current *mapping, sp split, rng *rand.Rand) (*mat.Dense, error) {
-	x := matrix(sp.rows)
-	p := problem{mapped: t.standardise(current.apply(x)), masses: sp.masses, classes: make([]int, len(sp.rows))}
+	p := problem{mapped: sp.place(t, current), masses: sp.masses, classes: make([]int, len(sp.rows))}
+	defer giveBack(p.mapped)
 	numbers := map[string]int{}
 	for i, source := range sp.rows {
 		if _, ok := numbers[source.label]; !ok {
@@ -69,19 +65,20 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 		p.classes[i], p.labels = t.classOf(source), append(p.labels, numbers[source.label])
 	}
 	if s.LambdaGamma > 0 || s.Steps > 0 {
-		p.origin = t.standardise(prior.apply(x))
+		p.origin = t.standardise(prior.apply(matrix(sp.rows)))
 	}
-	debias := s.Debias && len(sp.twins) > 0
+	debias := s.Debias && len(sp.twins.rows) > 0
 	count := s.SplitRows
 	if debias {
-		count = min(len(sp.twins), len(t.fair))
+		count = min(len(sp.twins.rows), len(t.fair))
 	}
 	if sp.masses == nil && len(t.fair) > s.SplitRows {
 		count = min(count, len(sp.rows))
 	}
 	var twins *mat.Dense
-	if len(sp.twins) > 0 {
-		twins = t.standardise(current.apply(matrix(sp.twins)))
+	if len(sp.twins.rows) > 0 {
+		twins = sp.twins.place(t, current)
+		defer giveBack(twins)
 	}
 	var mix []float64
 	if r.remix && twins != nil {
@@ -93,7 +90,9 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 	for k, j := range drawn {
 		groups[k] = t.group[j]
 	}
-	goals, err := c.barycentres(ctx, s, p, pick(t.y, drawn), groups)
+	y := pickTo(borrow(len(drawn), len(t.unit)), t.y, drawn)
+	defer giveBack(y)
+	goals, err := c.barycentres(ctx, s, p, y, groups)
 	if err != nil {
 		return nil, err
 	}
@@ -106,8 +105,9 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 		if err != nil {
 			return nil, err
 		}
-		goals.Sub(goals, biased)
-		goals.Add(goals, p.mapped)
+		simd.AddScaled(goals.RawMatrix().Data, -1, biased.RawMatrix().Data)
+		simd.AddScaled(goals.RawMatrix().Data, 1, p.mapped.RawMatrix().Data)
+		giveBack(biased)
 	}
 	return t.restore(goals), nil
 }
@@ -152,13 +152,15 @@ type problem struct {
 	labels  []int // the source's own labels, numbered
 }
 
-// barycentres couples p to the rows y, whose groups may be nil, and returns each source row's barycentre.
+// barycentres couples p to the rows y, whose groups may be nil, and returns each
+// source row's barycentre in a borrowed matrix.
 func (c *coupler) barycentres(ctx context.Context, s Settings, p problem, y *mat.Dense, groups []int) (*mat.Dense, error) {
 	coupling, err := c.solve(ctx, s, p, y, groups)
 	if err != nil {
 		return nil, fmt.Errorf("couple a split: %w", err)
 	}
-	out := mat.DenseCopyOf(p.mapped)
+	out := borrow(p.mapped.Dims())
+	out.Copy(p.mapped)
 	coupling.BarycentresTo(out, y)
 	if s.Coupling == couplingPartial || s.Coupling == couplingUnbalanced {
 		// Mass that is not moved stays where the current map puts it.
@@ -181,6 +183,7 @@ func (c *coupler) solve(ctx context.Context, s Settings, p problem, y *mat.Dense
 		return solution.Coupling, err
 	}
 	cost, usual := p.cost(s, y, groups)
+	defer giveBack(cost)
 	var solution ot.Solution
 	var err error
 	// A split is one noisy draw among many, so a loose tolerance does no harm.
@@ -216,7 +219,9 @@ func (c *coupler) assign(ctx context.Context, cost *mat.Dense, masses []float64)
 			drawn = append(drawn, i)
 		}
 	}
-	solution, err := c.exact.Solve(ctx, pick(cost, drawn), nil, nil)
+	square := pickTo(borrow(len(drawn), m), cost, drawn)
+	defer giveBack(square)
+	solution, err := c.exact.Solve(ctx, square, nil, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -226,24 +231,23 @@ func (c *coupler) assign(ctx context.Context, cost *mat.Dense, masses []float64)
 		entries, matched[e.Source] = append(entries, e), true
 	}
 	for i := range n {
-		if prices := cost.RawRowView(i); !matched[i] {
-			simd.AddScaled(prices, -1, solution.TargetDuals)
-			entries = append(entries, ot.Entry{Source: i, Target: floats.MinIdx(prices), Mass: 1})
+		if !matched[i] {
+			_, cheapest := simd.Least(cost.RawRowView(i), solution.TargetDuals, math.Inf(1))
+			entries = append(entries, ot.Entry{Source: i, Target: cheapest, Mass: 1})
 		}
 	}
 	return ot.NewSparseCoupling(n, m, entries)
 }
 
-// cost returns ‖T(x) − y‖² + d·λγ·C / max C and its mean. A labelled row pays extra to leave its class.
+// cost returns ‖T(x) − y‖² + d·λγ·C / max C in a borrowed matrix, and its mean.
+// A labelled row pays extra to leave its class.
 func (p problem) cost(s Settings, y *mat.Dense, groups []int) (cost *mat.Dense, usual float64) {
-	n, d := p.mapped.Dims()
-	m, _ := y.Dims()
-	cost = mat.NewDense(n, m, nil)
-	simd.SquaredDistances(cost, p.mapped, y)
+	m, d := y.Dims()
+	cost = squaredDistances(p.mapped, y)
 	values := cost.RawMatrix().Data
 	if s.LambdaGamma > 0 {
-		travel := mat.NewDense(n, m, nil)
-		simd.SquaredDistances(travel, p.origin, y)
+		travel := squaredDistances(p.origin, y)
+		defer giveBack(travel)
 		_, most := simd.Bounds(travel.RawMatrix().Data)
 		simd.AddScaled(values, float64(d)*s.LambdaGamma/math.Max(most, 1e-12), travel.RawMatrix().Data)
 	}

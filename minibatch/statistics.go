@@ -5,10 +5,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
-
-	"github.com/otstream/otstream/internal/simd"
 )
 
 func square(v float64) float64 { return v * v }
@@ -19,9 +16,31 @@ func mean(values []float64) float64 { return floats.Sum(values) / float64(max(1,
 
 // quantile returns a member of values, which is not empty.
 func quantile(values []float64, q float64) float64 {
-	sorted := slices.Clone(values)
-	slices.Sort(sorted)
-	return sorted[int(q*float64(len(sorted)-1)+0.5)]
+	return nth(slices.Clone(values), int(q*float64(len(values)-1)+0.5))
+}
+
+// nth returns the value that sorting would put at index k, and reorders values (Hoare, 1961).
+func nth(values []float64, k int) float64 {
+	for rounds := 0; len(values) > 8 && rounds < 64; rounds++ {
+		a, b, c := values[0], values[len(values)/2], values[len(values)-1]
+		pivot, below := max(min(a, b), min(max(a, b), c)), 0
+		for i, v := range values {
+			// Swapping every value spares a branch that cannot be predicted.
+			if values[i], values[below] = values[below], v; v < pivot {
+				below++
+			}
+		}
+		if below == 0 {
+			break // many values are equal
+		}
+		if k < below {
+			values = values[:below]
+		} else {
+			values, k = values[below:], k-below
+		}
+	}
+	slices.Sort(values)
+	return values[k]
 }
 
 // standardError is that of the mean of values. Fewer than eight prove nothing.
@@ -85,33 +104,4 @@ func (sp spread) merged(other spread) spread {
 		out.variance[f] = (1-share)*(sp.variance[f]+share*step*step) + share*other.variance[f]
 	}
 	return out
-}
-
-// distanceRows calls visit with the squared distances from each row of x to all rows of y.
-func distanceRows(x, y *mat.Dense, visit func(i int, squared []float64)) {
-	const block = 64
-	n, d := x.Dims()
-	space := mat.NewDense(min(n, block), y.RawMatrix().Rows, nil)
-	for start := 0; start < n; start += block {
-		end := min(n, start+block)
-		simd.SquaredDistances(head(space, end-start), x.Slice(start, end, 0, d).(*mat.Dense), y)
-		for i := start; i < end; i++ {
-			visit(i, space.RawRowView(i-start))
-		}
-	}
-}
-
-// nearestRows returns, for each row of x, the nearest row of y and the squared
-// distance to it. With others, x is the head of y and a row is not its own nearest.
-func nearestRows(x, y *mat.Dense, others bool) (nearest []int, squared []float64) {
-	n, _ := x.Dims()
-	nearest, squared = make([]int, n), make([]float64, n)
-	distanceRows(x, y, func(i int, to []float64) {
-		if others && len(to) > 1 {
-			to[i] = math.Inf(1)
-		}
-		squared[i], _ = simd.Bounds(to)
-		nearest[i] = max(0, slices.Index(to, squared[i]))
-	})
-	return nearest, squared
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -17,6 +18,8 @@ const (
 	anchorRows = 1024
 	// clusters is the number of groups that stand in for the classes of an unlabelled target.
 	clusters = 12
+	// farthest bounds standard space, so that the squared distances of a wild row fit a float32.
+	farthest = 1e15
 )
 
 // target is a Reference made ready for use. Its standard space, in which all
@@ -27,6 +30,9 @@ type target struct {
 	unit   []float64
 	alike  bool // the features share one unit
 	raw    []row
+	// These turn standardising into a rescaling.
+	perUnit, zeros []float64
+	filling        atomic.Pointer[filling]
 
 	// y holds the rows, less outliers, in standard space and in random order:
 	// fair anchors, then the rows of rare classes, then the other fair rows.
@@ -34,8 +40,9 @@ type target struct {
 	fair          []int
 	fairAnchors   int
 	anchors       *mat.Dense // the head of y, down to the last rare row
-	labelled      bool       // groups are classes, not clusters
-	names         []string   // of the groups
+	anchorPoints  simd.Points
+	labelled      bool     // groups are classes, not clusters
+	names         []string // of the groups
 	groupOf       map[string]int
 	group         []int     // of each row of y
 	members       [][]int   // of each group
@@ -52,6 +59,9 @@ func newTarget(r *Reference, scale string) *target {
 	fair := newFence(r.fair).inside(r.fair)
 	t.spread = spreadOf(fair)
 	t.unit, t.alike = units(fair, t.spread, scale)
+	for _, unit := range t.unit {
+		t.perUnit, t.zeros = append(t.perUnit, 1/unit), append(t.zeros, 0)
+	}
 
 	t.fairAnchors = min(len(fair), anchorRows)
 	rare := r.rare(len(r.fair))
@@ -67,6 +77,7 @@ func newTarget(r *Reference, scale string) *target {
 	}
 	t.y = t.standardise(matrix(rows))
 	t.anchors = head(t.y, t.fairAnchors+len(rare))
+	t.anchorPoints.Set(t.anchors)
 	t.findGroups(rows)
 	t.measureSpacing()
 	return t
@@ -74,12 +85,15 @@ func newTarget(r *Reference, scale string) *target {
 
 // standardise takes raw target values to standard space, in place.
 func (t *target) standardise(m *mat.Dense) *mat.Dense {
+	simd.Rescale(m, m, t.spread.mean, t.perUnit, t.zeros)
 	for i := range m.RawMatrix().Rows {
 		values := m.RawRowView(i)
+		if lo, hi := simd.Bounds(values); -farthest < lo && hi < farthest {
+			continue
+		}
 		for f, v := range values {
-			// The bound keeps the squared distances of a wild row finite.
-			if values[f] = (v - t.spread.mean[f]) / t.unit[f]; !(math.Abs(values[f]) < 1e50) {
-				values[f] = 1e50
+			if !(math.Abs(v) < farthest) {
+				values[f] = farthest
 			}
 		}
 	}
@@ -88,10 +102,7 @@ func (t *target) standardise(m *mat.Dense) *mat.Dense {
 
 // restore undoes standardise, in place.
 func (t *target) restore(m *mat.Dense) *mat.Dense {
-	for i := range m.RawMatrix().Rows {
-		floats.Mul(m.RawRowView(i), t.unit)
-		floats.Add(m.RawRowView(i), t.spread.mean)
-	}
+	simd.Rescale(m, m, t.zeros, t.unit, t.spread.mean)
 	return m
 }
 
@@ -185,7 +196,7 @@ func (t *target) findGroups(rows []row) {
 }
 
 func (t *target) measureSpacing() {
-	nearest, squared := nearestRows(t.anchors, t.anchors, true)
+	nearest, squared := nearestPoints(t.anchors, &t.anchorPoints, true)
 	t.floor = max(1e-4*quantile(squared, 0.5), 1e-6)
 	logs := t.logDistances(squared)
 	t.spacing, t.reach = t.groupMeans(logs), quantile(logs, 0.99)
@@ -219,7 +230,7 @@ func (t *target) groupMeans(values []float64) []float64 {
 
 // locate returns, for rows in standard space, the group of the nearest anchor and the log distance to it.
 func (t *target) locate(z *mat.Dense) (groups []int, logDistances []float64) {
-	groups, squared := nearestRows(z, t.anchors, false)
+	groups, squared := nearestPoints(z, &t.anchorPoints, false)
 	for i, j := range groups {
 		groups[i] = t.group[j]
 	}

@@ -7,8 +7,11 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/simd"
 )
 
 const formatVersion = 1
@@ -23,12 +26,17 @@ type wire struct {
 	err     error
 }
 
+// writers keep their buffers, which would otherwise grow to megabytes step by step.
+var writers = sync.Pool{New: func() any { return new(wire) }}
+
 func marshal(magic string, layout func(*wire)) ([]byte, error) {
-	w := &wire{data: binary.LittleEndian.AppendUint32([]byte(magic), formatVersion)}
+	w := writers.Get().(*wire)
+	defer writers.Put(w)
+	*w = wire{data: binary.LittleEndian.AppendUint32(append(w.data[:0], magic...), formatVersion)}
 	if layout(w); w.err != nil {
 		return nil, w.err
 	}
-	return binary.LittleEndian.AppendUint32(w.data, crc32.Checksum(w.data, castagnoli)), nil
+	return slices.Clone(binary.LittleEndian.AppendUint32(w.data, crc32.Checksum(w.data, castagnoli))), nil
 }
 
 func unmarshal(name, magic string, data []byte, layout func(*wire)) error {
@@ -132,8 +140,10 @@ func (w *wire) vector(v *[]float64, n int) {
 			w.data = binary.LittleEndian.AppendUint32(w.data, math.Float32bits(float32(x)))
 		}
 	case !w.reading:
-		for _, x := range *v {
-			w.data = binary.LittleEndian.AppendUint64(w.data, math.Float64bits(x))
+		start := len(w.data)
+		w.data = slices.Grow(w.data, 8*len(*v))[:start+8*len(*v)]
+		for i, x := range *v {
+			binary.LittleEndian.PutUint64(w.data[start+8*i:], math.Float64bits(x))
 		}
 	case narrow && w.holds(4*n):
 		*v = make([]float64, n)
@@ -142,15 +152,15 @@ func (w *wire) vector(v *[]float64, n int) {
 		}
 	case !narrow && w.holds(8*n):
 		*v = make([]float64, n)
-		for i := range *v {
-			(*v)[i] = math.Float64frombits(binary.LittleEndian.Uint64(w.take(8)))
+		for i, values, data := 0, *v, w.take(8*n); i < n; i++ {
+			values[i] = math.Float64frombits(binary.LittleEndian.Uint64(data[8*i:]))
 		}
 	}
 }
 
 func (w *wire) finiteVector(v *[]float64, n int) {
 	w.vector(v, n)
-	w.need(!slices.ContainsFunc(*v, func(x float64) bool { return !finite(x) }), "a value is not finite")
+	w.need(simd.Finite(*v), "a value is not finite")
 }
 
 // matrix is a vector per row. Of a symmetric one, each row stops at the diagonal.

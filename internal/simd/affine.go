@@ -31,16 +31,15 @@ type affineKernels[T float] struct {
 
 // setWeights packs w. A map that only shifts and scales each feature, as the
 // priors do, is then applied in O(d) a row.
-func (a *affine[T]) setWeights(w *mat.Dense) {
-	a.w.pack(operandOf(w))
-	in, out := w.Dims()
-	for i := 0; in == out && i < in; i++ {
-		row, nonzero := w.RawRowView(i), func(v float64) bool { return v != 0 }
+func (a *affine[T]) setWeights(w operand[T]) {
+	a.w.pack(w)
+	for i := 0; w.rows == w.cols && i < w.rows; i++ {
+		row, nonzero := w.data[i*w.row:][:w.cols], func(v T) bool { return v != 0 }
 		if slices.ContainsFunc(row[:i], nonzero) || slices.ContainsFunc(row[i+1:], nonzero) {
 			a.gains = nil
 			return
 		}
-		a.gains = append(a.gains, T(row[i]))
+		a.gains = append(a.gains, row[i])
 	}
 }
 
@@ -49,7 +48,7 @@ func NewAffine(centre []float64, w *mat.Dense, offset []float64) *Affine {
 	in, out := w.Dims()
 	mustAgree((centre == nil || len(centre) == in) && (offset == nil || len(offset) == out))
 	a := new(Affine)
-	a.wide.setWeights(w)
+	a.wide.setWeights(operandOf(w))
 	a.wide.centre, a.wide.offset = make([]float64, in), make([]float64, padded[float64](out))
 	copy(a.wide.centre, centre)
 	copy(a.wide.offset, offset)
@@ -65,7 +64,7 @@ func (a *Affine) toFloat32() *affine[float32] {
 	if slices.ContainsFunc(a.wide.w.data, func(v float64) bool { return v != 0 && math.Abs(v) < leastNormal32 }) {
 		return nil
 	}
-	n.setWeights(a.Weights())
+	n.setWeights(rounded(new([]float32), operandOf(a.Weights())))
 	centre, image := mat.NewDense(1, in, nil), mat.NewDense(1, out, nil)
 	for k, v := range a.wide.centre {
 		n.centre[k] = float32(v)

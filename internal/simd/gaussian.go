@@ -30,7 +30,7 @@ func (g *Gaussian) Apply(dst, x *mat.Dense) {
 	defer scratch64.Put(s)
 	for first := 0; first < in.rows; first += batchRows {
 		values := out.slice(first, batchRows)
-		g.landmarks.sweep(active.distances, values, g.standardise(&s.rows, in.slice(first, batchRows)), nil, &s.edge)
+		g.landmarks.sweep(active.distances64, values, g.standardise(&s.rows, in.slice(first, batchRows)), nil, &s.edge)
 		for i := range values.rows {
 			row := values.data[i*values.row:][:values.cols]
 			Exp(row, row, -0.5)

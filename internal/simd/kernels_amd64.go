@@ -29,16 +29,28 @@ func multiply32Wide(c *float32, cRow int, a *float32, aRow int, aStep int, b *fl
 func multiply32Rows1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distancesRows6(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func distances64Rows6(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distancesRows4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func distances64Rows4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distancesWide(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func distances64Wide(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distancesRows1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func distances64Rows1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances32Rows6(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances32Rows4(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances32Wide(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances32Rows1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
 
 //go:noescape
 func centre64AVX2(dst []float64, x []float64, rows int, stride int, centre []float64)
@@ -54,6 +66,12 @@ func rescale64AVX2(dst []float64, x []float64, centre []float64, gains []float64
 
 //go:noescape
 func rescale32AVX2(dst []float32, x []float32, centre []float32, gains []float32, offset []float32)
+
+//go:noescape
+func toFloat32AVX2(dst []float32, x []float64)
+
+//go:noescape
+func toFloat64AVX2(dst []float64, x []float32)
 
 //go:noescape
 func toRows64AVX2(x []float64, stride int, a []float64, b []float64, c []float64, d []float64)

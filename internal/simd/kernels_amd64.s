@@ -1414,9 +1414,9 @@ skip64:
 	VZEROUPPER
 	RET
 
-// func distancesRows6(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+// func distances64Rows6(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·distancesRows6(SB), NOSPLIT, $0-89
+TEXT ·distances64Rows6(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
 	MOVQ aRow+24(FP), DX
@@ -1726,9 +1726,9 @@ skip72:
 	VZEROUPPER
 	RET
 
-// func distancesRows4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+// func distances64Rows4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·distancesRows4(SB), NOSPLIT, $0-89
+TEXT ·distances64Rows4(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
 	MOVQ aRow+24(FP), DX
@@ -1962,9 +1962,9 @@ skip80:
 	VZEROUPPER
 	RET
 
-// func distancesWide(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+// func distances64Wide(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·distancesWide(SB), NOSPLIT, $0-89
+TEXT ·distances64Wide(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
 	MOVQ aRow+24(FP), DX
@@ -2162,9 +2162,9 @@ skip88:
 	VZEROUPPER
 	RET
 
-// func distancesRows1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+// func distances64Rows1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·distancesRows1(SB), NOSPLIT, $0-89
+TEXT ·distances64Rows1(SB), NOSPLIT, $0-89
 	MOVQ c+0(FP), AX
 	MOVQ a+16(FP), CX
 	MOVQ aRow+24(FP), DX
@@ -2269,6 +2269,861 @@ skip96:
 	VZEROUPPER
 	RET
 
+// func distances32Rows6(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·distances32Rows6(SB), NOSPLIT, $0-89
+	MOVQ c+0(FP), AX
+	MOVQ a+16(FP), CX
+	MOVQ aRow+24(FP), DX
+	MOVQ aStep+32(FP), BX
+	MOVQ down+64(FP), SI
+
+repeat97:
+	MOVQ b+40(FP), DI
+	XORQ R8, R8
+	MOVQ across+72(FP), R9
+
+repeat98:
+	VXORPD  Y0, Y0, Y0
+	VXORPD  Y1, Y1, Y1
+	VXORPD  Y2, Y2, Y2
+	VXORPD  Y3, Y3, Y3
+	VXORPD  Y4, Y4, Y4
+	VXORPD  Y5, Y5, Y5
+	VXORPD  Y6, Y6, Y6
+	VXORPD  Y7, Y7, Y7
+	VXORPD  Y8, Y8, Y8
+	VXORPD  Y9, Y9, Y9
+	VXORPD  Y10, Y10, Y10
+	VXORPD  Y11, Y11, Y11
+	MOVBQZX resume+88(FP), R10
+	TESTQ   R10, R10
+	JZ      skip99
+	MOVQ    AX, R10
+	MOVQ    cRow+8(FP), R11
+	VMOVUPD (R10)(R8*1), Y0
+	VMOVUPD 32(R10)(R8*1), Y1
+	ADDQ    R11, R10
+	VMOVUPD (R10)(R8*1), Y2
+	VMOVUPD 32(R10)(R8*1), Y3
+	ADDQ    R11, R10
+	VMOVUPD (R10)(R8*1), Y4
+	VMOVUPD 32(R10)(R8*1), Y5
+	ADDQ    R11, R10
+	VMOVUPD (R10)(R8*1), Y6
+	VMOVUPD 32(R10)(R8*1), Y7
+	ADDQ    R11, R10
+	VMOVUPD (R10)(R8*1), Y8
+	VMOVUPD 32(R10)(R8*1), Y9
+	ADDQ    R11, R10
+	VMOVUPD (R10)(R8*1), Y10
+	VMOVUPD 32(R10)(R8*1), Y11
+
+skip99:
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       R10, R12
+	LEAQ       (R12)(DX*2), R12
+	LEAQ       (R12)(DX*1), R12
+	MOVQ       depth+80(FP), R13
+	SHRQ       $0x02, R13
+	TESTQ      R13, R13
+	JZ         skip100
+
+repeat101:
+	VMOVUPD      (R11), Y12
+	VMOVUPD      32(R11), Y13
+	VBROADCASTSS (R10), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y1
+	VBROADCASTSS (R10)(DX*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y3
+	VBROADCASTSS (R10)(DX*2), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y4
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y5
+	VBROADCASTSS (R12), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y6
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y7
+	VBROADCASTSS (R12)(DX*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y8
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y9
+	VBROADCASTSS (R12)(DX*2), Y14
+	VSUBPS       Y12, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VSUBPS       Y13, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	ADDQ         BX, R10
+	ADDQ         BX, R12
+	VMOVUPD      64(R11), Y12
+	VMOVUPD      96(R11), Y13
+	VBROADCASTSS (R10), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y1
+	VBROADCASTSS (R10)(DX*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y3
+	VBROADCASTSS (R10)(DX*2), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y4
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y5
+	VBROADCASTSS (R12), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y6
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y7
+	VBROADCASTSS (R12)(DX*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y8
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y9
+	VBROADCASTSS (R12)(DX*2), Y14
+	VSUBPS       Y12, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VSUBPS       Y13, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	ADDQ         BX, R10
+	ADDQ         BX, R12
+	VMOVUPD      128(R11), Y12
+	VMOVUPD      160(R11), Y13
+	VBROADCASTSS (R10), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y1
+	VBROADCASTSS (R10)(DX*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y3
+	VBROADCASTSS (R10)(DX*2), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y4
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y5
+	VBROADCASTSS (R12), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y6
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y7
+	VBROADCASTSS (R12)(DX*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y8
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y9
+	VBROADCASTSS (R12)(DX*2), Y14
+	VSUBPS       Y12, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VSUBPS       Y13, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	ADDQ         BX, R10
+	ADDQ         BX, R12
+	VMOVUPD      192(R11), Y12
+	VMOVUPD      224(R11), Y13
+	VBROADCASTSS (R10), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y1
+	VBROADCASTSS (R10)(DX*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y3
+	VBROADCASTSS (R10)(DX*2), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y4
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y5
+	VBROADCASTSS (R12), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y6
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y7
+	VBROADCASTSS (R12)(DX*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y8
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y9
+	VBROADCASTSS (R12)(DX*2), Y14
+	VSUBPS       Y12, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VSUBPS       Y13, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	ADDQ         BX, R10
+	ADDQ         BX, R12
+	ADDQ         $0x00000100, R11
+	DECQ         R13
+	JNZ          repeat101
+
+skip100:
+	MOVQ  depth+80(FP), R13
+	ANDQ  $0x03, R13
+	TESTQ R13, R13
+	JZ    skip102
+
+repeat103:
+	VMOVUPD      (R11), Y12
+	VMOVUPD      32(R11), Y13
+	VBROADCASTSS (R10), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y1
+	VBROADCASTSS (R10)(DX*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y3
+	VBROADCASTSS (R10)(DX*2), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y4
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y5
+	VBROADCASTSS (R12), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y6
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y7
+	VBROADCASTSS (R12)(DX*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y8
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y9
+	VBROADCASTSS (R12)(DX*2), Y14
+	VSUBPS       Y12, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VSUBPS       Y13, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	ADDQ         BX, R10
+	ADDQ         BX, R12
+	ADDQ         $0x00000040, R11
+	DECQ         R13
+	JNZ          repeat103
+
+skip102:
+	MOVQ   bias+56(FP), R10
+	TESTQ  R10, R10
+	JZ     skip104
+	VADDPS (R10)(R8*1), Y0, Y0
+	VADDPS 32(R10)(R8*1), Y1, Y1
+	VADDPS (R10)(R8*1), Y2, Y2
+	VADDPS 32(R10)(R8*1), Y3, Y3
+	VADDPS (R10)(R8*1), Y4, Y4
+	VADDPS 32(R10)(R8*1), Y5, Y5
+	VADDPS (R10)(R8*1), Y6, Y6
+	VADDPS 32(R10)(R8*1), Y7, Y7
+	VADDPS (R10)(R8*1), Y8, Y8
+	VADDPS 32(R10)(R8*1), Y9, Y9
+	VADDPS (R10)(R8*1), Y10, Y10
+	VADDPS 32(R10)(R8*1), Y11, Y11
+
+skip104:
+	MOVQ    AX, R10
+	MOVQ    cRow+8(FP), R11
+	VMOVUPD Y0, (R10)(R8*1)
+	VMOVUPD Y1, 32(R10)(R8*1)
+	ADDQ    R11, R10
+	VMOVUPD Y2, (R10)(R8*1)
+	VMOVUPD Y3, 32(R10)(R8*1)
+	ADDQ    R11, R10
+	VMOVUPD Y4, (R10)(R8*1)
+	VMOVUPD Y5, 32(R10)(R8*1)
+	ADDQ    R11, R10
+	VMOVUPD Y6, (R10)(R8*1)
+	VMOVUPD Y7, 32(R10)(R8*1)
+	ADDQ    R11, R10
+	VMOVUPD Y8, (R10)(R8*1)
+	VMOVUPD Y9, 32(R10)(R8*1)
+	ADDQ    R11, R10
+	VMOVUPD Y10, (R10)(R8*1)
+	VMOVUPD Y11, 32(R10)(R8*1)
+	ADDQ    $0x00000040, R8
+	MOVQ    bPanel+48(FP), R10
+	LEAQ    (DI)(R10*1), DI
+	DECQ    R9
+	JNZ     repeat98
+	MOVQ    cRow+8(FP), DI
+	LEAQ    (AX)(DI*4), AX
+	LEAQ    (AX)(DI*2), AX
+	LEAQ    (CX)(DX*4), CX
+	LEAQ    (CX)(DX*2), CX
+	DECQ    SI
+	JNZ     repeat97
+	VZEROUPPER
+	RET
+
+// func distances32Rows4(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·distances32Rows4(SB), NOSPLIT, $0-89
+	MOVQ c+0(FP), AX
+	MOVQ a+16(FP), CX
+	MOVQ aRow+24(FP), DX
+	MOVQ aStep+32(FP), BX
+	MOVQ down+64(FP), SI
+
+repeat105:
+	MOVQ b+40(FP), DI
+	XORQ R8, R8
+	MOVQ across+72(FP), R9
+
+repeat106:
+	VXORPD  Y0, Y0, Y0
+	VXORPD  Y1, Y1, Y1
+	VXORPD  Y2, Y2, Y2
+	VXORPD  Y3, Y3, Y3
+	VXORPD  Y4, Y4, Y4
+	VXORPD  Y5, Y5, Y5
+	VXORPD  Y6, Y6, Y6
+	VXORPD  Y7, Y7, Y7
+	MOVBQZX resume+88(FP), R10
+	TESTQ   R10, R10
+	JZ      skip107
+	MOVQ    AX, R10
+	MOVQ    cRow+8(FP), R11
+	VMOVUPD (R10)(R8*1), Y0
+	VMOVUPD 32(R10)(R8*1), Y1
+	ADDQ    R11, R10
+	VMOVUPD (R10)(R8*1), Y2
+	VMOVUPD 32(R10)(R8*1), Y3
+	ADDQ    R11, R10
+	VMOVUPD (R10)(R8*1), Y4
+	VMOVUPD 32(R10)(R8*1), Y5
+	ADDQ    R11, R10
+	VMOVUPD (R10)(R8*1), Y6
+	VMOVUPD 32(R10)(R8*1), Y7
+
+skip107:
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	ADDQ       R11, R10
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       R10, R12
+	LEAQ       (R12)(DX*2), R12
+	LEAQ       (R12)(DX*1), R12
+	MOVQ       depth+80(FP), R13
+	SHRQ       $0x02, R13
+	TESTQ      R13, R13
+	JZ         skip108
+
+repeat109:
+	VMOVUPD      (R11), Y8
+	VMOVUPD      32(R11), Y9
+	VBROADCASTSS (R10), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y0
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y1
+	VBROADCASTSS (R10)(DX*1), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y2
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y3
+	VBROADCASTSS (R10)(DX*2), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y4
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y5
+	VBROADCASTSS (R12), Y10
+	VSUBPS       Y8, Y10, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VSUBPS       Y9, Y10, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         BX, R10
+	ADDQ         BX, R12
+	VMOVUPD      64(R11), Y8
+	VMOVUPD      96(R11), Y9
+	VBROADCASTSS (R10), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y0
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y1
+	VBROADCASTSS (R10)(DX*1), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y2
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y3
+	VBROADCASTSS (R10)(DX*2), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y4
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y5
+	VBROADCASTSS (R12), Y10
+	VSUBPS       Y8, Y10, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VSUBPS       Y9, Y10, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         BX, R10
+	ADDQ         BX, R12
+	VMOVUPD      128(R11), Y8
+	VMOVUPD      160(R11), Y9
+	VBROADCASTSS (R10), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y0
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y1
+	VBROADCASTSS (R10)(DX*1), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y2
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y3
+	VBROADCASTSS (R10)(DX*2), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y4
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y5
+	VBROADCASTSS (R12), Y10
+	VSUBPS       Y8, Y10, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VSUBPS       Y9, Y10, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         BX, R10
+	ADDQ         BX, R12
+	VMOVUPD      192(R11), Y8
+	VMOVUPD      224(R11), Y9
+	VBROADCASTSS (R10), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y0
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y1
+	VBROADCASTSS (R10)(DX*1), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y2
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y3
+	VBROADCASTSS (R10)(DX*2), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y4
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y5
+	VBROADCASTSS (R12), Y10
+	VSUBPS       Y8, Y10, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VSUBPS       Y9, Y10, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         BX, R10
+	ADDQ         BX, R12
+	ADDQ         $0x00000100, R11
+	DECQ         R13
+	JNZ          repeat109
+
+skip108:
+	MOVQ  depth+80(FP), R13
+	ANDQ  $0x03, R13
+	TESTQ R13, R13
+	JZ    skip110
+
+repeat111:
+	VMOVUPD      (R11), Y8
+	VMOVUPD      32(R11), Y9
+	VBROADCASTSS (R10), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y0
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y1
+	VBROADCASTSS (R10)(DX*1), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y2
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y3
+	VBROADCASTSS (R10)(DX*2), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y4
+	VSUBPS       Y9, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y5
+	VBROADCASTSS (R12), Y10
+	VSUBPS       Y8, Y10, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VSUBPS       Y9, Y10, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         BX, R10
+	ADDQ         BX, R12
+	ADDQ         $0x00000040, R11
+	DECQ         R13
+	JNZ          repeat111
+
+skip110:
+	MOVQ   bias+56(FP), R10
+	TESTQ  R10, R10
+	JZ     skip112
+	VADDPS (R10)(R8*1), Y0, Y0
+	VADDPS 32(R10)(R8*1), Y1, Y1
+	VADDPS (R10)(R8*1), Y2, Y2
+	VADDPS 32(R10)(R8*1), Y3, Y3
+	VADDPS (R10)(R8*1), Y4, Y4
+	VADDPS 32(R10)(R8*1), Y5, Y5
+	VADDPS (R10)(R8*1), Y6, Y6
+	VADDPS 32(R10)(R8*1), Y7, Y7
+
+skip112:
+	MOVQ    AX, R10
+	MOVQ    cRow+8(FP), R11
+	VMOVUPD Y0, (R10)(R8*1)
+	VMOVUPD Y1, 32(R10)(R8*1)
+	ADDQ    R11, R10
+	VMOVUPD Y2, (R10)(R8*1)
+	VMOVUPD Y3, 32(R10)(R8*1)
+	ADDQ    R11, R10
+	VMOVUPD Y4, (R10)(R8*1)
+	VMOVUPD Y5, 32(R10)(R8*1)
+	ADDQ    R11, R10
+	VMOVUPD Y6, (R10)(R8*1)
+	VMOVUPD Y7, 32(R10)(R8*1)
+	ADDQ    $0x00000040, R8
+	MOVQ    bPanel+48(FP), R10
+	LEAQ    (DI)(R10*1), DI
+	DECQ    R9
+	JNZ     repeat106
+	MOVQ    cRow+8(FP), DI
+	LEAQ    (AX)(DI*4), AX
+	LEAQ    (CX)(DX*4), CX
+	DECQ    SI
+	JNZ     repeat105
+	VZEROUPPER
+	RET
+
+// func distances32Wide(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·distances32Wide(SB), NOSPLIT, $0-89
+	MOVQ c+0(FP), AX
+	MOVQ a+16(FP), CX
+	MOVQ aRow+24(FP), DX
+	MOVQ aStep+32(FP), BX
+	MOVQ down+64(FP), SI
+
+repeat113:
+	MOVQ b+40(FP), DI
+	XORQ R8, R8
+	MOVQ across+72(FP), R9
+
+repeat114:
+	VXORPD  Y0, Y0, Y0
+	VXORPD  Y1, Y1, Y1
+	VXORPD  Y2, Y2, Y2
+	VXORPD  Y3, Y3, Y3
+	VXORPD  Y4, Y4, Y4
+	VXORPD  Y5, Y5, Y5
+	VXORPD  Y6, Y6, Y6
+	VXORPD  Y7, Y7, Y7
+	MOVBQZX resume+88(FP), R10
+	TESTQ   R10, R10
+	JZ      skip115
+	MOVQ    AX, R10
+	MOVQ    cRow+8(FP), R11
+	VMOVUPD (R10)(R8*1), Y0
+	VMOVUPD 32(R10)(R8*1), Y1
+	VMOVUPD 64(R10)(R8*1), Y2
+	VMOVUPD 96(R10)(R8*1), Y3
+	VMOVUPD 128(R10)(R8*1), Y4
+	VMOVUPD 160(R10)(R8*1), Y5
+	VMOVUPD 192(R10)(R8*1), Y6
+	VMOVUPD 224(R10)(R8*1), Y7
+
+skip115:
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	PREFETCHT0 127(R10)(R8*1)
+	PREFETCHT0 191(R10)(R8*1)
+	PREFETCHT0 255(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       bPanel+48(FP), R12
+	MOVQ       R11, R13
+	LEAQ       (R13)(R12*2), R13
+	LEAQ       (R13)(R12*1), R13
+	MOVQ       depth+80(FP), R14
+	SHRQ       $0x02, R14
+	TESTQ      R14, R14
+	JZ         skip116
+
+repeat117:
+	VBROADCASTSS (R10), Y8
+	VSUBPS       (R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y0
+	VSUBPS       32(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y1
+	VSUBPS       (R11)(R12*1), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y2
+	VSUBPS       32(R11)(R12*1), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y3
+	VSUBPS       (R11)(R12*2), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y4
+	VSUBPS       32(R11)(R12*2), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y5
+	VSUBPS       (R13), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VSUBPS       32(R13), Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         BX, R10
+	VBROADCASTSS (R10), Y8
+	VSUBPS       64(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y0
+	VSUBPS       96(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y1
+	VSUBPS       64(R11)(R12*1), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y2
+	VSUBPS       96(R11)(R12*1), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y3
+	VSUBPS       64(R11)(R12*2), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y4
+	VSUBPS       96(R11)(R12*2), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y5
+	VSUBPS       64(R13), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VSUBPS       96(R13), Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         BX, R10
+	VBROADCASTSS (R10), Y8
+	VSUBPS       128(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y0
+	VSUBPS       160(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y1
+	VSUBPS       128(R11)(R12*1), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y2
+	VSUBPS       160(R11)(R12*1), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y3
+	VSUBPS       128(R11)(R12*2), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y4
+	VSUBPS       160(R11)(R12*2), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y5
+	VSUBPS       128(R13), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VSUBPS       160(R13), Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         BX, R10
+	VBROADCASTSS (R10), Y8
+	VSUBPS       192(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y0
+	VSUBPS       224(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y1
+	VSUBPS       192(R11)(R12*1), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y2
+	VSUBPS       224(R11)(R12*1), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y3
+	VSUBPS       192(R11)(R12*2), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y4
+	VSUBPS       224(R11)(R12*2), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y5
+	VSUBPS       192(R13), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VSUBPS       224(R13), Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         BX, R10
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000100, R13
+	DECQ         R14
+	JNZ          repeat117
+
+skip116:
+	MOVQ  depth+80(FP), R14
+	ANDQ  $0x03, R14
+	TESTQ R14, R14
+	JZ    skip118
+
+repeat119:
+	VBROADCASTSS (R10), Y8
+	VSUBPS       (R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y0
+	VSUBPS       32(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y1
+	VSUBPS       (R11)(R12*1), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y2
+	VSUBPS       32(R11)(R12*1), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y3
+	VSUBPS       (R11)(R12*2), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y4
+	VSUBPS       32(R11)(R12*2), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y5
+	VSUBPS       (R13), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VSUBPS       32(R13), Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         BX, R10
+	ADDQ         $0x00000040, R11
+	ADDQ         $0x00000040, R13
+	DECQ         R14
+	JNZ          repeat119
+
+skip118:
+	MOVQ   bias+56(FP), R10
+	TESTQ  R10, R10
+	JZ     skip120
+	VADDPS (R10)(R8*1), Y0, Y0
+	VADDPS 32(R10)(R8*1), Y1, Y1
+	VADDPS 64(R10)(R8*1), Y2, Y2
+	VADDPS 96(R10)(R8*1), Y3, Y3
+	VADDPS 128(R10)(R8*1), Y4, Y4
+	VADDPS 160(R10)(R8*1), Y5, Y5
+	VADDPS 192(R10)(R8*1), Y6, Y6
+	VADDPS 224(R10)(R8*1), Y7, Y7
+
+skip120:
+	MOVQ    AX, R10
+	MOVQ    cRow+8(FP), R11
+	VMOVUPD Y0, (R10)(R8*1)
+	VMOVUPD Y1, 32(R10)(R8*1)
+	VMOVUPD Y2, 64(R10)(R8*1)
+	VMOVUPD Y3, 96(R10)(R8*1)
+	VMOVUPD Y4, 128(R10)(R8*1)
+	VMOVUPD Y5, 160(R10)(R8*1)
+	VMOVUPD Y6, 192(R10)(R8*1)
+	VMOVUPD Y7, 224(R10)(R8*1)
+	ADDQ    $0x00000100, R8
+	MOVQ    bPanel+48(FP), R10
+	LEAQ    (DI)(R10*4), DI
+	DECQ    R9
+	JNZ     repeat114
+	MOVQ    cRow+8(FP), DI
+	LEAQ    (AX)(DI*1), AX
+	LEAQ    (CX)(DX*1), CX
+	DECQ    SI
+	JNZ     repeat113
+	VZEROUPPER
+	RET
+
+// func distances32Rows1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·distances32Rows1(SB), NOSPLIT, $0-89
+	MOVQ c+0(FP), AX
+	MOVQ a+16(FP), CX
+	MOVQ aRow+24(FP), DX
+	MOVQ aStep+32(FP), BX
+	MOVQ down+64(FP), SI
+
+repeat121:
+	MOVQ b+40(FP), DI
+	XORQ R8, R8
+	MOVQ across+72(FP), R9
+
+repeat122:
+	VXORPD  Y0, Y0, Y0
+	VXORPD  Y1, Y1, Y1
+	MOVBQZX resume+88(FP), R10
+	TESTQ   R10, R10
+	JZ      skip123
+	MOVQ    AX, R10
+	MOVQ    cRow+8(FP), R11
+	VMOVUPD (R10)(R8*1), Y0
+	VMOVUPD 32(R10)(R8*1), Y1
+
+skip123:
+	MOVQ       AX, R10
+	MOVQ       cRow+8(FP), R11
+	PREFETCHT0 63(R10)(R8*1)
+	MOVQ       CX, R10
+	MOVQ       DI, R11
+	MOVQ       depth+80(FP), R12
+	SHRQ       $0x02, R12
+	TESTQ      R12, R12
+	JZ         skip124
+
+repeat125:
+	VBROADCASTSS (R10), Y2
+	VSUBPS       (R11), Y2, Y3
+	VFMADD231PS  Y3, Y3, Y0
+	VSUBPS       32(R11), Y2, Y2
+	VFMADD231PS  Y2, Y2, Y1
+	ADDQ         BX, R10
+	VBROADCASTSS (R10), Y2
+	VSUBPS       64(R11), Y2, Y3
+	VFMADD231PS  Y3, Y3, Y0
+	VSUBPS       96(R11), Y2, Y2
+	VFMADD231PS  Y2, Y2, Y1
+	ADDQ         BX, R10
+	VBROADCASTSS (R10), Y2
+	VSUBPS       128(R11), Y2, Y3
+	VFMADD231PS  Y3, Y3, Y0
+	VSUBPS       160(R11), Y2, Y2
+	VFMADD231PS  Y2, Y2, Y1
+	ADDQ         BX, R10
+	VBROADCASTSS (R10), Y2
+	VSUBPS       192(R11), Y2, Y3
+	VFMADD231PS  Y3, Y3, Y0
+	VSUBPS       224(R11), Y2, Y2
+	VFMADD231PS  Y2, Y2, Y1
+	ADDQ         BX, R10
+	ADDQ         $0x00000100, R11
+	DECQ         R12
+	JNZ          repeat125
+
+skip124:
+	MOVQ  depth+80(FP), R12
+	ANDQ  $0x03, R12
+	TESTQ R12, R12
+	JZ    skip126
+
+repeat127:
+	VBROADCASTSS (R10), Y2
+	VSUBPS       (R11), Y2, Y3
+	VFMADD231PS  Y3, Y3, Y0
+	VSUBPS       32(R11), Y2, Y2
+	VFMADD231PS  Y2, Y2, Y1
+	ADDQ         BX, R10
+	ADDQ         $0x00000040, R11
+	DECQ         R12
+	JNZ          repeat127
+
+skip126:
+	MOVQ   bias+56(FP), R10
+	TESTQ  R10, R10
+	JZ     skip128
+	VADDPS (R10)(R8*1), Y0, Y0
+	VADDPS 32(R10)(R8*1), Y1, Y1
+
+skip128:
+	MOVQ    AX, R10
+	MOVQ    cRow+8(FP), R11
+	VMOVUPD Y0, (R10)(R8*1)
+	VMOVUPD Y1, 32(R10)(R8*1)
+	ADDQ    $0x00000040, R8
+	MOVQ    bPanel+48(FP), R10
+	LEAQ    (DI)(R10*1), DI
+	DECQ    R9
+	JNZ     repeat122
+	MOVQ    cRow+8(FP), DI
+	LEAQ    (AX)(DI*1), AX
+	LEAQ    (CX)(DX*1), CX
+	DECQ    SI
+	JNZ     repeat121
+	VZEROUPPER
+	RET
+
 // func centre64AVX2(dst []float64, x []float64, rows int, stride int, centre []float64)
 // Requires: AVX
 TEXT ·centre64AVX2(SB), NOSPLIT, $0-88
@@ -2279,13 +3134,13 @@ TEXT ·centre64AVX2(SB), NOSPLIT, $0-88
 	MOVQ centre_len+72(FP), SI
 	MOVQ rows+48(FP), DI
 
-repeat97:
+repeat129:
 	XORQ R8, R8
 	LEAQ -16(SI), R9
 	CMPQ R8, R9
-	JG   swept99
+	JG   swept131
 
-sweep98:
+sweep130:
 	VMOVUPD (CX)(R8*8), Y0
 	VSUBPD  (BX)(R8*8), Y0, Y0
 	VMOVUPD Y0, (AX)(R8*8)
@@ -2300,40 +3155,40 @@ sweep98:
 	VMOVUPD Y0, 96(AX)(R8*8)
 	ADDQ    $0x10, R8
 	CMPQ    R8, R9
-	JLE     sweep98
+	JLE     sweep130
 
-swept99:
+swept131:
 	LEAQ -4(SI), R9
 	CMPQ R8, R9
-	JG   swept101
+	JG   swept133
 
-sweep100:
+sweep132:
 	VMOVUPD (CX)(R8*8), Y0
 	VSUBPD  (BX)(R8*8), Y0, Y0
 	VMOVUPD Y0, (AX)(R8*8)
 	ADDQ    $0x04, R8
 	CMPQ    R8, R9
-	JLE     sweep100
+	JLE     sweep132
 
-swept101:
+swept133:
 	LEAQ -1(SI), R9
 	CMPQ R8, R9
-	JG   swept103
+	JG   swept135
 
-sweep102:
+sweep134:
 	VBROADCASTSD (CX)(R8*8), Y0
 	VBROADCASTSD (BX)(R8*8), Y1
 	VSUBPD       Y1, Y0, Y0
 	VMOVSD       X0, (AX)(R8*8)
 	ADDQ         $0x01, R8
 	CMPQ         R8, R9
-	JLE          sweep102
+	JLE          sweep134
 
-swept103:
+swept135:
 	LEAQ (AX)(SI*8), AX
 	LEAQ (CX)(DX*8), CX
 	DECQ DI
-	JNZ  repeat97
+	JNZ  repeat129
 	VZEROUPPER
 	RET
 
@@ -2347,13 +3202,13 @@ TEXT ·centre32AVX2(SB), NOSPLIT, $0-88
 	MOVQ centre_len+72(FP), SI
 	MOVQ rows+48(FP), DI
 
-repeat104:
+repeat136:
 	XORQ R8, R8
 	LEAQ -32(SI), R9
 	CMPQ R8, R9
-	JG   swept106
+	JG   swept138
 
-sweep105:
+sweep137:
 	VMOVUPD (CX)(R8*4), Y0
 	VSUBPS  (BX)(R8*4), Y0, Y0
 	VMOVUPD Y0, (AX)(R8*4)
@@ -2368,40 +3223,40 @@ sweep105:
 	VMOVUPD Y0, 96(AX)(R8*4)
 	ADDQ    $0x20, R8
 	CMPQ    R8, R9
-	JLE     sweep105
+	JLE     sweep137
 
-swept106:
+swept138:
 	LEAQ -8(SI), R9
 	CMPQ R8, R9
-	JG   swept108
+	JG   swept140
 
-sweep107:
+sweep139:
 	VMOVUPD (CX)(R8*4), Y0
 	VSUBPS  (BX)(R8*4), Y0, Y0
 	VMOVUPD Y0, (AX)(R8*4)
 	ADDQ    $0x08, R8
 	CMPQ    R8, R9
-	JLE     sweep107
+	JLE     sweep139
 
-swept108:
+swept140:
 	LEAQ -1(SI), R9
 	CMPQ R8, R9
-	JG   swept110
+	JG   swept142
 
-sweep109:
+sweep141:
 	VBROADCASTSS (CX)(R8*4), Y0
 	VBROADCASTSS (BX)(R8*4), Y1
 	VSUBPS       Y1, Y0, Y0
 	VMOVSS       X0, (AX)(R8*4)
 	ADDQ         $0x01, R8
 	CMPQ         R8, R9
-	JLE          sweep109
+	JLE          sweep141
 
-swept110:
+swept142:
 	LEAQ (AX)(SI*4), AX
 	LEAQ (CX)(DX*4), CX
 	DECQ DI
-	JNZ  repeat104
+	JNZ  repeat136
 	VZEROUPPER
 	RET
 
@@ -2416,13 +3271,13 @@ TEXT ·standardiseAVX2(SB), NOSPLIT, $0-112
 	MOVQ scale_base+88(FP), DI
 	MOVQ rows+48(FP), R8
 
-repeat111:
+repeat143:
 	XORQ R9, R9
 	LEAQ -16(SI), R10
 	CMPQ R9, R10
-	JG   swept113
+	JG   swept145
 
-sweep112:
+sweep144:
 	VMOVUPD (CX)(R9*8), Y0
 	VSUBPD  (BX)(R9*8), Y0, Y0
 	VMULPD  (DI)(R9*8), Y0, Y0
@@ -2441,28 +3296,28 @@ sweep112:
 	VMOVUPD Y0, 96(AX)(R9*8)
 	ADDQ    $0x10, R9
 	CMPQ    R9, R10
-	JLE     sweep112
+	JLE     sweep144
 
-swept113:
+swept145:
 	LEAQ -4(SI), R10
 	CMPQ R9, R10
-	JG   swept115
+	JG   swept147
 
-sweep114:
+sweep146:
 	VMOVUPD (CX)(R9*8), Y0
 	VSUBPD  (BX)(R9*8), Y0, Y0
 	VMULPD  (DI)(R9*8), Y0, Y0
 	VMOVUPD Y0, (AX)(R9*8)
 	ADDQ    $0x04, R9
 	CMPQ    R9, R10
-	JLE     sweep114
+	JLE     sweep146
 
-swept115:
+swept147:
 	LEAQ -1(SI), R10
 	CMPQ R9, R10
-	JG   swept117
+	JG   swept149
 
-sweep116:
+sweep148:
 	VBROADCASTSD (CX)(R9*8), Y0
 	VBROADCASTSD (BX)(R9*8), Y1
 	VSUBPD       Y1, Y0, Y0
@@ -2471,13 +3326,13 @@ sweep116:
 	VMOVSD       X0, (AX)(R9*8)
 	ADDQ         $0x01, R9
 	CMPQ         R9, R10
-	JLE          sweep116
+	JLE          sweep148
 
-swept117:
+swept149:
 	LEAQ (AX)(SI*8), AX
 	LEAQ (CX)(DX*8), CX
 	DECQ R8
-	JNZ  repeat111
+	JNZ  repeat143
 	VZEROUPPER
 	RET
 
@@ -2493,9 +3348,9 @@ TEXT ·rescale64AVX2(SB), NOSPLIT, $0-120
 	XORQ R8, R8
 	LEAQ -16(DI), R9
 	CMPQ R8, R9
-	JG   swept119
+	JG   swept151
 
-sweep118:
+sweep150:
 	VMOVUPD     (CX)(R8*8), Y0
 	VMOVUPD     (SI)(R8*8), Y1
 	VSUBPD      (DX)(R8*8), Y0, Y0
@@ -2518,14 +3373,14 @@ sweep118:
 	VMOVUPD     Y1, 96(AX)(R8*8)
 	ADDQ        $0x10, R8
 	CMPQ        R8, R9
-	JLE         sweep118
+	JLE         sweep150
 
-swept119:
+swept151:
 	LEAQ -4(DI), R9
 	CMPQ R8, R9
-	JG   swept121
+	JG   swept153
 
-sweep120:
+sweep152:
 	VMOVUPD     (CX)(R8*8), Y0
 	VMOVUPD     (SI)(R8*8), Y1
 	VSUBPD      (DX)(R8*8), Y0, Y0
@@ -2533,14 +3388,14 @@ sweep120:
 	VMOVUPD     Y1, (AX)(R8*8)
 	ADDQ        $0x04, R8
 	CMPQ        R8, R9
-	JLE         sweep120
+	JLE         sweep152
 
-swept121:
+swept153:
 	LEAQ -1(DI), DI
 	CMPQ R8, DI
-	JG   swept123
+	JG   swept155
 
-sweep122:
+sweep154:
 	VBROADCASTSD (CX)(R8*8), Y0
 	VBROADCASTSD (SI)(R8*8), Y1
 	VBROADCASTSD (DX)(R8*8), Y2
@@ -2550,9 +3405,9 @@ sweep122:
 	VMOVSD       X1, (AX)(R8*8)
 	ADDQ         $0x01, R8
 	CMPQ         R8, DI
-	JLE          sweep122
+	JLE          sweep154
 
-swept123:
+swept155:
 	VZEROUPPER
 	RET
 
@@ -2568,9 +3423,9 @@ TEXT ·rescale32AVX2(SB), NOSPLIT, $0-120
 	XORQ R8, R8
 	LEAQ -32(DI), R9
 	CMPQ R8, R9
-	JG   swept125
+	JG   swept157
 
-sweep124:
+sweep156:
 	VMOVUPD     (CX)(R8*4), Y0
 	VMOVUPD     (SI)(R8*4), Y1
 	VSUBPS      (DX)(R8*4), Y0, Y0
@@ -2593,14 +3448,14 @@ sweep124:
 	VMOVUPD     Y1, 96(AX)(R8*4)
 	ADDQ        $0x20, R8
 	CMPQ        R8, R9
-	JLE         sweep124
+	JLE         sweep156
 
-swept125:
+swept157:
 	LEAQ -8(DI), R9
 	CMPQ R8, R9
-	JG   swept127
+	JG   swept159
 
-sweep126:
+sweep158:
 	VMOVUPD     (CX)(R8*4), Y0
 	VMOVUPD     (SI)(R8*4), Y1
 	VSUBPS      (DX)(R8*4), Y0, Y0
@@ -2608,14 +3463,14 @@ sweep126:
 	VMOVUPD     Y1, (AX)(R8*4)
 	ADDQ        $0x08, R8
 	CMPQ        R8, R9
-	JLE         sweep126
+	JLE         sweep158
 
-swept127:
+swept159:
 	LEAQ -1(DI), DI
 	CMPQ R8, DI
-	JG   swept129
+	JG   swept161
 
-sweep128:
+sweep160:
 	VBROADCASTSS (CX)(R8*4), Y0
 	VBROADCASTSS (SI)(R8*4), Y1
 	VBROADCASTSS (DX)(R8*4), Y2
@@ -2625,9 +3480,120 @@ sweep128:
 	VMOVSS       X1, (AX)(R8*4)
 	ADDQ         $0x01, R8
 	CMPQ         R8, DI
-	JLE          sweep128
+	JLE          sweep160
 
-swept129:
+swept161:
+	VZEROUPPER
+	RET
+
+// func toFloat32AVX2(dst []float32, x []float64)
+// Requires: AVX
+TEXT ·toFloat32AVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ x_len+32(FP), DX
+	XORQ BX, BX
+	LEAQ -16(DX), SI
+	CMPQ BX, SI
+	JG   swept163
+
+sweep162:
+	VMOVUPD    (CX)(BX*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(BX*4)
+	VMOVUPD    32(CX)(BX*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(BX*4)
+	VMOVUPD    64(CX)(BX*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 32(AX)(BX*4)
+	VMOVUPD    96(CX)(BX*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 48(AX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, SI
+	JLE        sweep162
+
+swept163:
+	LEAQ -4(DX), SI
+	CMPQ BX, SI
+	JG   swept165
+
+sweep164:
+	VMOVUPD    (CX)(BX*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(BX*4)
+	ADDQ       $0x04, BX
+	CMPQ       BX, SI
+	JLE        sweep164
+
+swept165:
+	LEAQ -1(DX), DX
+	CMPQ BX, DX
+	JG   swept167
+
+sweep166:
+	VBROADCASTSD (CX)(BX*8), Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVSS       X0, (AX)(BX*4)
+	ADDQ         $0x01, BX
+	CMPQ         BX, DX
+	JLE          sweep166
+
+swept167:
+	VZEROUPPER
+	RET
+
+// func toFloat64AVX2(dst []float64, x []float32)
+// Requires: AVX
+TEXT ·toFloat64AVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ x_len+32(FP), DX
+	XORQ BX, BX
+	LEAQ -16(DX), SI
+	CMPQ BX, SI
+	JG   swept169
+
+sweep168:
+	VCVTPS2PD (CX)(BX*4), Y0
+	VMOVUPD   Y0, (AX)(BX*8)
+	VCVTPS2PD 16(CX)(BX*4), Y0
+	VMOVUPD   Y0, 32(AX)(BX*8)
+	VCVTPS2PD 32(CX)(BX*4), Y0
+	VMOVUPD   Y0, 64(AX)(BX*8)
+	VCVTPS2PD 48(CX)(BX*4), Y0
+	VMOVUPD   Y0, 96(AX)(BX*8)
+	ADDQ      $0x10, BX
+	CMPQ      BX, SI
+	JLE       sweep168
+
+swept169:
+	LEAQ -4(DX), SI
+	CMPQ BX, SI
+	JG   swept171
+
+sweep170:
+	VCVTPS2PD (CX)(BX*4), Y0
+	VMOVUPD   Y0, (AX)(BX*8)
+	ADDQ      $0x04, BX
+	CMPQ      BX, SI
+	JLE       sweep170
+
+swept171:
+	LEAQ -1(DX), DX
+	CMPQ BX, DX
+	JG   swept173
+
+sweep172:
+	VMOVSS    (CX)(BX*4), X0
+	VCVTPS2PD X0, Y0
+	VMOVSD    X0, (AX)(BX*8)
+	ADDQ      $0x01, BX
+	CMPQ      BX, DX
+	JLE       sweep172
+
+swept173:
 	VZEROUPPER
 	RET
 
@@ -2646,7 +3612,7 @@ TEXT ·toRows64AVX2(SB), NOSPLIT, $0-128
 	MOVQ   a_len+40(FP), R9
 	SHRQ   $0x02, R9
 
-repeat130:
+repeat174:
 	MOVQ        AX, R10
 	LEAQ        (R10)(CX*2), R10
 	LEAQ        (R10)(CX*1), R10
@@ -2676,7 +3642,7 @@ repeat130:
 	ADDQ        $0x20, R8
 	LEAQ        (AX)(CX*4), AX
 	DECQ        R9
-	JNZ         repeat130
+	JNZ         repeat174
 	VZEROUPPER
 	RET
 
@@ -2695,7 +3661,7 @@ TEXT ·toColumns64AVX2(SB), NOSPLIT, $0-128
 	MOVQ   a_len+40(FP), R9
 	SHRQ   $0x02, R9
 
-repeat131:
+repeat175:
 	MOVQ        AX, R10
 	LEAQ        (R10)(CX*2), R10
 	LEAQ        (R10)(CX*1), R10
@@ -2725,7 +3691,7 @@ repeat131:
 	ADDQ        $0x20, R8
 	LEAQ        (AX)(CX*4), AX
 	DECQ        R9
-	JNZ         repeat131
+	JNZ         repeat175
 	VZEROUPPER
 	RET
 
@@ -2744,7 +3710,7 @@ TEXT ·toRows32AVX2(SB), NOSPLIT, $0-128
 	MOVQ   a_len+40(FP), R9
 	SHRQ   $0x02, R9
 
-repeat132:
+repeat176:
 	MOVQ       AX, R10
 	LEAQ       (R10)(CX*2), R10
 	LEAQ       (R10)(CX*1), R10
@@ -2772,7 +3738,7 @@ repeat132:
 	ADDQ       $0x10, R8
 	LEAQ       (AX)(CX*4), AX
 	DECQ       R9
-	JNZ        repeat132
+	JNZ        repeat176
 	VZEROUPPER
 	RET
 
@@ -2791,7 +3757,7 @@ TEXT ·toColumns32AVX2(SB), NOSPLIT, $0-128
 	MOVQ   a_len+40(FP), R9
 	SHRQ   $0x02, R9
 
-repeat133:
+repeat177:
 	MOVQ       AX, R10
 	LEAQ       (R10)(CX*2), R10
 	LEAQ       (R10)(CX*1), R10
@@ -2819,7 +3785,7 @@ repeat133:
 	ADDQ       $0x10, R8
 	LEAQ       (AX)(CX*4), AX
 	DECQ       R9
-	JNZ        repeat133
+	JNZ        repeat177
 	VZEROUPPER
 	RET
 
@@ -2947,9 +3913,9 @@ TEXT ·expAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept135
+	JG           swept179
 
-sweep134:
+sweep178:
 	VMULPD       (CX)(BX*8), Y0, Y1
 	VMOVUPD      expCeiling<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
@@ -3072,14 +4038,14 @@ sweep134:
 	VMOVUPD      Y12, 96(AX)(BX*8)
 	ADDQ         $0x10, BX
 	CMPQ         BX, SI
-	JLE          sweep134
+	JLE          sweep178
 
-swept135:
+swept179:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept137
+	JG   swept181
 
-sweep136:
+sweep180:
 	VMULPD       (CX)(BX*8), Y0, Y1
 	VMOVUPD      expCeiling<>+0(SB), Y3
 	VMINPD       Y1, Y3, Y1
@@ -3121,14 +4087,14 @@ sweep136:
 	VMOVUPD      Y3, (AX)(BX*8)
 	ADDQ         $0x04, BX
 	CMPQ         BX, SI
-	JLE          sweep136
+	JLE          sweep180
 
-swept137:
+swept181:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept139
+	JG   swept183
 
-sweep138:
+sweep182:
 	VBROADCASTSD (CX)(BX*8), Y1
 	VMULPD       Y1, Y0, Y1
 	VMOVUPD      expCeiling<>+0(SB), Y3
@@ -3171,9 +4137,9 @@ sweep138:
 	VMOVSD       X3, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep138
+	JLE          sweep182
 
-swept139:
+swept183:
 	VZEROUPPER
 	RET
 
@@ -3191,9 +4157,9 @@ TEXT ·dotAVX2(SB), NOSPLIT, $0-56
 	XORQ   BX, BX
 	LEAQ   -16(DX), SI
 	CMPQ   BX, SI
-	JG     swept141
+	JG     swept185
 
-sweep140:
+sweep184:
 	VMOVUPD     (AX)(BX*8), Y5
 	VFMADD231PD (CX)(BX*8), Y5, Y0
 	VMOVUPD     32(AX)(BX*8), Y5
@@ -3204,34 +4170,34 @@ sweep140:
 	VFMADD231PD 96(CX)(BX*8), Y5, Y3
 	ADDQ        $0x10, BX
 	CMPQ        BX, SI
-	JLE         sweep140
+	JLE         sweep184
 
-swept141:
+swept185:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept143
+	JG   swept187
 
-sweep142:
+sweep186:
 	VMOVUPD     (AX)(BX*8), Y5
 	VFMADD231PD (CX)(BX*8), Y5, Y0
 	ADDQ        $0x04, BX
 	CMPQ        BX, SI
-	JLE         sweep142
+	JLE         sweep186
 
-swept143:
+swept187:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept145
+	JG   swept189
 
-sweep144:
+sweep188:
 	VBROADCASTSD (CX)(BX*8), Y5
 	VBROADCASTSD (AX)(BX*8), Y6
 	VFMADD231PD  Y5, Y6, Y4
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep144
+	JLE          sweep188
 
-swept145:
+swept189:
 	VADDPD     Y3, Y0, Y0
 	VADDPD     Y2, Y1, Y1
 	VADDPD     Y1, Y0, Y0
@@ -3254,9 +4220,9 @@ TEXT ·addScaledAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept147
+	JG           swept191
 
-sweep146:
+sweep190:
 	VMOVUPD     (AX)(BX*8), Y1
 	VFMADD231PD (CX)(BX*8), Y0, Y1
 	VMOVUPD     Y1, (AX)(BX*8)
@@ -3271,36 +4237,36 @@ sweep146:
 	VMOVUPD     Y1, 96(AX)(BX*8)
 	ADDQ        $0x10, BX
 	CMPQ        BX, SI
-	JLE         sweep146
+	JLE         sweep190
 
-swept147:
+swept191:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept149
+	JG   swept193
 
-sweep148:
+sweep192:
 	VMOVUPD     (AX)(BX*8), Y1
 	VFMADD231PD (CX)(BX*8), Y0, Y1
 	VMOVUPD     Y1, (AX)(BX*8)
 	ADDQ        $0x04, BX
 	CMPQ        BX, SI
-	JLE         sweep148
+	JLE         sweep192
 
-swept149:
+swept193:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept151
+	JG   swept195
 
-sweep150:
+sweep194:
 	VBROADCASTSD (AX)(BX*8), Y1
 	VBROADCASTSD (CX)(BX*8), Y2
 	VFMADD231PD  Y2, Y0, Y1
 	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep150
+	JLE          sweep194
 
-swept151:
+swept195:
 	VZEROUPPER
 	RET
 
@@ -3321,9 +4287,9 @@ TEXT ·boundsAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -16(CX), BX
 	CMPQ         DX, BX
-	JG           swept153
+	JG           swept197
 
-sweep152:
+sweep196:
 	VMOVUPD (AX)(DX*8), Y9
 	VMINPD  Y9, Y0, Y0
 	VMAXPD  Y9, Y4, Y4
@@ -3346,14 +4312,14 @@ sweep152:
 	VORPD   Y9, Y8, Y8
 	ADDQ    $0x10, DX
 	CMPQ    DX, BX
-	JLE     sweep152
+	JLE     sweep196
 
-swept153:
+swept197:
 	LEAQ -4(CX), BX
 	CMPQ DX, BX
-	JG   swept155
+	JG   swept199
 
-sweep154:
+sweep198:
 	VMOVUPD (AX)(DX*8), Y9
 	VMINPD  Y9, Y0, Y0
 	VMAXPD  Y9, Y4, Y4
@@ -3361,14 +4327,14 @@ sweep154:
 	VORPD   Y9, Y8, Y8
 	ADDQ    $0x04, DX
 	CMPQ    DX, BX
-	JLE     sweep154
+	JLE     sweep198
 
-swept155:
+swept199:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept157
+	JG   swept201
 
-sweep156:
+sweep200:
 	VBROADCASTSD (AX)(DX*8), Y9
 	VMINPD       Y9, Y0, Y0
 	VMAXPD       Y9, Y4, Y4
@@ -3376,9 +4342,9 @@ sweep156:
 	VORPD        Y9, Y8, Y8
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep156
+	JLE          sweep200
 
-swept157:
+swept201:
 	VPERM2F128 $0x01, Y8, Y8, Y9
 	VORPD      Y9, Y8, Y8
 	VPERMILPD  $0x05, Y8, Y9
@@ -3416,9 +4382,9 @@ TEXT ·finite64AVX2(SB), NOSPLIT, $0-25
 	XORQ   DX, DX
 	LEAQ   -16(CX), BX
 	CMPQ   DX, BX
-	JG     swept159
+	JG     swept203
 
-sweep158:
+sweep202:
 	VMOVUPD (AX)(DX*8), Y4
 	VSUBPD  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
@@ -3433,35 +4399,35 @@ sweep158:
 	VORPD   Y4, Y3, Y3
 	ADDQ    $0x10, DX
 	CMPQ    DX, BX
-	JLE     sweep158
+	JLE     sweep202
 
-swept159:
+swept203:
 	LEAQ -4(CX), BX
 	CMPQ DX, BX
-	JG   swept161
+	JG   swept205
 
-sweep160:
+sweep204:
 	VMOVUPD (AX)(DX*8), Y4
 	VSUBPD  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
 	ADDQ    $0x04, DX
 	CMPQ    DX, BX
-	JLE     sweep160
+	JLE     sweep204
 
-swept161:
+swept205:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept163
+	JG   swept207
 
-sweep162:
+sweep206:
 	VBROADCASTSD (AX)(DX*8), Y4
 	VSUBPD       Y4, Y4, Y4
 	VORPD        Y4, Y0, Y0
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep162
+	JLE          sweep206
 
-swept163:
+swept207:
 	VORPD  Y3, Y0, Y0
 	VORPD  Y2, Y1, Y1
 	VORPD  Y1, Y0, Y0
@@ -3483,9 +4449,9 @@ TEXT ·finite32AVX2(SB), NOSPLIT, $0-25
 	XORQ   DX, DX
 	LEAQ   -32(CX), BX
 	CMPQ   DX, BX
-	JG     swept165
+	JG     swept209
 
-sweep164:
+sweep208:
 	VMOVUPD (AX)(DX*4), Y4
 	VSUBPS  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
@@ -3500,35 +4466,35 @@ sweep164:
 	VORPD   Y4, Y3, Y3
 	ADDQ    $0x20, DX
 	CMPQ    DX, BX
-	JLE     sweep164
+	JLE     sweep208
 
-swept165:
+swept209:
 	LEAQ -8(CX), BX
 	CMPQ DX, BX
-	JG   swept167
+	JG   swept211
 
-sweep166:
+sweep210:
 	VMOVUPD (AX)(DX*4), Y4
 	VSUBPS  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
 	ADDQ    $0x08, DX
 	CMPQ    DX, BX
-	JLE     sweep166
+	JLE     sweep210
 
-swept167:
+swept211:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept169
+	JG   swept213
 
-sweep168:
+sweep212:
 	VBROADCASTSS (AX)(DX*4), Y4
 	VSUBPS       Y4, Y4, Y4
 	VORPD        Y4, Y0, Y0
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep168
+	JLE          sweep212
 
-swept169:
+swept213:
 	VORPD  Y3, Y0, Y0
 	VORPD  Y2, Y1, Y1
 	VORPD  Y1, Y0, Y0
@@ -3558,9 +4524,9 @@ TEXT ·reflectAVX2(SB), NOSPLIT, $0-112
 	XORQ         DI, DI
 	LEAQ         -8(SI), R8
 	CMPQ         DI, R8
-	JG           swept171
+	JG           swept215
 
-sweep170:
+sweep214:
 	VMOVUPD     (AX)(DI*8), Y3
 	VMULPD      (BX)(DI*8), Y1, Y4
 	VADDPD      (DX)(DI*8), Y4, Y5
@@ -3587,14 +4553,14 @@ sweep170:
 	VMOVUPD     Y6, 32(CX)(DI*8)
 	ADDQ        $0x08, DI
 	CMPQ        DI, R8
-	JLE         sweep170
+	JLE         sweep214
 
-swept171:
+swept215:
 	LEAQ -4(SI), R8
 	CMPQ DI, R8
-	JG   swept173
+	JG   swept217
 
-sweep172:
+sweep216:
 	VMOVUPD     (AX)(DI*8), Y3
 	VMULPD      (BX)(DI*8), Y1, Y4
 	VADDPD      (DX)(DI*8), Y4, Y5
@@ -3609,14 +4575,14 @@ sweep172:
 	VMOVUPD     Y6, (CX)(DI*8)
 	ADDQ        $0x04, DI
 	CMPQ        DI, R8
-	JLE         sweep172
+	JLE         sweep216
 
-swept173:
+swept217:
 	LEAQ -1(SI), SI
 	CMPQ DI, SI
-	JG   swept175
+	JG   swept219
 
-sweep174:
+sweep218:
 	VBROADCASTSD (AX)(DI*8), Y3
 	VBROADCASTSD (BX)(DI*8), Y4
 	VMULPD       Y4, Y1, Y4
@@ -3633,9 +4599,9 @@ sweep174:
 	VMOVSD       X6, (CX)(DI*8)
 	ADDQ         $0x01, DI
 	CMPQ         DI, SI
-	JLE          sweep174
+	JLE          sweep218
 
-swept175:
+swept219:
 	VZEROUPPER
 	RET
 
@@ -3653,9 +4619,9 @@ TEXT ·leastAVX2(SB), NOSPLIT, $0-72
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept177
+	JG           swept221
 
-sweep176:
+sweep220:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
@@ -3670,36 +4636,36 @@ sweep176:
 	VMINPD  Y5, Y4, Y4
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep176
+	JLE     sweep220
 
-swept177:
+swept221:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept179
+	JG   swept223
 
-sweep178:
+sweep222:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep178
+	JLE     sweep222
 
-swept179:
+swept223:
 	LEAQ -1(DX), SI
 	CMPQ BX, SI
-	JG   swept181
+	JG   swept225
 
-sweep180:
+sweep224:
 	VBROADCASTSD (AX)(BX*8), Y5
 	VBROADCASTSD (CX)(BX*8), Y6
 	VSUBPD       Y6, Y5, Y5
 	VMINPD       Y5, Y1, Y1
 	ADDQ         $0x01, BX
 	CMPQ         BX, SI
-	JLE          sweep180
+	JLE          sweep224
 
-swept181:
+swept225:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y3, Y2, Y2
 	VMINPD     Y2, Y1, Y1
@@ -3709,13 +4675,13 @@ swept181:
 	VMINPD     Y2, Y1, Y1
 	MOVQ       $-1, BX
 	VUCOMISD   X0, X1
-	JE         done182
+	JE         done226
 	XORQ       SI, SI
 	LEAQ       -16(DX), DI
 	CMPQ       SI, DI
-	JG         swept184
+	JG         swept228
 
-sweep183:
+sweep227:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
@@ -3739,61 +4705,61 @@ sweep183:
 	SHLQ      $0x0c, R9
 	ORQ       R9, R8
 	TESTQ     R8, R8
-	JZ        skip185
+	JZ        skip229
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done182
+	JMP       done226
 
-skip185:
+skip229:
 	ADDQ $0x10, SI
 	CMPQ SI, DI
-	JLE  sweep183
+	JLE  sweep227
 
-swept184:
+swept228:
 	LEAQ -4(DX), DI
 	CMPQ SI, DI
-	JG   swept187
+	JG   swept231
 
-sweep186:
+sweep230:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
 	VMOVMSKPD Y0, R8
 	TESTQ     R8, R8
-	JZ        skip188
+	JZ        skip232
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done182
+	JMP       done226
 
-skip188:
+skip232:
 	ADDQ $0x04, SI
 	CMPQ SI, DI
-	JLE  sweep186
+	JLE  sweep230
 
-swept187:
+swept231:
 	LEAQ -1(DX), DX
 	CMPQ SI, DX
-	JG   swept190
+	JG   swept234
 
-sweep189:
+sweep233:
 	VBROADCASTSD (AX)(SI*8), Y0
 	VBROADCASTSD (CX)(SI*8), Y2
 	VSUBPD       Y2, Y0, Y0
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VMOVMSKPD    Y0, DI
 	TESTQ        DI, DI
-	JZ           skip191
+	JZ           skip235
 	BSFQ         DI, BX
 	ADDQ         SI, BX
-	JMP          done182
+	JMP          done226
 
-skip191:
+skip235:
 	ADDQ $0x01, SI
 	CMPQ SI, DX
-	JLE  sweep189
+	JLE  sweep233
 
-swept190:
-done182:
+swept234:
+done226:
 	MOVQ  BX, at+64(FP)
 	VZEROUPPER
 	MOVSD X1, value+56(FP)
@@ -3823,9 +4789,9 @@ TEXT ·relaxAVX2(SB), NOSPLIT, $0-152
 	XORQ         R8, R8
 	LEAQ         -16(DI), R9
 	CMPQ         R8, R9
-	JG           swept193
+	JG           swept237
 
-sweep192:
+sweep236:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -3872,14 +4838,14 @@ sweep192:
 	VMINPD    Y7, Y5, Y5
 	ADDQ      $0x10, R8
 	CMPQ      R8, R9
-	JLE       sweep192
+	JLE       sweep236
 
-swept193:
+swept237:
 	LEAQ -4(DI), R9
 	CMPQ R8, R9
-	JG   swept195
+	JG   swept239
 
-sweep194:
+sweep238:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -3893,14 +4859,14 @@ sweep194:
 	VMINPD    Y7, Y2, Y2
 	ADDQ      $0x04, R8
 	CMPQ      R8, R9
-	JLE       sweep194
+	JLE       sweep238
 
-swept195:
+swept239:
 	LEAQ -1(DI), R9
 	CMPQ R8, R9
-	JG   swept197
+	JG   swept241
 
-sweep196:
+sweep240:
 	VBROADCASTSD (BX)(R8*8), Y6
 	VBROADCASTSD (SI)(R8*8), Y7
 	VSUBPD       Y7, Y6, Y6
@@ -3915,9 +4881,9 @@ sweep196:
 	VMINPD       Y7, Y2, Y2
 	ADDQ         $0x01, R8
 	CMPQ         R8, R9
-	JLE          sweep196
+	JLE          sweep240
 
-swept197:
+swept241:
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y4, Y3, Y3
 	VMINPD     Y3, Y2, Y2
@@ -3932,9 +4898,9 @@ swept197:
 	XORQ       CX, CX
 	LEAQ       -16(DI), BX
 	CMPQ       CX, BX
-	JG         swept199
+	JG         swept243
 
-sweep198:
+sweep242:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
@@ -3949,27 +4915,27 @@ sweep198:
 	VMAXPD Y5, Y4, Y4
 	ADDQ   $0x10, CX
 	CMPQ   CX, BX
-	JLE    sweep198
+	JLE    sweep242
 
-swept199:
+swept243:
 	LEAQ -4(DI), BX
 	CMPQ CX, BX
-	JG   swept201
+	JG   swept245
 
-sweep200:
+sweep244:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
 	ADDQ   $0x04, CX
 	CMPQ   CX, BX
-	JLE    sweep200
+	JLE    sweep244
 
-swept201:
+swept245:
 	LEAQ -1(DI), BX
 	CMPQ CX, BX
-	JG   swept203
+	JG   swept247
 
-sweep202:
+sweep246:
 	VBROADCASTSD (AX)(CX*8), Y5
 	VCMPPD       $0x00, Y5, Y2, Y5
 	VBROADCASTSD (DX)(CX*8), Y6
@@ -3977,9 +4943,9 @@ sweep202:
 	VMAXPD       Y5, Y0, Y0
 	ADDQ         $0x01, CX
 	CMPQ         CX, BX
-	JLE          sweep202
+	JLE          sweep246
 
-swept203:
+swept247:
 	VMAXPD     Y4, Y0, Y0
 	VMAXPD     Y3, Y1, Y1
 	VMAXPD     Y1, Y0, Y0
@@ -4002,9 +4968,9 @@ TEXT ·lowerAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept205
+	JG           swept249
 
-sweep204:
+sweep248:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
@@ -4023,28 +4989,28 @@ sweep204:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep204
+	JLE     sweep248
 
-swept205:
+swept249:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept207
+	JG   swept251
 
-sweep206:
+sweep250:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep206
+	JLE     sweep250
 
-swept207:
+swept251:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept209
+	JG   swept253
 
-sweep208:
+sweep252:
 	VBROADCASTSD (CX)(BX*8), Y1
 	VSUBPD       Y0, Y1, Y1
 	VBROADCASTSD (AX)(BX*8), Y2
@@ -4052,9 +5018,9 @@ sweep208:
 	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep208
+	JLE          sweep252
 
-swept209:
+swept253:
 	VZEROUPPER
 	RET
 
@@ -4070,9 +5036,9 @@ TEXT ·narrowAVX2(SB), NOSPLIT, $0-88
 	XORQ         SI, SI
 	LEAQ         -16(BX), DI
 	CMPQ         SI, DI
-	JG           swept211
+	JG           swept255
 
-sweep210:
+sweep254:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -4099,14 +5065,14 @@ sweep210:
 	VMOVUPS    X2, 48(AX)(SI*4)
 	ADDQ       $0x10, SI
 	CMPQ       SI, DI
-	JLE        sweep210
+	JLE        sweep254
 
-swept211:
+swept255:
 	LEAQ -4(BX), DI
 	CMPQ SI, DI
-	JG   swept213
+	JG   swept257
 
-sweep212:
+sweep256:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -4115,14 +5081,14 @@ sweep212:
 	VMOVUPS    X2, (AX)(SI*4)
 	ADDQ       $0x04, SI
 	CMPQ       SI, DI
-	JLE        sweep212
+	JLE        sweep256
 
-swept213:
+swept257:
 	LEAQ -1(BX), BX
 	CMPQ SI, BX
-	JG   swept215
+	JG   swept259
 
-sweep214:
+sweep258:
 	VBROADCASTSD (CX)(SI*8), Y2
 	VBROADCASTSD (DX)(SI*8), Y3
 	VSUBPD       Y3, Y2, Y2
@@ -4132,9 +5098,9 @@ sweep214:
 	VMOVSS       X2, (AX)(SI*4)
 	ADDQ         $0x01, SI
 	CMPQ         SI, BX
-	JLE          sweep214
+	JLE          sweep258
 
-swept215:
+swept259:
 	VZEROUPPER
 	RET
 
@@ -4190,7 +5156,7 @@ TEXT ·bidAVX2(SB), NOSPLIT, $0-64
 	VXORPD  Y3, Y3, Y3
 	XORQ    BX, BX
 
-group216:
+group260:
 	VMOVUPD      (AX)(BX*4), Y4
 	VSUBPS       (CX)(BX*4), Y4, Y4
 	VMOVUPD      32(AX)(BX*4), Y5
@@ -4211,7 +5177,7 @@ group216:
 	VMINPS       Y4, Y1, Y1
 	ADDQ         $0x20, BX
 	CMPQ         BX, DX
-	JL           group216
+	JL           group260
 	VMOVUPD      Y1, Y4
 	VPERM2F128   $0x01, Y4, Y4, Y5
 	VMINPS       Y5, Y4, Y4

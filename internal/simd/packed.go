@@ -48,22 +48,27 @@ type packed[T float] struct {
 	depth, cols int
 }
 
-func (p *packed[T]) pack(b operand[float64]) {
+// pack takes an operand whose rows or columns are contiguous.
+func (p *packed[T]) pack(b operand[T]) {
 	width := panelWidth[T]()
 	p.depth, p.cols = b.rows, b.cols
 	p.data = resized(p.data, padded[T](b.cols)*b.rows)
+	var columns [panelBytes / 4][]T
 	for first := 0; first < b.cols; first += width {
 		panel, count := p.data[first*b.rows:][:width*b.rows], min(width, b.cols-first)
 		if count < width {
 			clear(panel)
 		}
-		for k := range b.rows {
-			out, at := panel[k*width:][:count], k*b.row+first*b.step
-			for j := range out {
-				out[j] = T(b.data[at])
-				at += b.step
+		if b.step == 1 {
+			for k := range b.rows {
+				copy(panel[k*width:][:count], b.data[k*b.row+first:])
 			}
+			continue
 		}
+		for j := range count {
+			columns[j] = b.data[(first+j)*b.step:][:b.rows]
+		}
+		ToRows(panel, width, columns[:count])
 	}
 }
 
@@ -143,11 +148,11 @@ func multiplyGo[T float](k block[T]) {
 	})
 }
 
-func distancesGo(k block[float64]) {
-	k.eachQuad(func(s0, s1, s2, s3 float64, a, b []float64) (float64, float64, float64, float64) {
-		width := panelWidth[float64]()
+func distancesGo[T float](k block[T]) {
+	k.eachQuad(func(s0, s1, s2, s3 T, a, b []T) (T, T, T, T) {
+		width := panelWidth[T]()
 		for step := range k.depth {
-			x, y := a[step*k.aStep], (*[4]float64)(b[step*width:])
+			x, y := a[step*k.aStep], (*[4]T)(b[step*width:])
 			d0, d1, d2, d3 := x-y[0], x-y[1], x-y[2], x-y[3]
 			s0, s1, s2, s3 = s0+d0*d0, s1+d1*d1, s2+d2*d2, s3+d3*d3
 		}

@@ -12,8 +12,8 @@ const batchRows = 192
 
 // scratch is the working memory of one call.
 type scratch[T float] struct {
-	right      packed[T]
-	rows, edge []T
+	right               packed[T]
+	rows, edge, results []T
 }
 
 var (
@@ -37,7 +37,7 @@ func MulTransB(dst, a, b *mat.Dense) {
 
 // SquaredDistances sets dst[i,j] = Σₖ (x[i,k] − y[j,k])², on the terms of Mul.
 func SquaredDistances(dst, x, y *mat.Dense) {
-	combine(active.distances, dst, operandOf(x), operandOf(y).transposed())
+	combine(active.distances64, dst, operandOf(x), operandOf(y).transposed())
 }
 
 func combine(kernel func(block[float64]), dst *mat.Dense, a, b operand[float64]) {

@@ -85,6 +85,12 @@ func TestProductsMatchTheirDefinitions(t *testing.T) {
 			requireSums(t, "MulTransB", c, d, 1e-14, func(i, j, k int) float64 { return a.At(i, k) * bt.At(j, k) })
 			SquaredDistances(c, a, bt)
 			requireSums(t, "SquaredDistances", c, d, 1e-14, func(i, j, k int) float64 { return math.Pow(a.At(i, k)-bt.At(j, k), 2) })
+			var points Points
+			points.Set(bt)
+			points.SquaredDistances(c, a)
+			requireSums(t, "Points", c, d, 1e-5, func(i, j, k int) float64 {
+				return math.Pow(float64(float32(a.At(i, k)))-float64(float32(bt.At(j, k))), 2)
+			})
 		}
 	})
 }
@@ -169,6 +175,8 @@ func BenchmarkProducts(b *testing.B) {
 			run("MulTransA", n*d*d, func() { MulTransA(narrow, x, x) })
 			run("MulTransB", n*n*d, func() { MulTransB(wide, x, x) })
 			run("SquaredDistances", n*n*d, func() { SquaredDistances(wide, x, x) })
+			var points Points
+			run("Points", n*n*d, func() { points.Set(x); points.SquaredDistances(wide, x) })
 		}
 	}
 }

@@ -19,14 +19,16 @@ type float interface{ float32 | float64 }
 type path struct {
 	name string
 
-	multiply64, distances func(block[float64])
-	multiply32            func(block[float32])
-	centre64              func(dst, x []float64, rows, stride int, centre []float64)
-	centre32              func(dst, x []float32, rows, stride int, centre []float32)
-	rescale64             func(dst, x, centre, gains, offset []float64)
-	rescale32             func(dst, x, centre, gains, offset []float32)
-	standardise           func(dst, x []float64, rows, stride int, centre, scale []float64)
+	multiply64, distances64 func(block[float64])
+	multiply32, distances32 func(block[float32])
+	centre64                func(dst, x []float64, rows, stride int, centre []float64)
+	centre32                func(dst, x []float32, rows, stride int, centre []float32)
+	rescale64               func(dst, x, centre, gains, offset []float64)
+	rescale32               func(dst, x, centre, gains, offset []float32)
+	standardise             func(dst, x []float64, rows, stride int, centre, scale []float64)
 
+	toFloat32             func(dst []float32, x []float64)
+	toFloat64             func(dst []float64, x []float32)
 	toRows64, toColumns64 transposer[float64]
 	toRows32, toColumns32 transposer[float32]
 
@@ -49,7 +51,10 @@ var plain = path{
 	name:        "go",
 	multiply64:  multiplyGo[float64],
 	multiply32:  multiplyGo[float32],
-	distances:   distancesGo,
+	distances64: distancesGo[float64],
+	distances32: distancesGo[float32],
+	toFloat32:   convertGo[float32, float64],
+	toFloat64:   convertGo[float64, float32],
 	centre64:    centreGo[float64],
 	centre32:    centreGo[float32],
 	rescale64:   rescaleGo[float64],

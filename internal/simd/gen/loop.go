@@ -148,6 +148,21 @@ func (s step) store(r vector, slice reg.Register, v int) {
 	}
 }
 
+// narrowAddress is address in a slice of float32, for a step over float64.
+func (s step) narrowAddress(slice reg.Register, v int) operand.Mem {
+	return at(slice, v*vectorBytes/2).Idx(s.index, uint8(single.size))
+}
+
+// storeRounded is store to a slice of float32, for a step over float64.
+func (s step) storeRounded(r vector, slice reg.Register, v int) {
+	b.VCVTPD2PSY(r, r.AsX())
+	if s.lone {
+		b.VMOVSS(r.AsX(), s.narrowAddress(slice, v))
+	} else {
+		b.VMOVUPS(r.AsX(), s.narrowAddress(slice, v))
+	}
+}
+
 // sweep emits body over n elements: unroll vectors at a time, then one vector,
 // then one element, so that nothing is read or written past the end.
 func sweep(e element, n reg.Register, unroll int, body func(step)) {

@@ -12,13 +12,16 @@ func main() {
 
 	tiles("multiply64", double, product)
 	tiles("multiply32", single, product)
-	tiles("distances", double, squaredDifference)
+	tiles("distances64", double, squaredDifference)
+	tiles("distances32", single, squaredDifference)
 	centre("centre64AVX2", double, false)
 	centre("centre32AVX2", single, false)
 	centre("standardiseAVX2", double, true)
 	rescale("rescale64AVX2", double)
 	rescale("rescale32AVX2", single)
 
+	toFloat32()
+	toFloat64()
 	transpose("toRows64AVX2", double, true)
 	transpose("toColumns64AVX2", double, false)
 	transpose("toRows32AVX2", single, true)

@@ -109,15 +109,10 @@ func narrow() {
 	dst, cost, price, shift, scale := base("dst"), base("cost"), base("price"), splat("shift"), splat("scale")
 	sweep(double, length("cost"), 4, func(s step) {
 		for v := range s.vectors {
-			r, out := s.reduced(cost, price, v), at(dst, v*vectorBytes/2).Idx(s.index, uint8(single.size))
+			r := s.reduced(cost, price, v)
 			b.VSUBPD(shift, r, r)
 			b.VMULPD(scale, r, r)
-			b.VCVTPD2PSY(r, r.AsX())
-			if s.lone {
-				b.VMOVSS(r.AsX(), out)
-			} else {
-				b.VMOVUPS(r.AsX(), out)
-			}
+			s.storeRounded(r, dst, v)
 		}
 	})
 	finish()

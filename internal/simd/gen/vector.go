@@ -58,6 +58,34 @@ func rescale(name string, e element) {
 	finish()
 }
 
+func toFloat32() {
+	function("toFloat32AVX2", "func(dst []float32, x []float64)")
+	dst, x := base("dst"), base("x")
+	sweep(double, length("x"), 4, func(s step) {
+		for v := range s.vectors {
+			s.storeRounded(s.load(x, v), dst, v)
+		}
+	})
+	finish()
+}
+
+func toFloat64() {
+	function("toFloat64AVX2", "func(dst []float64, x []float32)")
+	dst, x := base("dst"), base("x")
+	sweep(double, length("x"), 4, func(s step) {
+		for v := range s.vectors {
+			wide, from := b.YMM(), op(s.narrowAddress(x, v))
+			if s.lone {
+				b.VMOVSS(from, wide.AsX())
+				from = wide.AsX()
+			}
+			b.VCVTPS2PD(from, wide)
+			s.store(wide, dst, v)
+		}
+	})
+	finish()
+}
+
 // exp writes its argument as k·ln 2 + r with |r| ≤ ½ ln 2, and multiplies a
 // Taylor polynomial for 2·exp(r) by 2^(k−1). Halving the power of two keeps it
 // finite for every argument whose result is.
