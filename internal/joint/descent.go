@@ -1,6 +1,8 @@
 package joint
 
 import (
+	"slices"
+
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/simd"
@@ -26,6 +28,9 @@ type descent struct {
 	at         point
 	lowerBound float64
 	work       *mat.Dense // shaped like a plan
+
+	root      *mat.Dense // √M, or nil; see byRoot
+	overspent int
 
 	entries []entry // of the last vertex
 	hull    *hull   // nil unless the plan is a mixture of its corners
@@ -59,15 +64,29 @@ func (d *descent) start() error {
 	return err
 }
 
-// residual turns Q·target into a point's residual, in place.
+// residual turns Q·target into a point's residual, and may overwrite it.
 func (d *descent) residual(image *mat.Dense) *mat.Dense {
 	simd.AddScaled(flat(image), -1, flat(d.prior))
-	return d.Ridge.power(image, 0.5)
+	return d.byRoot(image)
+}
+
+// byRoot returns √M·m, and may overwrite m. Through M's eigenvectors that takes
+// two products. Where they are many, as for a kernel, it forms √M once the
+// products that this would have saved have cost as much as forming it.
+func (d *descent) byRoot(m *mat.Dense) *mat.Dense {
+	n, columns := m.Dims()
+	if rank := len(d.Ridge.Values); d.root == nil {
+		if d.overspent += (2*rank - n) * columns; d.overspent <= 2*rank*n {
+			return d.Ridge.power(m, 0.5)
+		}
+		d.root = d.Ridge.power(mat.DenseCopyOf(mat.NewDiagDense(n, slices.Repeat([]float64{1}, n))), 0.5)
+	}
+	return Mul(d.root, m)
 }
 
 // vertex leaves in d.work the plan that minimises 2⟨slope, residual⟩ + cost.
 func (d *descent) vertex(slope *mat.Dense) (point, error) {
-	simd.MulTransB(d.work, d.Ridge.power(mat.DenseCopyOf(slope), 0.5), d.target)
+	simd.MulTransB(d.work, d.byRoot(mat.DenseCopyOf(slope)), d.target)
 	overB := each(d.RootB, pseudoInverse)
 	for i, rootA := range d.RootA {
 		row, cost, overA := d.work.RawRowView(i), d.Cost.RawRowView(i), 1/rootA

@@ -4,7 +4,11 @@ import (
 	"errors"
 	"math"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/lapack"
+	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/simd"
@@ -48,13 +52,17 @@ func Decompose(x *mat.Dense, floor float64) (Spectrum, error) {
 }
 
 func gramRoots(gram *mat.Dense) (vectors *mat.Dense, roots []float64, err error) {
-	var eigen mat.EigenSym
-	if !eigen.Factorize(mat.NewSymDense(gram.RawMatrix().Rows, flat(gram)), true) {
+	// The solver walks down columns. With a stride such as 512, all of a column would share one set of the cache.
+	n := gram.RawMatrix().Rows
+	padded := mat.NewDense(n, n|8, nil).Slice(0, n, 0, n).(*mat.Dense)
+	padded.Copy(gram)
+	raw := padded.RawMatrix()
+	a, values, work := blas64.Symmetric{N: n, Stride: raw.Stride, Data: raw.Data, Uplo: blas.Upper}, make([]float64, n), []float64{0}
+	lapack64.Syev(lapack.EVCompute, a, values, work, -1) // asks for the size of work
+	if size := int(work[0]); !lapack64.Syev(lapack.EVCompute, a, values, make([]float64, size), size) {
 		return nil, nil, errNoSpectrum
 	}
-	vectors = new(mat.Dense)
-	eigen.VectorsTo(vectors)
-	return vectors, each(withoutNoise(eigen.Values(nil)), math.Sqrt), nil
+	return mat.DenseCopyOf(padded), each(withoutNoise(values), math.Sqrt), nil
 }
 
 func decomposeDirectly(x *mat.Dense) (Spectrum, error) {

@@ -18,7 +18,8 @@ type Affine struct {
 type affine[T float] struct {
 	centre, offset []T
 	w              packed[T]
-	gains          []T // w's diagonal, if it is square and has nothing else
+	gains          []T  // w's diagonal, if it is square and has nothing else
+	uncentred      bool // the centre is zero
 }
 
 // affineKernels is a path's kernels for one width.
@@ -51,6 +52,7 @@ func NewAffine(centre []float64, w *mat.Dense, offset []float64) *Affine {
 	a.wide.setWeights(operandOf(w))
 	a.wide.centre, a.wide.offset = make([]float64, in), make([]float64, padded[float64](out))
 	copy(a.wide.centre, centre)
+	a.wide.uncentred = centre == nil
 	copy(a.wide.offset, offset)
 	a.narrow = sync.OnceValue(a.toFloat32)
 	return a
@@ -116,9 +118,11 @@ func (a *affine[T]) apply(k affineKernels[T], dst, x operand[T]) {
 	defer k.scratch.Put(s)
 	for first := 0; first < x.rows; first += batchRows {
 		batch := x.slice(first, batchRows)
-		s.rows = resized(s.rows, batch.rows*x.cols)
-		k.centre(s.rows, batch.data, batch.rows, batch.row, a.centre)
-		batch.data, batch.row = s.rows, x.cols
+		if !a.uncentred || &dst.data[0] == &x.data[0] {
+			s.rows = resized(s.rows, batch.rows*x.cols)
+			k.centre(s.rows, batch.data, batch.rows, batch.row, a.centre)
+			batch.data, batch.row = s.rows, x.cols
+		}
 		a.w.sweep(k.multiply, dst.slice(first, batchRows), batch, a.offset, &s.edge)
 	}
 }
