@@ -1,7 +1,10 @@
 """A Parquet backfill, against pyarrow with NumPy."""
 
+import itertools
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -20,11 +23,13 @@ def read(path: Path) -> Floats:
     return np.vstack([to_matrix(batch) for batch in pq.read_table(path).to_batches()])
 
 
-def race(run: Run, case: str, x: Floats, layout: str) -> None:
-    model, source, ours, theirs = (run.scratch / name for name in ("model.arrow", "in.parquet", "ours.parquet", "theirs.parquet"))
+def race(run: Run, folder: Path, case: str, x: Floats, layout: str) -> None:
+    model, source, ours, theirs = (folder / name for name in ("model.arrow", "in.parquet", "ours.parquet", "theirs.parquet"))
     program, t = run.program("cmd/otstream"), samples.drift(x.shape[1])
     write_model(model, t, layout)
     pq.write_table(pa.table(to_batch(x, layout)), source)
+
+    os.sync()  # or the disk would still be taking the input
 
     def both(cores: int) -> tuple[float, float]:
         for stale in (ours, theirs):
@@ -35,7 +40,7 @@ def race(run: Run, case: str, x: Floats, layout: str) -> None:
             seconds = time.perf_counter() - began
             return seconds, float(subprocess.check_output([sys.executable, peer_backfill.__file__, model, source, theirs]))
 
-    best = np.min([[both(1), both(2)] for _ in range(run.pick(3, 1))], axis=0)
+    best = np.min([[both(1), both(2)] for _ in range(run.pick(5, 1))], axis=0)
     for output in (ours, theirs):
         require_close(f"{case}, {output.name}", read(output), t(x), TOLERANCES[layout])
     for cores, (mine, python) in zip(("one core", "two cores"), best, strict=True):
@@ -47,6 +52,9 @@ def race(run: Run, case: str, x: Floats, layout: str) -> None:
 def backfill(run: Run) -> None:
     heading("Parquet backfill: wall-clock time, against pyarrow with NumPy")
     shapes = [("clusters", 16, "columns"), (samples.kinds()[-1], 128, "columns"), ("clusters", 128, "vector")]
-    for kind, d, layout in run.pick(shapes, shapes[:1]):
-        if run.wants(case := f"{kind}, {d} features, {layout}"):
-            race(run, case, samples.draw(kind, run.pick(1 << 25, 1 << 16) // d, d, np.random.default_rng(d)), layout)
+    # A slow disk bounds both contenders, so the files are also kept in memory.
+    places = {"disk": run.scratch, "memory": Path("/dev/shm")}
+    for (kind, d, layout), place in itertools.product(run.pick(shapes, shapes[:1]), places):
+        if run.wants(case := f"{kind}, {d} features, {layout}, {place}"):
+            with tempfile.TemporaryDirectory(dir=places[place]) as folder:
+                race(run, Path(folder), case, samples.draw(kind, run.pick(1 << 25, 1 << 16) // d, d, np.random.default_rng(d)), layout)

@@ -61,7 +61,7 @@ def heading(title: str) -> None:
 
 
 def note(case: str, text: str) -> None:
-    print(f"  {case:<52}{text}", flush=True)
+    print(f"  {case:<60}{text}", flush=True)
 
 
 def show(case: str, ratio: float, detail: str = "", floor: float = 0) -> float:

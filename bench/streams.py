@@ -169,12 +169,12 @@ def mapping(run: Run, cluster: Cluster) -> None:
             # The cost of a one-row message goes by its columns, and not by its bytes.
             small = 40_000 if layout == "vector" else 320_000 // features + 4000
             s.fill(run.pick(small if rows == 1 else (1 << 30) // len(s.messages[0]), 40))
-            passes = in_turn(s, [s.map_only(), s.python(s.model()), s.copier()], run.pick(1 if rows == 1 else 2, 1))
+            passes = in_turn(s, [s.map_only(), s.python(s.model()), s.copier()], run.pick(1 if rows == 1 else 3, 1))
             sent, _ = s.last()
         wanted = samples.drift(features)(sent)
         for name, outcomes, want in zip(("otstream", "Python", "the copier"), passes, (wanted, wanted, sent), strict=True):
             require_close(f"{case}, {name}", outcomes[-1].last, want, TOLERANCES[layout])
-        ours, python, copier = (max(o.per_cpu_second for o in outcomes) for outcomes in passes)
+        ours, python, copier = (median(o.per_cpu_second for o in outcomes) for outcomes in passes)
         show(f"{case}: Python", ours / python, rates(ours, python), 5 if rows == 1 else 1.5)
         show(f"{case}: copier", ours / copier, rates(ours, copier), 0.7 if (rows, features) == (ROWS, 16) else 0)
 
@@ -198,7 +198,7 @@ def learning(run: Run, cluster: Cluster) -> None:
 def latency(s: Stream, settings: Sequence[str], rows_per_second: float) -> str:
     """Describe the time between the broker's appending a message and its output, at a steady rate."""
     gap = ROWS / rows_per_second
-    end = PARTITIONS * (2 + int(s.run.pick(4, 0.3) / gap / PARTITIONS))
+    end = PARTITIONS * (1 + s.run.pick(max(50, int(4 / gap / PARTITIONS)), 2))
 
     def paced() -> Iterator[bytes]:
         began = time.monotonic()
@@ -231,7 +231,7 @@ def load(run: Run, cluster: Cluster) -> None:
             bounded = s.drain(s.otstream())
             s.error(bounded)
             s.fill(run.pick((600 << 20) // len(s.messages[0]), 40))
-            passes = in_turn(s, [s.otstream("max_staleness=0"), s.map_only()], run.pick(3, 1))
+            passes = in_turn(s, [s.otstream("max_staleness=0"), s.map_only()], run.pick(5, 1))
             s.error(passes[0][-1])
             lifted, alone = (median(o.per_second for o in outcomes) for outcomes in passes)
             show(f"{case}: bound lifted, to map-only", lifted / alone, rates(lifted, alone), 0.7)

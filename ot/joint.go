@@ -8,6 +8,8 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/joint"
 )
 
 // Joint learns a coupling γ and a map T together, as in Perrot, Courty, Flamary
@@ -148,9 +150,9 @@ func (j Joint) checkMemory(n, m, sourceFeatures, targetFeatures int) error {
 	const gib = 1 << 30
 	rows, features := float64(n+m), float64(max(sourceFeatures, targetFeatures))
 	axes := min(features, float64(max(n, m)))
-	values := 8*float64(n)*float64(m) + 6*rows*features + 6*rows*axes
+	values := 8*float64(n)*float64(m) + 6*rows*features + 6*rows*axes + joint.HullValues(float64(n)*axes)
 	if j.Kernel {
-		values += 7 * float64(n) * float64(n)
+		values += 8 * float64(n) * float64(n)
 	}
 	if need, limit := 8*values, float64(cmp.Or(j.MaxBytes, 4*gib)); need > limit {
 		return fmt.Errorf("%w: %d source rows by %d target rows need about %.3g GiB of memory, and the limit is %.3g GiB; use mini-batches, or fewer rows",

@@ -11,6 +11,9 @@ import (
 // hullValues bounds the residuals that a hull keeps, at 64 MiB.
 const hullValues = 8 << 20
 
+// HullValues returns the most numbers that a solve keeps of its vertices, given the size of a residual.
+func HullValues(residual float64) float64 { return min(hullValues, (mostPlainSteps+1)*residual) }
+
 // entry is a non-zero of a plan, by its place in the flat matrix.
 type entry struct {
 	at    int
