@@ -86,7 +86,7 @@ func (p *plan) overflowing(row int, values []float64) (fault, bool) {
 }
 
 func (f fault) String() string {
-	const advice = "(set features.missing to impute or pass to keep such rows)"
+	const advice = "(set features.missing to impute or pass to keep such source rows)"
 	if f.kind == unread {
 		return "the line has too many cells, holds units or totals, or is not one JSON object; it is kept in " + textfile.UnreadColumn
 	}

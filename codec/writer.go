@@ -66,6 +66,15 @@ func (w *Writer) Write(b *Batch) error {
 	return w.err
 }
 
+// Accepts reports whether a batch's columns fit those of the batches written so far.
+func (w *Writer) Accepts(b *Batch) bool {
+	r, err := w.prepare(b.table())
+	if err == nil && w.schema != nil {
+		_, err = conform(r, w.schema)
+	}
+	return err == nil
+}
+
 // Holding reports whether the writer still refers to some batch that it was
 // given. If not, those that came from files may be released.
 func (w *Writer) Holding() bool {
@@ -87,11 +96,17 @@ func (w *Writer) fail(err error) {
 	}
 }
 
+// prepare gives types to the columns that came as text, unless they go out as text.
+func (w *Writer) prepare(r columnar.Record) (columnar.Record, error) {
+	if w.format.text {
+		return r, nil
+	}
+	return typed(r)
+}
+
 func (w *Writer) write(r columnar.Record) (err error) {
-	if !w.format.text {
-		if r, err = typed(r); err != nil {
-			return err
-		}
+	if r, err = w.prepare(r); err != nil {
+		return err
 	}
 	if w.schema == nil {
 		w.schema = r.Schema

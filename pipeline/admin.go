@@ -95,6 +95,9 @@ func (f *Fleet) Models(ctx context.Context) ([]ModelInfo, error) {
 // find returns the model of a version, of its unique start, or of the word
 // "current", which stands for the model in service.
 func (f *Fleet) find(ctx context.Context, version string) (state.Stored, error) {
+	if version == "" {
+		return state.Stored{}, fmt.Errorf("%w: the version is empty", config.ErrInvalid)
+	}
 	from := state.Pointer{Version: strings.ToLower(version), Offset: kafkaio.Earliest}
 	if from.Version == "current" {
 		if from = f.board.View().InService(); from.Version == "" {

@@ -161,11 +161,11 @@ func TestVersionsAreFoundByTheirStart(t *testing.T) {
 	}
 	r.check(archive.Delete(t.Context(), []string{"cd56"}))
 	var found []string
-	for _, start := range []string{"ab1", "AB34", "cd", "ab", "cd56", "current"} {
+	for _, start := range []string{"ab1", "AB34", "cd", "ab", "cd56", "current", ""} {
 		stored, _ := r.fleet().find(t.Context(), start)
 		found = append(found, string(stored.File))
 	}
-	if want := []string{"ab12", "ab34", "cd78", "", "", ""}; !slices.Equal(found, want) {
+	if want := []string{"ab12", "ab34", "cd78", "", "", "", ""}; !slices.Equal(found, want) {
 		t.Errorf("found %q, want %q", found, want)
 	}
 }

@@ -200,7 +200,7 @@ func (b *backfill) survey(ctx context.Context, topic kafkaio.Topic, seen repeats
 
 func (b *backfill) mapPartition(ctx context.Context, id int, advance func(int64)) error {
 	source, r := b.topics.source.Name, b.ranges[id]
-	cursor := b.client.Cursor(source, id, r.from)
+	cursor := b.client.Follow(source, id, r.from)
 	for next := r.from; next < r.to; {
 		fetched, err := cursor.Fetch(ctx, idleFetch)
 		if fetched.Rewound {

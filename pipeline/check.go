@@ -24,12 +24,10 @@ func Check(ctx context.Context, cfg config.Config, log *zap.Logger, out io.Write
 	cfg = cfg.Resolved()
 	fmt.Fprintln(out, "settings: ok")
 	var faults []error
-	if cfg.Model != "" {
-		if file, err := readModel(cfg.Model); err != nil {
-			faults = append(faults, fmt.Errorf("%w: model: %w", config.ErrInvalid, err))
-		} else {
-			fmt.Fprintf(out, "model %s: ok, version %s\n", cfg.Model, file.version)
-		}
+	if file, err := givenModel(cfg); err != nil {
+		faults = append(faults, err)
+	} else if file != nil {
+		fmt.Fprintf(out, "model %s: ok, version %s\n", cfg.Model, file.version)
 	}
 	if len(cfg.Brokers) == 0 {
 		fmt.Fprintln(out, "brokers: none set, so `run` starts the embedded one")

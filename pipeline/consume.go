@@ -33,6 +33,8 @@ type ConsumeOptions struct {
 // Consume writes a topic's rows to a file, partition by partition, without the
 // repeats that at-least-once delivery leaves. The file appears when it is done.
 // A message that is not Arrow is logged and left out; it stays in the topic.
+// Messages with other columns than the first go to further files, named as Out
+// with ".columns-2" and so on before the extension.
 func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.Logger) (Counts, error) {
 	format, err := checkFormat(o.OutFormat)
 	if err != nil {
@@ -49,18 +51,17 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 		return Counts{}, err
 	}
 	defer client.Close()
-	file := &draft{stage: newStage(o.Out, false), name: "rows", path: o.Out, format: format, stdout: o.Stdout}
-	if err := file.stage.hold(); err != nil {
+	files := &consumerFiles{log: log}
+	defer files.close()
+	if err := files.open(draft{path: o.Out, format: format, stdout: o.Stdout}); err != nil {
 		return Counts{}, err
 	}
-	defer file.stage.release(false)
-	defer file.abandon()
-	c := consumer{client: client, log: log, limits: cfg.Limits, file: file, next: map[int]int64{}, seen: repeats{}}
+	c := consumer{client: client, log: log, limits: cfg.Limits, files: files, next: map[int]int64{}, seen: repeats{}}
 	if !o.Follow {
 		c.progress = o.Progress
 	}
 	for err = c.pass(ctx, o.Topic); err == nil && o.Follow; err = c.pass(ctx, o.Topic) {
-		if err := file.flush(); err != nil {
+		if err := files.drafts[0].flush(); err != nil {
 			return c.counts, err
 		}
 		select {
@@ -74,17 +75,15 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 	if c.counts.Messages == 0 {
 		return c.counts, fmt.Errorf("topic %s holds no Arrow message, so there are no columns to write", o.Topic)
 	}
-	if err := file.finish(); err != nil {
-		return c.counts, err
-	}
-	return c.counts, file.publish()
+	c.counts.MoreFiles = len(files.drafts) - 1
+	return c.counts, files.publish()
 }
 
 type consumer struct {
 	client   *kafkaio.Client
 	log      *zap.Logger
 	limits   codec.Limits
-	file     *draft
+	files    *consumerFiles
 	progress Progress
 	next     map[int]int64
 	seen     repeats
@@ -142,5 +141,5 @@ func (c *consumer) write(record kafkaio.Record, place string) error {
 	}
 	c.counts.Messages++
 	c.counts.Rows += int64(batch.Rows())
-	return c.file.write(batch)
+	return c.files.write(batch, place)
 }

@@ -19,7 +19,7 @@ type eagerFile struct {
 }
 
 func (f *eagerFile) Write(p []byte) (int, error) {
-	if f.unsynced += len(p); f.unsynced > syncBytes && f.syncing.TryGo(f.File.Sync) {
+	if f.unsynced += len(p); f.unsynced > syncBytes && f.syncing.TryGo(f.Sync) {
 		f.unsynced = len(p)
 	}
 	return f.File.Write(p)

@@ -30,7 +30,7 @@ type feed struct {
 }
 
 func (p *partition) feedFrom(offset int64) *feed {
-	return &feed{partition: p, cursor: p.client.Cursor(p.topics.source.Name, p.id, offset), next: offset, end: offset}
+	return &feed{partition: p, cursor: p.client.Follow(p.topics.source.Name, p.id, offset), next: offset, end: offset}
 }
 
 // position is the offset of the first message that is not yet used.
@@ -66,7 +66,7 @@ func (f *feed) fetch(ctx context.Context, wait time.Duration) error {
 			zap.Int64("from", f.next), zap.Int64("offsets", fetched.Lost))
 	}
 	if fetched.Rewound {
-		f.log.Error("the source partition ends before the group's offset, so it is read again from its start", zap.Int64("offset", f.next))
+		f.log.Error("the source partition was created anew or truncated, so it is read again from its start", zap.Int64("offset", f.next))
 		f.learning.rewind()
 	}
 	for _, record := range fetched.Records {

@@ -17,11 +17,11 @@ const leastHeadRows = 64
 // the refitter, map what it grants, hand in a summary, and ask again.
 type pacer struct {
 	*feed
-	// round is the last round of grants seen, and heard is when. It starts
-	// anew with each wait.
-	round int64
+	// news is the last seen of the refitter's round, guide and reference, and
+	// heard is when. It starts anew with each wait.
+	news  [3]int64
 	heard time.Time
-	// silent is set from a timeout to the next round.
+	// silent is set from a timeout to the next news.
 	silent bool
 	race   race
 	// lifted is set while the bound does not apply.
@@ -34,9 +34,10 @@ func newPacer(f *feed) *pacer { return &pacer{feed: f} }
 // it has waited a while for news.
 func (p *pacer) allow(ctx context.Context) (int, error) {
 	view, now := p.board.View(), time.Now()
-	if round := state.Get(view, state.GrantsKey).Body.Round; round != p.round || p.heard.IsZero() {
-		p.silent = p.silent && round == p.round
-		p.round, p.heard = round, now
+	news := [3]int64{state.Get(view, state.GrantsKey).Body.Round, view.Guide().Body.Sequence, view.Reference().Body.Sequence}
+	if news != p.news || p.heard.IsZero() {
+		p.silent = p.silent && news == p.news
+		p.news, p.heard = news, now
 	}
 	if p.race.observe(now, p.cfg.StalenessTimeout/(2*lossesToLift), p.position(), p.end) {
 		p.log.Warn("the source grows faster than the fleet learns, so max_staleness is lifted until it slows")

@@ -28,7 +28,8 @@ type partition struct {
 	survey     survey
 	early      recent
 	// asked is the backlog that the refitter last heard of, or nil.
-	asked *state.Backlog
+	asked        *state.Backlog
+	warnedOfJunk bool
 }
 
 func newPartition(w *worker, topics topics, generation *kafkaio.Generation, id int) *partition {

@@ -31,6 +31,8 @@ type Counts struct {
 	Rows, Messages int64
 	// Repeats counts the messages that were dropped as already seen.
 	Repeats int64
+	// MoreFiles counts the files that were written beside the one named.
+	MoreFiles int
 }
 
 // Produce publishes files as Arrow messages, dealt to the topic's partitions in

@@ -19,6 +19,8 @@ const (
 	refitterTick = 100 * time.Millisecond
 	// refitBurst is how many refits may come faster than refit_rate.
 	refitBurst = 1000
+	// leastToReplace is the fewest rows on which a warm-up, which skips the gate, replaces a model.
+	leastToReplace = 64
 )
 
 // The refitter turns the fleet's summaries into models, and grants backlogs
@@ -87,7 +89,7 @@ func (r *refitter) step(ctx context.Context, view *state.View) ([]kafkaio.Record
 	rows := r.cfg.MaxStaleness
 	switch {
 	case !view.Reference().Found():
-		if cold || r.target.hasRows() {
+		if cold || r.target.imminent(view) {
 			return nil, nil // rows granted now could not be learned
 		}
 	case r.due(view, round):
@@ -109,7 +111,10 @@ func (r *refitter) step(ctx context.Context, view *state.View) ([]kafkaio.Record
 func (r *refitter) warmupOver(view *state.View) bool {
 	_, sourceRows := sourceColumns(view, r.topics.source.Partitions)
 	switch {
-	case view.Guide().Found() || !view.Reference().Found() && (sourceRows == 0 || !r.target.hasRows()):
+	case view.Guide().Found(),
+		!view.Reference().Found() && (sourceRows == 0 || !r.target.hasRows()),
+		// After a reset, the stream may pause for long before its first row.
+		view.Reference().Found() && view.InService().Version != "" && readRound(view, r.topics.source.Partitions).admitted == 0:
 		r.warmingSince = time.Time{}
 		return false
 	case r.warmingSince.IsZero():
@@ -124,10 +129,14 @@ func (r *refitter) due(view *state.View, round round) bool {
 	}
 	guide := view.Guide()
 	if !guide.Found() {
-		// A model from a file is better than one fitted in haste on a few rows.
-		given := state.Get(view, state.CurrentKey).Body.FromFile && view.Reset().Epoch == 0
+		least := 1 // rows to make do with
+		if current := state.Get(view, state.CurrentKey); current.Body.FromFile && view.Reset().Epoch == 0 {
+			least = r.cfg.WarmupRows // a model from a file is better than one fitted in haste
+		} else if current.Found() {
+			least = leastToReplace
+		}
 		return round.admitted >= int64(r.cfg.WarmupRows) ||
-			round.admitted > 0 && len(round.waiting) == 0 && !given && r.warmupOver(view)
+			round.admitted >= int64(least) && len(round.waiting) == 0 && r.warmupOver(view)
 	}
 	switch fresh := round.admitted - guide.Body.Admitted; {
 	case fresh == 0:

@@ -42,28 +42,39 @@ func checkState(view *state.View, cfg config.Config) error {
 	return nil
 }
 
+// givenModel returns the model file that the settings name, or nil.
+func givenModel(cfg config.Config) (*versioned, error) {
+	if cfg.Model == "" {
+		return nil, nil
+	}
+	file, err := readModel(cfg.Model)
+	if err != nil {
+		return nil, fmt.Errorf("%w: model: %w", config.ErrInvalid, err)
+	}
+	return file, nil
+}
+
 // seed writes what a new fleet starts from, before the worker joins the group.
-func (w *worker) seed(ctx context.Context, topics topics) error {
-	if w.cfg.From == "latest" && !state.Get(w.board.View(), state.StartKey).Found() {
+func (w *worker) seed(ctx context.Context, topics topics, file *versioned) error {
+	if w.cfg.From == "latest" && state.Get(w.board.View(), state.StartKey).Body.Group != w.cfg.Group {
 		ends, err := endOffsets(ctx, w.client, topics.source)
 		if err != nil {
 			return err
 		}
-		if err := w.board.Write(ctx, state.StartKey.Record(state.Start{Offsets: ends}, nil)); err != nil {
+		if err := w.board.Write(ctx, state.StartKey.Record(state.Start{Group: w.cfg.Group, Offsets: ends}, nil)); err != nil {
 			return err
 		}
 	}
-	if w.cfg.Model != "" {
-		return w.seedModel(ctx)
+	if file != nil {
+		return w.seedModel(ctx, file)
 	}
 	return nil
 }
 
 // seedModel puts the model file in service, unless a learning fleet has a model.
-func (w *worker) seedModel(ctx context.Context) error {
-	file, err := readModel(w.cfg.Model)
-	if err != nil {
-		return err
+func (w *worker) seedModel(ctx context.Context, file *versioned) error {
+	if pinned := w.board.View().InService().Version; w.board.View().Pinned() && pinned != file.version {
+		w.log.Warn("a model is pinned, and serves in place of the model file until `otstream model unpin`", zap.String("version", pinned))
 	}
 	if len(w.cfg.Features.Names)+len(w.cfg.Features.Ignore) == 0 {
 		w.cfg.Features.Names = columnNames(file.model.Features)

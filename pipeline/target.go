@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -26,15 +27,26 @@ type targetReader struct {
 	polled time.Time
 
 	// header describes the sample. While the features are not chosen, the
-	// sample is nil and header.Target collects the target's columns.
+	// sample is nil and columns collects the target's columns.
 	header  state.Reference
 	sample  *minibatch.Reference
 	columns columnSet
 	// unwrittenSince is when the sample first differed from the stored one.
 	unwrittenSince time.Time
+	// failed is when the features could last not be chosen.
+	failed time.Time
 }
 
 func (t *targetReader) hasRows() bool { return len(t.columns.columns) > 0 || t.sample != nil }
+
+// imminent reports whether a fleet without a reference is about to have one.
+func (t *targetReader) imminent(view *state.View) bool {
+	if t.sample != nil {
+		return t.sample.Rows() > 0
+	}
+	_, rows := sourceColumns(view, t.topics.source.Partitions)
+	return t.hasRows() && rows >= t.cfg.WarmupRows && t.failed.IsZero()
+}
 
 // step reads what is new, and returns the reference's record when one is due.
 func (t *targetReader) step(ctx context.Context, view *state.View, warmupOver bool) ([]kafkaio.Record, error) {
@@ -45,10 +57,14 @@ func (t *targetReader) step(ctx context.Context, view *state.View, warmupOver bo
 		return nil, nil
 	}
 	defer func() { t.polled = time.Now() }()
-	var err error
-	if t.topics.target, err = t.client.Describe(ctx, t.topics.target.Name); err != nil {
+	topic, err := t.client.Describe(ctx, t.topics.target.Name)
+	if errors.Is(err, kafkaio.ErrNoTopic) {
+		return nil, nil // what it held is in the reference
+	}
+	if err != nil {
 		return nil, err
 	}
+	t.topics.target = topic
 	if t.sample == nil {
 		if err := t.choose(ctx, view, warmupOver); err != nil || t.sample == nil {
 			return nil, err
@@ -96,66 +112,6 @@ func (t *targetReader) position(partition int) int64 {
 		return next
 	}
 	return kafkaio.Earliest
-}
-
-// sourceColumns returns the union of the partitions' columns, and the rows seen.
-func sourceColumns(view *state.View, partitions int) (columns []codec.Column, rows int) {
-	if view.Reference().Found() {
-		return nil, 0
-	}
-	var set columnSet
-	for id := range partitions {
-		seen := view.Columns(id).Body
-		set.add(seen.Columns)
-		rows += seen.Rows
-	}
-	return set.columns, rows
-}
-
-// choose settles the features, once enough of both sides has been seen that one
-// odd message cannot decide them.
-func (t *targetReader) choose(ctx context.Context, view *state.View, warmupOver bool) error {
-	source, rows := sourceColumns(view, t.topics.source.Partitions)
-	ready := rows >= t.cfg.WarmupRows || warmupOver
-	if ready || !t.hasRows() {
-		if err := t.peek(ctx); err != nil {
-			return err
-		}
-	}
-	if !ready || !t.hasRows() {
-		return nil
-	}
-	features, err := codec.ChooseFeatures(source, t.columns.columns, selection(t.cfg))
-	if err != nil {
-		return fmt.Errorf("choose features from %s and %s: %w", t.topics.source.Name, t.topics.target.Name, err)
-	}
-	if features.Dims() > minibatch.MaxFeatures {
-		return fmt.Errorf("%w: a fleet learns at most %d features, and %s are %d (choose fewer with --features, or fit a model and run --map-only)",
-			codec.ErrSelection, minibatch.MaxFeatures, features, features.Dims())
-	}
-	t.log.Info("chose the features", zap.Stringer("features", features))
-	t.header.Features, t.header.Source, t.header.Target = features, source, t.columns.columns
-	t.sample = minibatch.NewReference(t.cfg.Learn, features.Dims())
-	return nil
-}
-
-// peek collects the columns of the target's first rows.
-func (t *targetReader) peek(ctx context.Context) error {
-	for partition := range t.topics.target.Partitions {
-		rows := 0
-		for record, err := range t.client.ReadToEnd(ctx, t.topics.target.Name, partition, t.position(partition)) {
-			if err != nil {
-				return err
-			}
-			if batch, err := decodeRecord(record, t.cfg.Limits); err == nil && batch.Rows() > 0 {
-				t.columns.add(batch.Columns())
-				if rows += batch.Rows(); rows >= t.cfg.WarmupRows {
-					break
-				}
-			}
-		}
-	}
-	return nil
 }
 
 // read adds the target's new messages to the sample, up to the end as it is now.

@@ -2,7 +2,10 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 // warmupPoll is how often a partition looks for new messages during warm-up.
@@ -46,10 +49,10 @@ func (p *partition) readAhead(f *feed, n int) {
 
 // offerAhead reports the rows that warm-up could use next.
 func (p *partition) offerAhead(ctx context.Context, f *feed) error {
-	ahead, err := f.lookAhead(ctx, p.cfg.WarmupRows)
+	ahead, err := p.lookPastJunk(ctx, f)
 	if err == nil && ahead.whole {
 		if err = f.fetch(ctx, 0); err == nil {
-			ahead, err = f.lookAhead(ctx, p.cfg.WarmupRows)
+			ahead, err = p.lookPastJunk(ctx, f)
 		}
 	}
 	if err != nil {
@@ -59,6 +62,26 @@ func (p *partition) offerAhead(ctx context.Context, f *feed) error {
 		return err
 	}
 	return p.ask(ctx, ahead.backlog)
+}
+
+// lookPastJunk is lookAhead without the messages that have no rows to give, which
+// could otherwise fill its sight. Warm-up commits nothing, so they are mapped later.
+func (p *partition) lookPastJunk(ctx context.Context, f *feed) (outlook, error) {
+	for {
+		ahead, err := f.lookAhead(ctx, p.cfg.WarmupRows)
+		queued := len(f.queue)
+		f.queue = slices.DeleteFunc(f.queue, func(m message) bool {
+			if m.err != nil && !p.warnedOfJunk {
+				p.warnedOfJunk = true
+				p.log.Warn("some source messages cannot be decoded, and will go to the dead topic after the warm-up",
+					zap.Int64("offset", m.Offset), zap.Error(m.err))
+			}
+			return m.err != nil || m.batch != nil && m.batch.Rows() == 0
+		})
+		if err != nil || len(f.queue) == queued {
+			return ahead, err
+		}
+	}
 }
 
 // recent holds the last messages that were sent on before the fleet had

@@ -61,7 +61,10 @@ func Run(ctx context.Context, cfg config.Config, log *zap.Logger) error {
 func isCancellation(err error) bool { return errors.Is(err, context.Canceled) }
 
 func (w *worker) run(ctx context.Context) error {
-	var err error
+	file, err := givenModel(w.cfg)
+	if err != nil {
+		return err
+	}
 	if w.client, err = dial(ctx, w.cfg, w.log); err != nil {
 		return err
 	}
@@ -88,7 +91,7 @@ func (w *worker) run(ctx context.Context) error {
 	group.Go(func() error { return w.serving.follow(ctx) })
 	group.Go(func() error {
 		defer stopFollowing()
-		if err := w.seed(ctx, topics); err != nil {
+		if err := w.seed(ctx, topics, file); err != nil {
 			return err
 		}
 		return w.participate(ctx)

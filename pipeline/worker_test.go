@@ -158,9 +158,17 @@ func TestFromLatestSkipsOnlyWhatCameBefore(t *testing.T) {
 	stop()
 	// Nothing is committed yet, and these must not be skipped by the next start.
 	r.sendSource(16, 32)
-	r.start()
+	stop = r.start()
 	if records := r.awaitRows(80); len(records) != 16 {
 		t.Errorf("%d records came out, want the 16 after the first start", len(records))
+	}
+	joins := r.logs.FilterMessage("joined the group").Len()
+	stop()
+	r.start(func(c *config.Config) { c.Group += "-new" })
+	r.awaitLog("joined the group", joins+1)
+	r.sendSource(4, 32)
+	if records := r.awaitRows(80); len(records) != 20 {
+		t.Errorf("%d records came out, want only 4 more from a new group", len(records))
 	}
 }
 

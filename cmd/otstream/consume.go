@@ -30,6 +30,9 @@ func newConsume() *cobra.Command {
 		})
 		if err == nil {
 			out, name := c.resultsOf(o.Out)
+			if counts.MoreFiles > 0 {
+				name += fmt.Sprintf(" and %d more beside it for other columns", counts.MoreFiles)
+			}
 			fmt.Fprintf(out, "wrote %d rows from %d messages to %s, and dropped %d repeats\n", counts.Rows, counts.Messages, name, counts.Repeats)
 		}
 		return err

@@ -67,6 +67,9 @@ type Cursor struct {
 	body      []byte  // the last response, until it is recycled
 	// batchBytes is the size of the last fetch's first batch.
 	batchBytes int
+	// A cursor that follows asks for the topic's id while in doubt: at first, and after any failure.
+	follows, inDoubt bool
+	id               topicID
 }
 
 // Fetched is the result of one Fetch.
@@ -79,14 +82,22 @@ type Fetched struct {
 	// Lost counts the offsets skipped because the log now starts after them.
 	// The embedded broker's compaction causes this too.
 	Lost int64
-	// Rewound says that the offset was past the end, because the topic was
-	// recreated or truncated, and that reading restarted at the first.
+	// Rewound says that the topic was recreated or truncated, and that reading
+	// restarted at its first offset.
 	Rewound bool
 }
 
 // Cursor returns a cursor at an offset, or at Earliest.
 func (c *Client) Cursor(topic string, partition int, offset int64) *Cursor {
 	return &Cursor{client: c, topic: topic, partition: partition, at: Fetched{Next: offset}}
+}
+
+// Follow is Cursor for a reader that stays. It also notices a topic that was
+// deleted and created again, if that has already grown past its offset.
+func (c *Client) Follow(topic string, partition int, offset int64) *Cursor {
+	cursor := c.Cursor(topic, partition, offset)
+	cursor.follows, cursor.inDoubt = true, true
+	return cursor
 }
 
 // Fetch returns about the next two megabytes of records, or one larger batch.
@@ -98,7 +109,12 @@ func (c *Cursor) Fetch(ctx context.Context, wait time.Duration) (Fetched, error)
 	}
 	if c.rest.peek() == nil {
 		err := c.client.atLeader(ctx, "fetch from", c.topic, c.partition, func(leader int32) error {
-			return c.refill(ctx, leader, wait)
+			if err := c.identify(ctx, leader); err != nil {
+				return err
+			}
+			err := c.refill(ctx, leader, wait)
+			c.inDoubt = c.follows && err != nil
+			return err
 		})
 		if err != nil {
 			return Fetched{}, err
@@ -158,6 +174,22 @@ func (c *Client) ReadToEnd(ctx context.Context, topic string, partition int, off
 			}
 		}
 	}
+}
+
+// identify starts again if the topic is another than it was.
+func (c *Cursor) identify(ctx context.Context, leader int32) error {
+	if !c.inDoubt {
+		return nil
+	}
+	id, err := c.client.topicID(ctx, leader, c.topic)
+	if err != nil || id == (topicID{}) {
+		return err
+	}
+	if c.id != (topicID{}) && c.id != id {
+		c.at.Next, c.at.Rewound = Earliest, true
+	}
+	c.id = id
+	return nil
 }
 
 func (c *Cursor) refill(ctx context.Context, leader int32, wait time.Duration) error {

@@ -28,6 +28,13 @@ const (
 
 var errEmptyResponse = errors.New("the broker's response left out what was asked for")
 
+var formatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID))
+
+// An ownRequest writes itself and reads its response.
+type ownRequest interface {
+	exchange(conn io.ReadWriter, version int16) (any, error)
+}
+
 // exchange carries one request through kafka-go's Transport to a broker of our
 // choosing, past the Transport's cached metadata and its decoding of batches.
 type exchange struct {
@@ -49,7 +56,7 @@ func (e *exchange) Required(versions map[protocol.ApiKey]int16) bool {
 // RawExchange has the connection to itself, so any correlation id serves.
 func (e *exchange) RawExchange(conn io.ReadWriter) (protocol.Message, error) {
 	var err error
-	if r, ok := e.Message.(*produceRequest); ok {
+	if r, ok := e.Message.(ownRequest); ok {
 		e.response, err = r.exchange(conn, e.version)
 		return e, err
 	}
@@ -60,8 +67,20 @@ func (e *exchange) RawExchange(conn io.ReadWriter) (protocol.Message, error) {
 	if err = protocol.WriteRequest(conn, e.version, 0, clientID, e.Message); err != nil {
 		return nil, err
 	}
+	body, err := readResponse(conn)
+	if err != nil {
+		return nil, err
+	}
+	// Unlike kafka-go's, this type leaves the batches as bytes.
+	response := &fetchResponse{kmsg.FetchResponse{Version: e.version}, body}
+	e.response = response
+	return e, response.ReadFrom(body)
+}
+
+// readResponse returns what follows the correlation id, in pooled memory.
+func readResponse(conn io.Reader) ([]byte, error) {
 	var head [8]byte // size, correlation id
-	if _, err = io.ReadFull(conn, head[:]); err != nil {
+	if _, err := io.ReadFull(conn, head[:]); err != nil {
 		return nil, err
 	}
 	size := binary.BigEndian.Uint32(head[:]) - 4
@@ -69,13 +88,8 @@ func (e *exchange) RawExchange(conn io.ReadWriter) (protocol.Message, error) {
 		return nil, permanent{fmt.Errorf("a response of %d bytes is over the limit of %d", size, maxResponse)}
 	}
 	body := pool.Get(int(size))
-	if _, err = io.ReadFull(conn, body); err != nil {
-		return nil, err
-	}
-	// Unlike kafka-go's, this type leaves the batches as bytes.
-	response := &fetchResponse{kmsg.FetchResponse{Version: e.version}, body}
-	e.response = response
-	return e, response.ReadFrom(body)
+	_, err := io.ReadFull(conn, body)
+	return body, err
 }
 
 // fetchResponse is a response with the pooled bytes that it refers to.

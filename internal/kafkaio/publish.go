@@ -95,7 +95,7 @@ func (*produceRequest) ApiKey() protocol.ApiKey { return protocol.Produce } //no
 // exchange writes the layout that versions 3 to 8 share. The Transport offers none later.
 func (r *produceRequest) exchange(conn io.ReadWriter, version int16) (any, error) {
 	size := totalLength(r.batch)
-	head := kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)).AppendRequest(nil, &kmsg.ProduceRequest{
+	head := formatter.AppendRequest(nil, &kmsg.ProduceRequest{
 		Version: version, Acks: int16(kafka.RequireAll), TimeoutMillis: int32(brokerTimeout.Milliseconds()),
 		Topics: []kmsg.ProduceRequestTopic{{Topic: r.topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: int32(r.partition)}}}},
 	}, 0)

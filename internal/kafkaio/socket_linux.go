@@ -37,8 +37,10 @@ func (s *socket) Read(p []byte) (int, error) {
 }
 
 func (s *socket) Write(p []byte) (written int, err error) {
-	for n := 0; written < len(p) && err == nil; written += n {
+	for written < len(p) && err == nil {
+		var n int
 		n, err = s.transfer("write", s.raw.Write, syscall.SYS_WRITE, p[written:])
+		written += n
 	}
 	return written, err
 }

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/otstream/otstream/internal/kafkaio"
 )
 
@@ -35,7 +37,7 @@ func Open(ctx context.Context, client *kafkaio.Client, topic string) (*Board, er
 		}
 		view.next = record.Offset + 1
 	}
-	b.cursor = client.Cursor(topic, 0, view.next)
+	b.cursor = client.Follow(topic, 0, view.next)
 	b.view.Store(view)
 	b.heard.Store(new(time.Now()))
 	return b, nil
@@ -56,11 +58,37 @@ func (b *Board) Silence() time.Duration { return time.Since(*b.heard.Load()) }
 
 // Follow keeps the view up to date until ctx ends. Only one call may run.
 func (b *Board) Follow(ctx context.Context) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return b.awaitDeletion(ctx) })
+	g.Go(func() error {
+		for {
+			if err := b.advance(ctx); err != nil {
+				return err
+			}
+		}
+	})
+	return g.Wait()
+}
+
+// awaitDeletion fails once the topic is gone, for which a fetch would wait without end.
+func (b *Board) awaitDeletion(ctx context.Context) error {
 	for {
-		if err := b.advance(ctx); err != nil {
-			return err
+		select {
+		case <-time.After(longPoll):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if b.Silence() < 4*longPoll {
+			continue
+		}
+		if _, err := b.client.Describe(ctx, b.topic); errors.Is(err, kafkaio.ErrNoTopic) {
+			return b.lost()
 		}
 	}
+}
+
+func (b *Board) lost() error {
+	return fmt.Errorf("topic %s was deleted or truncated under a running worker; a restart continues from what it holds now", b.topic)
 }
 
 func (b *Board) advance(ctx context.Context) error {
@@ -70,7 +98,7 @@ func (b *Board) advance(ctx context.Context) error {
 		return fmt.Errorf("read %s: %w", b.topic, err)
 	}
 	if fetched.Rewound {
-		return fmt.Errorf("topic %s was deleted or truncated under a running worker; a restart continues from what it holds now", b.topic)
+		return b.lost()
 	}
 	b.heard.Store(new(time.Now()))
 	old := b.View()

@@ -152,8 +152,9 @@ type Reset struct {
 	TargetFrom map[int]int64 `json:"target_from,omitempty"`
 }
 
-// Start is where each source partition ended when a fleet first started from
+// Start is where each source partition ended when a consumer group first started from
 // the latest offsets. Partitions added since are read from their beginning.
 type Start struct {
+	Group   string        `json:"group,omitempty"`
 	Offsets map[int]int64 `json:"offsets"`
 }

@@ -1,0 +1,56 @@
+package kafkaio
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/apiversions"
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// identityVersion is the first version of a metadata request that gives topics'
+// ids. It came with Kafka 2.8, and is past those of kafka-go.
+const identityVersion = 10
+
+// A topicID tells a topic from earlier ones of its name. It is zero if the broker has none.
+type topicID [16]byte
+
+func (c *Client) topicID(ctx context.Context, broker int32, topic string) (topicID, error) {
+	versions, err := ask[*apiversions.Response](ctx, c, broker, &apiversions.Request{})
+	if err != nil || !slices.ContainsFunc(versions.ApiKeys, func(k apiversions.ApiKeyResponse) bool {
+		return k.ApiKey == int16(protocol.Metadata) && k.MinVersion <= identityVersion && identityVersion <= k.MaxVersion
+	}) {
+		return topicID{}, err
+	}
+	r, err := ask[*kmsg.MetadataResponse](ctx, c, broker, identityRequest(topic))
+	if err != nil {
+		return topicID{}, err
+	}
+	if len(r.Topics) != 1 {
+		return topicID{}, errEmptyResponse
+	}
+	return r.Topics[0].TopicID, check(r.Topics[0].ErrorCode, "", "Describe on the topic")
+}
+
+// identityRequest asks for the id of the topic that it names.
+type identityRequest string
+
+func (identityRequest) ApiKey() protocol.ApiKey { return protocol.Metadata } //nolint:revive // kafka-go's spelling
+
+func (r identityRequest) exchange(conn io.ReadWriter, _ int16) (any, error) {
+	request := &kmsg.MetadataRequest{Version: identityVersion, Topics: []kmsg.MetadataRequestTopic{{Topic: new(string(r))}}}
+	if _, err := conn.Write(formatter.AppendRequest(nil, request, 0)); err != nil {
+		return nil, err
+	}
+	body, err := readResponse(conn)
+	if err != nil {
+		return nil, err
+	}
+	in := kbin.Reader{Src: body}
+	kmsg.SkipTags(&in) // the header's
+	response := &kmsg.MetadataResponse{Version: identityVersion}
+	return response, response.ReadFrom(in.Src)
+}
