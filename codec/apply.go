@@ -42,9 +42,9 @@ func apply[T float](e *Extraction, t func(dst, x []T), missing Missing, fill []f
 	if e.lift(missing, fill); e.X != nil {
 		values := e.X.RawMatrix().Data
 		x := make([]T, len(values))
-		convert(x, values)
+		simd.Convert(x, values)
 		t(x, x)
-		convert(values, x)
+		simd.Convert(values, x)
 	}
 	m.Output, m.Rejected, err = e.Output(e.X)
 	m.Cause = e.Cause()

@@ -1,9 +1,9 @@
 // Package codec turns messages and files into matrices and back, and stores models.
 //
 // Rows travel as a [Batch], from [DecodeMessage] or a file's [Reader].
-// [Batch.Extract] lifts the features out as a matrix, [Extraction.Output] puts
-// the mapped values back among the other columns, and the result leaves
-// through [Batch.Encode] or a file's [Writer].
+// [Batch.Apply] maps one with a [Model]. For other uses, [Batch.Extract] lifts the
+// features out as a matrix, and [Extraction.Output] puts new values back among
+// the other columns. The result leaves through [Batch.Encode] or a file's [Writer].
 //
 // The formats are described in docs/messages.md, docs/files.md and docs/models.md.
 package codec

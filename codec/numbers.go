@@ -35,7 +35,7 @@ func widen[T float](dst []T, number arrow.Type, a *columnar.Array, from int) {
 	case numberOf[T]():
 		copy(dst, arrow.GetData[T](a.Values)[from:])
 	case arrow.FLOAT32:
-		convert(dst, arrow.GetData[float32](a.Values)[from:])
+		simd.Convert(dst, arrow.GetData[float32](a.Values)[from:][:len(dst)])
 	case arrow.FLOAT16:
 		for i, h := range arrow.GetData[uint16](a.Values)[from:][:len(dst)] {
 			dst[i] = T(columnar.FromHalf(h))
@@ -72,7 +72,7 @@ func narrow[T float](values []byte, number arrow.Type, at int, src []T) {
 	case numberOf[T]():
 		copy(arrow.GetData[T](values)[at:], src)
 	case arrow.FLOAT32:
-		convert(arrow.GetData[float32](values)[at:][:len(src)], src)
+		simd.Convert(arrow.GetData[float32](values)[at:][:len(src)], src)
 	default:
 		dst := arrow.GetData[uint16](values)[at:]
 		for i, v := range src {
@@ -81,11 +81,11 @@ func narrow[T float](values []byte, number arrow.Type, at int, src []T) {
 	}
 }
 
-type number interface {
-	~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
+type integer interface {
+	~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64
 }
 
-func convert[To, From number](dst []To, src []From) {
+func convert[To float, From integer](dst []To, src []From) {
 	for i, v := range src[:len(dst)] {
 		dst[i] = To(v)
 	}

@@ -9,17 +9,12 @@ import (
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/file"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
 	"github.com/otstream/otstream/internal/columnar"
 	"github.com/otstream/otstream/internal/floatpages"
 )
-
-const byteStreamSplit parquet.Encoding = 9 // in parquet.thrift
-
-var errFewRows = errors.New("its pages are damaged, or hold fewer rows than the footer states")
 
 // columnReader reads a column of one row group.
 type columnReader interface {
@@ -81,8 +76,8 @@ func checkLeaf(group *file.RowGroupReader, i int) error {
 	if err != nil {
 		return err
 	}
-	if slices.Contains(chunk.Encodings(), byteStreamSplit) {
-		return errors.New("the encoding BYTE_STREAM_SPLIT is supported only for floats and vectors (write the file without it)")
+	if slices.Contains(chunk.Encodings(), floatpages.ByteStreamSplit) {
+		return errors.New("the encoding BYTE_STREAM_SPLIT is supported only for float32 and float64 columns and lists of them (write the file without it)")
 	}
 	if len(chunk.PathInSchema()) > 1 { // a struct's fields are opened in goroutines, whose panics nothing can recover
 		column, err := group.Column(i)
@@ -106,7 +101,7 @@ type libraryColumn struct {
 func (c *libraryColumn) Read(rows int) (a columnar.Array, _ []byte, _ error) {
 	chunks, err := c.reader.NextBatch(int64(rows))
 	if err != nil || chunks.Len() != rows {
-		return a, nil, cmp.Or(err, errFewRows)
+		return a, nil, cmp.Or(err, floatpages.ErrDamaged)
 	}
 	var spans []columnar.Span
 	for _, chunk := range chunks.Chunks() {

@@ -19,7 +19,8 @@ func quantile(values []float64, q float64) float64 {
 	return nth(slices.Clone(values), int(q*float64(len(values)-1)+0.5))
 }
 
-// nth returns the value that sorting would put at index k, and reorders values (Hoare, 1961).
+// nth returns the value that sorting would put at index k (Hoare, 1961). It
+// reorders values, which have no NaN.
 func nth(values []float64, k int) float64 {
 	for rounds := 0; len(values) > 8 && rounds < 64; rounds++ {
 		a, b, c := values[0], values[len(values)/2], values[len(values)-1]

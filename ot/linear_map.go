@@ -159,15 +159,9 @@ func (t *LinearMap) ApplyToFloat32(dst, x []float32) {
 	for ; len(x) > 0; dst, x = dst[w.rows*out:], x[w.rows*in:] {
 		w.rows = min(blockRows, len(x)/in)
 		rows, images := w.matrix(0, in), w.matrix(1, out)
-		convert(w.data[0], x)
+		simd.Convert(w.data[0], x[:w.rows*in])
 		t.ApplyTo(images, rows)
-		convert(dst[:w.rows*out], w.data[1])
-	}
-}
-
-func convert[To, From float32 | float64](dst []To, x []From) {
-	for i, v := range x[:len(dst)] {
-		dst[i] = To(v)
+		simd.Convert(dst[:w.rows*out], w.data[1])
 	}
 }
 

@@ -139,7 +139,7 @@ func TestFloat32RowsAreMappedWhateverTheUnits(t *testing.T) {
 		l.Scale(units[1]/units[0], l)
 		x.Apply(func(_, _ int, v float64) float64 { return float64(float32(v * units[0])) }, x)
 		rows := make([]float32, 110*5)
-		convert(rows, x.RawMatrix().Data)
+		simd.Convert(rows, x.RawMatrix().Data)
 		for _, m := range []*LinearMap{succeeded(NewLinearMap(nil, l, nil)), everyMap(rng, 5, 7, 1)["factored"].(*LinearMap)} {
 			got, want := make([]float32, 110*7), mappedBy(m, x).RawMatrix().Data
 			m.ApplyToFloat32(got, rows)

@@ -104,9 +104,11 @@ func TestABackfillMatchesTheFleetAndLeavesItAlone(t *testing.T) {
 	r.warm()()
 	live := r.read(r.cfg.Topics.Mapped)
 	r.sendSource(4, 32)
-	sizes := func() (sizes []int) {
+	sizes := func() (sizes []int64) {
 		for _, topic := range []string{r.cfg.Topics.Mapped, r.cfg.Topics.Dead, r.cfg.Topics.State, r.cfg.Topics.Models} {
-			sizes = append(sizes, len(r.read(topic)))
+			// Offsets, as compaction may lower a count of records.
+			ends := must(endOffsets(t.Context(), r.client, must(r.client.Describe(t.Context(), topic))))
+			sizes = append(sizes, ends[0]+ends[1]+ends[2]+ends[3])
 		}
 		return sizes
 	}

@@ -245,3 +245,25 @@ func TestTwoRunsCannotWriteOneOutput(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// The file spans row groups, so later batches get the memory of earlier ones.
+func TestALargeParquetFileKeepsEveryRowItsOwn(t *testing.T) {
+	const rows = 700_000
+	d := newDesk(t, 400)
+	d.cut("early", 400, false)
+	model, x, other := d.fit("early", "model.arrow"), d.clean(rows), d.clean(rows)
+	passing := codec.Features{{Name: "passing"}}
+	batch := must(codec.DecodeMessage(encode(x, codec.Values{Name: "passing", Data: mat.Col(nil, 0, other)}), codec.Limits{}))
+	in := must(codec.CreateFile(d.at("in.parquet")))
+	d.check(errors.Join(in.Write(batch), in.Commit()))
+	must(d.run(MapOptions{Model: model}, "in.parquet", "out.parquet"))
+
+	must(readModel(model)).model.Map.ApplyTo(x, x)
+	var passed []float64
+	for out, err := range must(dataset.Open(d.at("out.parquet"), codec.FileOptions{})).Batches() {
+		passed = append(passed, must(must(out, err).Extract(passing, "", "", nil)).X.RawMatrix().Data...)
+	}
+	if !mat.Equal(d.values("out.parquet"), x) || !slices.Equal(passed, mat.Col(nil, 0, other)) {
+		t.Error("some rows are not their own")
+	}
+}

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/otstream/otstream/internal/simd"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -105,16 +106,9 @@ func linearFloat32(_ request, in inputs) (job, error) {
 	t, err := in.linear()
 	values := in["x"].RawMatrix().Data
 	x, y := make([]float32, len(values)), make([]float32, len(values))
-	convert(x, values)
+	simd.Convert(x, values)
 	return job{func() ([]float64, error) { t.ApplyToFloat32(y, x); return nil, nil }, func() *mat.Dense {
-		convert(values, y)
+		simd.Convert(values, y)
 		return in["x"]
 	}}, err
-}
-
-func convert[To, From float32 | float64](dst []To, x []From) {
-	dst = dst[:len(x)]
-	for i, v := range x {
-		dst[i] = To(v)
-	}
 }

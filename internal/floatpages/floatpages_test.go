@@ -191,15 +191,29 @@ func TestFalseCountsAreRefused(t *testing.T) {
 		spoil func(*stored)
 		want  error
 	}{
-		"more rows":    {func(s *stored) { s.chunk.Rows++ }, errDamaged},
-		"fewer values": {func(s *stored) { s.chunk.Values-- }, errDamaged},
-		"more values":  {func(s *stored) { s.chunk.Values++ }, errDamaged},
+		"more rows":    {func(s *stored) { s.chunk.Rows++ }, ErrDamaged},
+		"fewer values": {func(s *stored) { s.chunk.Values-- }, ErrDamaged},
+		"more values":  {func(s *stored) { s.chunk.Values++ }, ErrDamaged},
 		"many floats":  {func(s *stored) { s.chunk.MostBytes = 500*20*4 - 1 }, columnar.ErrLimit},
 	} {
 		bad := good
 		if c.spoil(&bad); !errors.Is(bad.read(501, func(int, arrow.Array) {}), c.want) {
 			t.Errorf("%s: got %v, want %v", name, bad.read(501, func(int, arrow.Array) {}), c.want)
 		}
+	}
+}
+
+func TestAnInflatedCountSetsMemoryAsideOnlyOnce(t *testing.T) {
+	s := sample{field: fieldOf(7), rows: 50, width: 20, distinct: 1}
+	c := store(s.field, s.build(1))
+	c.chunk.Values, c.chunk.Pages = 1<<40, bytes.NewReader(c.pages)
+	r, total := must(c.NewReader(c.chunk)), 0
+	for range s.rows - 1 {
+		_, borrowed, err := r.Read(1)
+		total += cap(must(borrowed, err))
+	}
+	if total > 2*mostExpected {
+		t.Errorf("%d bytes were borrowed for %d floats", total, s.rows*s.width)
 	}
 }
 

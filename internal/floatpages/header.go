@@ -14,13 +14,13 @@ const (
 	dataPageV2     = 3
 )
 
-// Encodings.
+// Encodings. The library does not know the last.
 const (
 	plain           = 0
 	plainDictionary = 2
 	runLength       = 3
 	dictionary      = 8
-	byteStreamSplit = 9
+	ByteStreamSplit = 9
 )
 
 // header is the fields of a PageHeader, and of the header within it, that are used.

@@ -16,7 +16,8 @@ import (
 // mostHeaderBytes bounds a text in a page's header, where floats have only their statistics.
 const mostHeaderBytes = 1 << 16
 
-var errDamaged = errors.New("its pages are damaged, or hold fewer rows than the footer states")
+// ErrDamaged reports pages that contradict themselves or the footer.
+var ErrDamaged = errors.New("its pages are damaged, or hold fewer rows than the footer states")
 
 // pages walks through the pages of one column in one row group.
 type pages struct {
@@ -45,14 +46,14 @@ func (p *pages) next() error {
 		p.body = nil
 		h, err := readHeader(p.headers)
 		if err != nil || min(h.bytes, h.storedBytes, h.values) < 0 || max(h.bytes, h.storedBytes) > p.mostBytes {
-			return errDamaged
+			return ErrDamaged
 		}
 		switch h.kind {
 		case dataPage, dataPageV2:
 			err = p.readData(h)
 		case dictionaryPage:
 			if p.entries != nil || h.encoding != plain && h.encoding != plainDictionary || h.values > h.bytes/p.size {
-				return errDamaged
+				return ErrDamaged
 			}
 			if p.entries, err = p.readBody(h, 0); err == nil {
 				p.entries = p.entries[:h.values*p.size]
@@ -71,7 +72,7 @@ func (p *pages) next() error {
 func (p *pages) readBody(h header, raw int) ([]byte, error) {
 	compressed := p.codec != nil && h.compressed != 0 && h.storedBytes > raw
 	if raw > min(h.bytes, h.storedBytes) || !compressed && h.bytes != h.storedBytes {
-		return nil, errDamaged
+		return nil, ErrDamaged
 	}
 	stored := pool.Get(h.storedBytes)
 	if _, err := io.ReadFull(p.in, stored); err != nil || !compressed {
@@ -83,7 +84,7 @@ func (p *pages) readBody(h header, raw int) ([]byte, error) {
 	if rest := body[raw:]; len(rest) > 0 {
 		// A codec returns other memory if the data is longer than the header says.
 		if got := p.codec.Decode(rest[:len(rest):len(rest)], stored[raw:]); len(got) != len(rest) {
-			return nil, errDamaged
+			return nil, ErrDamaged
 		} else if &got[0] != &rest[0] {
 			copy(rest, got)
 		}
@@ -97,7 +98,7 @@ func (p *pages) readData(h header) (err error) {
 		raw = h.repetitions + h.definitions
 	}
 	if h.values > p.unread || min(h.repetitions, h.definitions) < 0 {
-		return errDamaged
+		return ErrDamaged
 	}
 	if p.body, err = p.readBody(h, raw); err != nil {
 		return err
@@ -114,7 +115,7 @@ func (p *pages) readData(h header) (err error) {
 		return err
 	}
 	switch p.encoding {
-	case plain, byteStreamSplit:
+	case plain, ByteStreamSplit:
 	case dictionary, plainDictionary:
 		if p.indices = (runs{}); len(p.values) > 0 && p.values[0] <= 32 {
 			p.indices = runs{width: int(p.values[0]), data: p.values[1:]}
@@ -136,12 +137,12 @@ func (p *pages) takeLevels(kind, stated, most int) (runs, error) {
 	case stated != runLength:
 		return runs{}, fmt.Errorf("levels in encoding %d are not supported (write the file with a newer library)", stated)
 	case len(p.values) < 4:
-		return runs{}, errDamaged
+		return runs{}, ErrDamaged
 	default:
 		size, p.values = int(binary.LittleEndian.Uint32(p.values)), p.values[4:]
 	}
 	if size > len(p.values) {
-		return runs{}, errDamaged
+		return runs{}, ErrDamaged
 	}
 	data := p.values[:size]
 	p.values = p.values[size:]

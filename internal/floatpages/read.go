@@ -32,7 +32,7 @@ type Chunk struct {
 // damaged data, and so may it.
 type Reader struct {
 	pages
-	perRow int // values, on average, rounded up
+	perRow int // values, rounded up: by the footer, and then as in the last Read
 }
 
 // NewReader starts reading a chunk.
@@ -68,7 +68,7 @@ type rows struct {
 	nullRows, nullSlots [][2]int
 }
 
-// Read returns the next n rows, and the pooled memory that holds their floats.
+// Read returns the next n > 0 rows, and the pooled memory that holds their floats.
 func (r *Reader) Read(n int) (_ columnar.Array, borrowed []byte, _ error) {
 	out := rows{floats: pool.Get(min(n*r.perRow*r.size, mostExpected))}
 	if r.list {
@@ -85,8 +85,9 @@ func (r *Reader) Read(n int) (_ columnar.Array, borrowed []byte, _ error) {
 		}
 	}
 	if out.count < n {
-		return columnar.Array{}, nil, errDamaged
+		return columnar.Array{}, nil, ErrDamaged
 	}
+	r.perRow = (out.slots + n - 1) / n
 	a := withNulls(columnar.Array{Len: out.slots, Values: out.floats[: out.slots*r.size : out.slots*r.size]}, out.nullSlots)
 	if r.list {
 		offsets := binary.LittleEndian.AppendUint32(out.offsets, uint32(out.slots))
@@ -112,7 +113,7 @@ func (r *Reader) readPage(out *rows, n int) (more bool, _ error) {
 		level, count := r.definitions.peek()
 		count = min(count, repeated, r.left)
 		if count == 0 || level > r.present || repetition > 0 && (out.count == 0 || level < r.slot) {
-			return false, errDamaged
+			return false, ErrDamaged
 		}
 		if repetition == 0 {
 			if count = min(count, n-out.count); count == 0 {
@@ -171,7 +172,7 @@ func (r *Reader) addSlots(out *rows, level, count int) error {
 
 func (r *Reader) decode(out *rows) error {
 	if !r.take(out.floats[out.decoded*r.size : out.slots*r.size]) {
-		return errDamaged
+		return ErrDamaged
 	}
 	out.decoded = out.slots
 	return nil

@@ -48,9 +48,3 @@ func rounded(buffer *[]float32, x operand[float64]) operand[float32] {
 	}
 	return operand[float32]{*buffer, x.rows, x.cols, x.cols, 1}
 }
-
-func convertGo[To, From float](dst []To, x []From) {
-	for i, v := range x {
-		dst[i] = To(v)
-	}
-}

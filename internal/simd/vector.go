@@ -64,6 +64,24 @@ func boundsGo(x []float64) (lo, hi float64) {
 	return lo, hi
 }
 
+// Convert sets dst[i] = x[i], rounded if need be.
+func Convert[To, From float](dst []To, x []From) {
+	mustAgree(len(dst) == len(x))
+	if kernel, ok := any(active.toFloat32).(func([]To, []From)); ok {
+		kernel(dst, x)
+	} else if kernel, ok := any(active.toFloat64).(func([]To, []From)); ok {
+		kernel(dst, x)
+	} else {
+		convertGo(dst, x)
+	}
+}
+
+func convertGo[To, From float](dst []To, x []From) {
+	for i, v := range x {
+		dst[i] = To(v)
+	}
+}
+
 // Finite reports whether x is free of NaNs and infinities.
 func Finite[T float](x []T) bool {
 	if wide, ok := any(x).([]float64); ok {

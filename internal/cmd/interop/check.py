@@ -36,7 +36,7 @@ ROWS = 60
 FILE_ROUTES = ["arrow", "arrows", "parquet"]
 UNSUPPORTED = re.compile(
     r'column ".*" has the type (union|run_end_encoded|(large_)?list_view|decimal(32|64)|int128), which is not supported'
-    r'|column ".*": the encoding BYTE_STREAM_SPLIT is supported only for floats'
+    r'|column ".*": the encoding BYTE_STREAM_SPLIT is supported only'
 )
 NOT_IN_PARQUET = re.compile(r'column ".*" has the type .*, which Parquet cannot hold')
 
