@@ -40,7 +40,7 @@ def race(run: Run, folder: Path, case: str, x: Floats, layout: str) -> None:
             seconds = time.perf_counter() - began
             return seconds, float(subprocess.check_output([sys.executable, peer_backfill.__file__, model, source, theirs]))
 
-    best = np.min([[both(1), both(2)] for _ in range(run.pick(5, 1))], axis=0)
+    best = np.min([[both(1), both(2)] for _ in range(run.pick(3, 1))], axis=0)
     for output in (ours, theirs):
         require_close(f"{case}, {output.name}", read(output), t(x), TOLERANCES[layout])
     for cores, (mine, python) in zip(("one core", "two cores"), best, strict=True):
@@ -57,4 +57,4 @@ def backfill(run: Run) -> None:
     for (kind, d, layout), place in itertools.product(run.pick(shapes, shapes[:1]), places):
         if run.wants(case := f"{kind}, {d} features, {layout}, {place}"):
             with tempfile.TemporaryDirectory(dir=places[place]) as folder:
-                race(run, Path(folder), case, samples.draw(kind, run.pick(1 << 25, 1 << 16) // d, d, np.random.default_rng(d)), layout)
+                race(run, Path(folder), case, samples.draw(kind, run.pick(1 << 26, 1 << 16) // d, d, np.random.default_rng(d)), layout)

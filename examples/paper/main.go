@@ -66,7 +66,7 @@ var paperLambdas = []float64{1e-3, 1e-2, 1e-1, 1}
 
 var moonsGrid = grid{
 	lambdaGammas: paperLambdas, linearLambdas: paperLambdas, kernelLambdas: paperLambdas,
-	sigmas: []float64{4}, epsilons: []float64{0.01, 0.03, 0.1, 0.3}, etas: []float64{0.3, 3},
+	sigmas: []float64{4}, epsilons: []float64{0.01, 0.03, 0.1, 0.3}, etas: []float64{0.3, 3}, iterations: 12,
 }
 
 // A linear map on raw DeCAF features needs a λT far beyond the paper's grid.

@@ -18,6 +18,8 @@ type grid struct {
 	sigmas   []float64 // in median distances between source rows
 	epsilons []float64 // in mean costs
 	etas     []float64 // in epsilons
+	// iterations caps a joint fit. Zero is the solver's default, which maps from thousands of features need.
+	iterations int
 }
 
 // outcome is one trial's test accuracies, by column.
@@ -27,7 +29,7 @@ type outcome struct {
 }
 
 // Accuracy settles well before the default tolerances are met.
-const jointTolerance, jointIterations, entropicTolerance = 0.01, 12, 1e-3
+const jointTolerance, entropicTolerance = 0.01, 1e-3
 
 func (t trial) run(ctx context.Context, g grid, seed uint64) (outcome, error) {
 	o := outcome{map[string][]float64{"1NN": {t.accuracy(t.source.rows)}}, map[string]float64{}}
@@ -38,7 +40,7 @@ func (t trial) run(ctx context.Context, g grid, seed uint64) (outcome, error) {
 	for name, j := range map[string]ot.Joint{
 		"OTLin": {NoBias: true}, "OTLinB": {}, "OTKer": {Kernel: true, NoBias: true}, "OTKerB": {Kernel: true},
 	} {
-		j.Tolerance, j.MaxIterations = jointTolerance, jointIterations
+		j.Tolerance, j.MaxIterations = jointTolerance, g.iterations
 		search := ot.Circular{Joint: j, LambdaGammas: g.lambdaGammas, LambdaMaps: g.linearLambdas, Seed: seed}
 		if j.Kernel {
 			search.LambdaMaps, search.Sigmas = g.kernelLambdas, sigmas

@@ -19,7 +19,7 @@ func TestMoonsAtFiftyDegrees(t *testing.T) {
 	if testing.Short() {
 		t.Skip("fits at the paper's size")
 	}
-	small := grid{[]float64{0.01}, []float64{0.01}, []float64{0.001}, []float64{4}, []float64{0.1}, []float64{1}}
+	small := grid{[]float64{0.01}, []float64{0.01}, []float64{0.001}, []float64{4}, []float64{0.1}, []float64{1}, 12}
 	var out strings.Builder
 	e := experiment{trials: 1, seed: 1, out: &out, progress: io.Discard}
 	if err := e.table(t.Context(), "Moons", []task{{"50°", func(rng *rand.Rand) trial { return moonsTrial(rng, 50) }}}, small); err != nil {
