@@ -2,6 +2,7 @@ package codec
 
 import (
 	"github.com/apache/arrow/go/v17/arrow"
+	pool "github.com/libp2p/go-buffer-pool"
 
 	"github.com/otstream/otstream/internal/columnar"
 	"github.com/otstream/otstream/internal/simd"
@@ -32,6 +33,22 @@ func (b *Batch) Apply(m *Model, label string, missing Missing) (Mapped, error) {
 	return apply(e, func(dst, x []float64) {
 		m.Map.ApplyTo(dense(dst, e.plan.dims), dense(x, e.plan.dims))
 	}, missing, m.Fill)
+}
+
+// Consume is Apply for a batch from a Reader that is not needed afterwards, nor
+// anything made from it. Its features' memory serves the reader's next batches.
+func (b *Batch) Consume(m *Model, missing Missing) (Mapped, error) {
+	mapped, err := b.Apply(m, "", missing)
+	if err != nil || b.lent == nil || mapped.Rejected != nil {
+		return mapped, err
+	}
+	p, _ := planFor(b.record.Schema, m.Features, "") // as in Apply
+	for _, s := range p.sites {
+		pool.Put(b.lent[s.column])
+		b.lent[s.column] = nil
+	}
+	mapped.Output.lent, *b = b.lent, Batch{} // the other columns live on in the output
+	return mapped, nil
 }
 
 // apply maps a prepared extraction by t, which takes rows stored one after another.

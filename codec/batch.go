@@ -17,17 +17,16 @@ type Batch struct {
 	limits   *Limits         // nil unless it came from a message
 	message  []byte          // that record refers to, if a copy of it can be patched
 	patched  []byte          // such a copy, which is all that Encode needs
-	borrowed [][]byte        // from the pool, for some of the above
+	lent     [][]byte        // from the pool, by column, if it came from a file
+	borrowed []byte          // from the pool, for some of the above
 }
 
-// Release lets later batches reuse this one's memory. Calling it is optional.
-// Afterwards neither the batch may be used, nor anything made from it: other
-// batches, or the result of Encode.
+// Release lets later batches reuse the memory of one that Apply returned. Calling
+// it is optional. Afterwards neither the batch may be used, nor anything made
+// from it: other batches, or the result of Encode.
 func (b *Batch) Release() {
-	if b.borrowed == nil {
-		return
-	}
-	for _, buffer := range b.borrowed {
+	pool.Put(b.borrowed)
+	for _, buffer := range b.lent {
 		pool.Put(buffer)
 	}
 	*b = Batch{}

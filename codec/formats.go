@@ -27,7 +27,7 @@ type sink interface {
 	Close() error
 }
 
-// A lender is a source that can name the pooled memory in its last record.
+// A lender is a source that can name the pooled memory in its last record, by column.
 type lender interface{ borrowed() [][]byte }
 
 // A holder is a sink that keeps records after Write has returned.

@@ -15,7 +15,7 @@ func (p *plan) blank(b *Batch) (out *Batch, values func(*site) []byte) {
 		return p.blankMessage(b)
 	}
 	r, space := b.record, pool.Get(b.Rows()*p.outputBytes)
-	columns, out := slices.Clone(r.Columns), &Batch{limits: b.limits, borrowed: [][]byte{space}}
+	columns, out := slices.Clone(r.Columns), &Batch{limits: b.limits, borrowed: space}
 	buffers := make([][]byte, len(columns))
 	for i := range p.sites {
 		s := &p.sites[i]
@@ -52,7 +52,7 @@ func (p *plan) blankMessage(b *Batch) (out *Batch, values func(*site) []byte) {
 		at = from + b.Rows()*s.outputBytes()
 	}
 	copy(message[at:], b.message[at:])
-	out = &Batch{record: columnar.Record{Schema: p.output, Rows: b.Rows()}, limits: b.limits, patched: message, borrowed: [][]byte{message}}
+	out = &Batch{record: columnar.Record{Schema: p.output, Rows: b.Rows()}, limits: b.limits, patched: message, borrowed: message}
 	return out, func(s *site) []byte { return message[start(s):] }
 }
 

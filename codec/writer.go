@@ -76,7 +76,7 @@ func (w *Writer) Accepts(b *Batch) bool {
 }
 
 // Holding reports whether the writer still refers to some batch that it was
-// given. If not, those that came from files may be released.
+// given. If not, those that were mapped from files may be released.
 func (w *Writer) Holding() bool {
 	h, ok := w.sink.(holder)
 	return ok && h.holding()

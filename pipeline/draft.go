@@ -56,9 +56,9 @@ func (d *draft) write(batch *codec.Batch) error {
 	return d.writer.Write(batch)
 }
 
-// recycle releases batches once all that is written so far has left them.
-func (d *draft) recycle(batches ...*codec.Batch) {
-	if d.spent = append(d.spent, batches...); d.writer.Holding() {
+// recycle releases a written batch once the writer is done with it.
+func (d *draft) recycle(batch *codec.Batch) {
+	if d.spent = append(d.spent, batch); d.writer.Holding() {
 		return
 	}
 	for _, b := range d.spent {

@@ -191,9 +191,7 @@ func (m *mapRun) do(ctx context.Context, j *job) error {
 		if err := j.out.write(r.output); err != nil {
 			return fmt.Errorf("map %s: %w", r.path, err)
 		}
-		if r.rejected == nil { // rejects may refer to the input for longer
-			j.out.recycle(r.input, r.output)
-		}
+		j.out.recycle(r.output)
 		return nil
 	})
 	if err == nil {

@@ -13,7 +13,8 @@ import (
 	"github.com/otstream/otstream/internal/dataset"
 )
 
-// A task is rows of a file, and the model to map them with.
+// A task is rows of a file, and the model to map them with. Running it uses up a
+// batch that is whole from its reader, and leaves a slice of one as it is.
 type task struct {
 	dataset.Piece
 	model *codec.Model
@@ -21,9 +22,9 @@ type task struct {
 
 // An outcome is what is left of a task once it is mapped.
 type outcome struct {
-	input, output, rejected *codec.Batch
-	path, cause             string
-	err                     error
+	output, rejected *codec.Batch
+	path, cause      string
+	err              error
 }
 
 func withModel(pieces iter.Seq2[dataset.Piece, error], model *codec.Model) iter.Seq2[task, error] {
@@ -33,11 +34,11 @@ func withModel(pieces iter.Seq2[dataset.Piece, error], model *codec.Model) iter.
 }
 
 func (t task) run(missing string) outcome {
-	mapped, err := t.Apply(t.model, "", codec.Missing(missing))
+	mapped, err := t.Consume(t.model, codec.Missing(missing))
 	if err != nil {
 		return outcome{err: fmt.Errorf("%s: %w", t.Path, err)}
 	}
-	return outcome{path: t.Path, input: t.Batch, output: mapped.Output, rejected: mapped.Rejected, cause: t.Locate(mapped.Cause)}
+	return outcome{path: t.Path, output: mapped.Output, rejected: mapped.Rejected, cause: t.Locate(mapped.Cause)}
 }
 
 // mapInOrder reads, maps and writes at the same time, with at most ahead tasks

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/codec"
@@ -30,9 +30,7 @@ func wrongFile(rows int) kafkaio.Record {
 }
 
 func (r *rig) deleteTopic(name string) {
-	client := must(kgo.NewClient(kgo.SeedBrokers(r.cfg.Brokers...)))
-	defer client.Close()
-	must(kadm.NewClient(client).DeleteTopic(r.Context(), name))
+	must(kadm.NewClient(r.kgo()).DeleteTopic(r.Context(), name))
 	r.eventually(name+" is gone", func() bool {
 		_, err := r.client.Describe(r.Context(), name)
 		return errors.Is(err, kafkaio.ErrNoTopic)
@@ -100,9 +98,13 @@ func TestTheBoundReturnsWhenTheRefitterDoes(t *testing.T) {
 	r := newRig(t, onePartition, func(c *config.Config) { c.StalenessTimeout = time.Second })
 	w := &worker{cfg: r.cfg, client: r.client, board: must(state.Open(t.Context(), r.client, r.cfg.Topics.State))}
 	ctx, stop := context.WithCancel(t.Context())
-	followed := make(chan error)
-	go func() { followed <- w.board.Follow(ctx) }()
-	defer func() { stop(); <-followed }()
+	var parts errgroup.Group
+	parts.Go(func() error { return w.board.Follow(ctx) })
+	defer func() {
+		if stop(); !isCancellation(parts.Wait()) {
+			t.Error(parts.Wait())
+		}
+	}()
 	write := func(record kafkaio.Record) {
 		r.check(w.board.Write(ctx, record))
 		must(w.board.Sync(ctx))
@@ -111,9 +113,7 @@ func TestTheBoundReturnsWhenTheRefitterDoes(t *testing.T) {
 	r.sendSource(40, 64)
 	w.log = r.log
 	p := newPartition(w, must(ensureTopics(ctx, r.client, r.cfg)), nil, 0)
-	learned := make(chan error)
-	go func() { learned <- p.learning.run(ctx) }()
-	defer func() { p.learning.close(); <-learned }()
+	parts.Go(func() error { return p.learning.run(ctx) })
 	pacer := newPacer(p.feedFrom(0))
 	r.check(pacer.fetch(ctx, time.Second))
 	r.eventually("the bound is lifted", func() bool { return must(pacer.allow(ctx)) == 40 })

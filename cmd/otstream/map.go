@@ -48,7 +48,7 @@ same command resumes a run that was interrupted.`,
 		}
 		if os.Getenv("GOGC") == "" {
 			// The heap is a few large buffers, so collecting often is cheap and steadies the peak.
-			debug.SetGCPercent(50)
+			debug.SetGCPercent(25)
 		}
 		o.Stdout = c.OutOrStdout()
 		var result pipeline.MapResult

@@ -169,13 +169,19 @@ func (t *Table) read(f File, yield func(Piece) bool) (err error) {
 	if err != nil {
 		return err
 	}
-	for p := (Piece{Path: f.Path}); ; p.Row += int64(p.Rows()) {
-		if p.Batch, err = reader.Next(); errors.Is(err, io.EOF) {
+	for row := int64(0); ; {
+		batch, err := reader.Next()
+		if errors.Is(err, io.EOF) {
 			data.count(f.Work())
 			return nil
 		}
-		if err != nil || !yield(p) {
+		if err != nil {
 			return err
+		}
+		p := Piece{batch, f.Path, row}
+		// The rows are counted first, as the batch may be used up once it is yielded.
+		if row += int64(batch.Rows()); !yield(p) {
+			return nil
 		}
 	}
 }
