@@ -173,8 +173,8 @@ func (m *mapRun) do(ctx context.Context, j *job) error {
 	defer func() { j.rejects[file].abandon() }()
 	j.tally = tally{}
 	// Alone, a job needs enough batches under way to keep the cores busy while
-	// the writer compresses a row group. Several jobs keep them busy between them.
-	ahead := max(2, 8/min(len(m.layout.jobs), runtime.GOMAXPROCS(0)))
+	// the writer puts out a row group. Several jobs keep them busy between them.
+	ahead := max(2, 6/min(len(m.layout.jobs), runtime.GOMAXPROCS(0)))
 	err := mapInOrder(ctx, tasks, m.cfg.Features.Missing, ahead, func(r outcome) error {
 		for ; j.files[file].Path != r.path; file++ {
 			if err := j.rejects[file].finish(); err != nil {

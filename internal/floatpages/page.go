@@ -55,9 +55,10 @@ func (p *pages) next() error {
 			if p.entries != nil || h.encoding != plain && h.encoding != plainDictionary || h.values > h.bytes/p.size {
 				return ErrDamaged
 			}
-			if p.entries, err = p.readBody(h, 0); err == nil {
-				p.entries = p.entries[:h.values*p.size]
-			}
+			// Not from the pool, which would double the usual size of just over 1 MiB.
+			p.entries = make([]byte, h.bytes)
+			err = p.readBody(p.entries, h, 0)
+			p.entries = p.entries[:h.values*p.size]
 		default:
 			_, err = p.in.Discard(h.storedBytes)
 		}
@@ -68,28 +69,30 @@ func (p *pages) next() error {
 	return nil
 }
 
-// readBody returns a page's bytes, of which the first raw were never compressed.
-func (p *pages) readBody(h header, raw int) ([]byte, error) {
+// readBody reads a page's bytes, of which the first raw were never compressed.
+func (p *pages) readBody(body []byte, h header, raw int) error {
 	compressed := p.codec != nil && h.compressed != 0 && h.storedBytes > raw
 	if raw > min(h.bytes, h.storedBytes) || !compressed && h.bytes != h.storedBytes {
-		return nil, ErrDamaged
+		return ErrDamaged
 	}
-	stored := pool.Get(h.storedBytes)
+	stored := body
+	if compressed {
+		stored = pool.Get(h.storedBytes)
+		defer pool.Put(stored)
+	}
 	if _, err := io.ReadFull(p.in, stored); err != nil || !compressed {
-		return stored, err
+		return err
 	}
-	defer pool.Put(stored)
-	body := pool.Get(h.bytes)
 	copy(body, stored[:raw])
-	if rest := body[raw:]; len(rest) > 0 {
-		// A codec returns other memory if the data is longer than the header says.
-		if got := p.codec.Decode(rest[:len(rest):len(rest)], stored[raw:]); len(got) != len(rest) {
-			return nil, ErrDamaged
-		} else if &got[0] != &rest[0] {
-			copy(rest, got)
-		}
+	rest := body[raw:len(body):len(body)]
+	got := p.codec.Decode(rest, stored[raw:])
+	if len(got) != len(rest) {
+		return ErrDamaged
 	}
-	return body, nil
+	if len(got) > 0 && &got[0] != &rest[0] { // a codec may use memory of its own
+		copy(rest, got)
+	}
+	return nil
 }
 
 func (p *pages) readData(h header) (err error) {
@@ -100,7 +103,8 @@ func (p *pages) readData(h header) (err error) {
 	if h.values > p.unread || min(h.repetitions, h.definitions) < 0 {
 		return ErrDamaged
 	}
-	if p.body, err = p.readBody(h, raw); err != nil {
+	p.body = pool.Get(h.bytes)
+	if err := p.readBody(p.body, h, raw); err != nil {
 		return err
 	}
 	p.values, p.encoding, p.taken, p.left, p.unread = p.body, h.encoding, 0, h.values, p.unread-h.values

@@ -55,7 +55,6 @@ func (c Column) NewReader(chunk Chunk) (_ *Reader, err error) {
 // Close gives the reader's memory back to the pool. The arrays that it returned stay valid.
 func (r *Reader) Close() {
 	pool.Put(r.body)
-	pool.Put(r.entries)
 	r.pages = pages{}
 }
 
