@@ -37,6 +37,28 @@ type holder interface{ holding() bool }
 type output struct {
 	*bufio.Writer
 	file io.WriterAt // nil unless it can be gone back to
+	raw  io.Writer
+}
+
+const (
+	bufferBytes = 256 << 10
+	// directBytes is the size from which copying a piece costs more than a write of its own.
+	directBytes = 64 << 10
+)
+
+func newOutput(w io.Writer) *output {
+	file, _ := w.(io.WriterAt)
+	return &output{bufio.NewWriterSize(w, bufferBytes), file, w}
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	if len(p) < directBytes {
+		return o.Writer.Write(p)
+	}
+	if err := o.Flush(); err != nil {
+		return 0, err
+	}
+	return o.raw.Write(p)
 }
 
 type format struct {

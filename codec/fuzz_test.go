@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bufio"
 	"bytes"
 	"io"
 	"math"
@@ -85,7 +84,7 @@ func FuzzFile(f *testing.F) {
 			b, _ = doubled(e)
 		}
 		for _, format := range extensions[:2] {
-			sink := must(formats[format].create(&output{Writer: bufio.NewWriter(io.Discard)}, b.record.Schema))
+			sink := must(formats[format].create(newOutput(io.Discard), b.record.Schema))
 			must(0, sink.Write(b.record))
 		}
 		exercise(t, must(b.Encode(math.MaxInt))[0])

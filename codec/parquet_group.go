@@ -18,20 +18,35 @@ import (
 
 const pageBytes = 64 << 10 // the library regrows its buffers to this size for each column
 
-// writeGroup writes the pending records as a row group.
+// A groupColumn is a column of the row group that is being written.
+type groupColumn struct {
+	dense *floatpages.Dense // nil if the library encodes it,
+	alone []byte            // which it does to a file of its own
+	ready chan error
+}
+
+// writeGroup writes the pending records as a row group. The library's columns
+// are encoded on the other cores meanwhile.
 func (s *parquetSink) writeGroup() error {
+	columns := make([]groupColumn, len(s.plain.Fields))
+	for i := range columns {
+		columns[i].ready = make(chan error, 1)
+	}
+	defer inParallel(len(columns), func(i int) { columns[i].ready <- s.encode(&columns[i], i) }).Wait()
 	group, rows, size := s.footer.AppendRowGroup(), 0, int64(0)
 	for _, r := range s.pending {
 		rows += r.Rows
 	}
-	for i, f := range s.plain.Fields {
-		arrays := make([]*columnar.Array, len(s.pending))
-		for k := range arrays {
-			arrays[k] = &s.pending[k].Columns[i]
+	for i := range columns {
+		c, n := &columns[i], int64(0)
+		err := <-c.ready
+		if err == nil && c.dense != nil {
+			n, err = s.writeDense(group, c.dense)
+		} else if err == nil {
+			n, err = s.moveChunks(group, c.alone)
 		}
-		n, err := s.writeColumn(group, i, arrays)
 		if err != nil {
-			return fmt.Errorf("column %q: %w", f.Name, err)
+			return fmt.Errorf("column %q: %w", s.plain.Fields[i].Name, err)
 		}
 		size += n
 	}
@@ -40,30 +55,38 @@ func (s *parquetSink) writeGroup() error {
 	return group.Finish(size, int16(s.groups-1))
 }
 
-// writeColumn writes a column's chunks, and returns their size before compression.
-func (s *parquetSink) writeColumn(group *metadata.RowGroupMetaDataBuilder, i int, arrays []*columnar.Array) (int64, error) {
-	t := &s.plain.Types[i]
+// encode makes column i of the pending records ready to be written.
+func (s *parquetSink) encode(c *groupColumn, i int) (err error) {
+	defer recoverParquet(&err)
+	t, field, arrays := &s.plain.Types[i], s.plain.Fields[i], make([]*columnar.Array, len(s.pending))
+	for k := range arrays {
+		arrays[k] = &s.pending[k].Columns[i]
+	}
 	noise := isFloat(t) && isNoise(arrays[0].Values)
-	if floats, ok := floatpages.Describe(s.plain.Fields[i], s.leaves.Column(group.CurrentColumn()+1)); ok {
+	if floats, ok := floatpages.Describe(field, s.leaves.Column(s.firstLeaf[i])); ok {
 		if dense, ok := floats.Join(arrays); ok && (noise || isList(t) && isNoise(dense.Pieces[0])) {
-			size, err := dense.WriteTo(s.w)
-			if err != nil {
-				return 0, err
-			}
-			info := metadata.ChunkMetaInfo{
-				NumValues: int64(dense.Values()), IndexPageOffset: -1, DataPageOffset: s.offset, CompressedSize: size, UncompressedSize: size,
-			}
-			s.offset += size
-			chunk := group.NextColumnChunk()
-			err = chunk.Finish(info, false, false, metadata.EncodingStats{}, nil)
-			chunk.Contents().FileOffset = 0 // deprecated
-			return size, err
+			c.dense = &dense
+			return nil
 		}
 	}
-	if err := s.encodeAlone(i, arrays, noise); err != nil {
+	c.alone, err = encodeAlone(field, t, arrays, noise)
+	return err
+}
+
+// writeDense writes a chunk, and returns its size.
+func (s *parquetSink) writeDense(group *metadata.RowGroupMetaDataBuilder, dense *floatpages.Dense) (int64, error) {
+	size, err := dense.WriteTo(s.w)
+	if err != nil {
 		return 0, err
 	}
-	return s.moveChunks(group)
+	info := metadata.ChunkMetaInfo{
+		NumValues: int64(dense.Values()), IndexPageOffset: -1, DataPageOffset: s.offset, CompressedSize: size, UncompressedSize: size,
+	}
+	s.offset += size
+	chunk := group.NextColumnChunk()
+	err = chunk.Finish(info, false, false, metadata.EncodingStats{}, nil)
+	chunk.Contents().FileOffset = 0 // deprecated
+	return size, err
 }
 
 // isNoise reports whether values do not compress, as mapped floats seldom do.
@@ -74,10 +97,10 @@ func isNoise(values []byte) bool {
 	return len(sample) >= 4096 && (size < 0 || size >= len(sample)*19/20)
 }
 
-// encodeAlone has the library write a column to s.alone, as a file of its own.
+// encodeAlone has the library write a column as a file of its own.
 // The library cannot add chunks to a file whose other chunks it does not write.
-func (s *parquetSink) encodeAlone(i int, arrays []*columnar.Array, noise bool) error {
-	t, codec := &s.plain.Types[i], compress.Codecs.Snappy
+func encodeAlone(field arrow.Field, t *columnar.Type, arrays []*columnar.Array, noise bool) ([]byte, error) {
+	codec := compress.Codecs.Snappy
 	if noise {
 		codec = compress.Codecs.Uncompressed
 	}
@@ -91,26 +114,27 @@ func (s *parquetSink) encodeAlone(i int, arrays []*columnar.Array, noise bool) e
 	}
 	joined, err := columnar.Gather(t, spans)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if t.Layout == columnar.Dictionary {
 		joined = t.Tidy(joined) // a null or a repeat makes the library corrupt the file
 	}
-	s.alone.Reset()
-	w, err := pqarrow.NewFileWriter(arrow.NewSchema(s.plain.Fields[i:i+1], nil), &s.alone, properties, pqarrow.DefaultWriterProps())
+	var out bytes.Buffer
+	w, err := pqarrow.NewFileWriter(arrow.NewSchema([]arrow.Field{field}, nil), &out, properties, pqarrow.DefaultWriterProps())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	w.NewRowGroup()
 	if err := w.WriteColumnData(t.ToArrow(&joined)); err != nil {
-		return err
+		return nil, err
 	}
-	return w.Close()
+	err = w.Close()
+	return out.Bytes(), err
 }
 
-// moveChunks copies the chunks of s.alone to the file, and returns their size before compression.
-func (s *parquetSink) moveChunks(group *metadata.RowGroupMetaDataBuilder) (size int64, _ error) {
-	alone, err := file.NewParquetReader(bytes.NewReader(s.alone.Bytes()))
+// moveChunks copies the chunks of a file of one row group to this one, and returns their size before compression.
+func (s *parquetSink) moveChunks(group *metadata.RowGroupMetaDataBuilder, data []byte) (size int64, _ error) {
+	alone, err := file.NewParquetReader(bytes.NewReader(data))
 	if err != nil {
 		return 0, err
 	}
@@ -120,7 +144,7 @@ func (s *parquetSink) moveChunks(group *metadata.RowGroupMetaDataBuilder) (size 
 		if m.DictionaryPageOffset != nil {
 			start, m.DictionaryPageOffset = *m.DictionaryPageOffset, new(s.offset)
 		}
-		if _, err := s.w.Write(s.alone.Bytes()[start:][:m.TotalCompressedSize]); err != nil {
+		if _, err := s.w.Write(data[start:][:m.TotalCompressedSize]); err != nil {
 			return 0, err
 		}
 		m.DataPageOffset += s.offset - start

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"runtime"
-	"sync"
-	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/memory"
@@ -94,16 +91,7 @@ func (s *parquetSource) Next() (_ columnar.Record, err error) {
 	s.left -= r.Rows
 	s.lent = make([][]byte, len(s.columns))
 	faults := make([]error, len(s.columns))
-	var next atomic.Int64
-	var readers sync.WaitGroup
-	for range min(len(s.columns), runtime.GOMAXPROCS(0)) {
-		readers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(s.columns); i = int(next.Add(1)) - 1 {
-				faults[i] = s.readColumn(r, i)
-			}
-		})
-	}
-	readers.Wait()
+	inParallel(len(s.columns), func(i int) { faults[i] = s.readColumn(r, i) }).Wait()
 	if err := cmp.Or(faults...); err != nil {
 		return r, err
 	}

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
@@ -28,7 +27,8 @@ type parquetSink struct {
 	leaves *schema.Schema
 	footer *metadata.FileMetaDataBuilder
 	groups int
-	alone  bytes.Buffer // see encodeAlone
+	// firstLeaf is the place among the leaves of each column's first.
+	firstLeaf []int
 
 	pending []columnar.Record
 	bytes   int
@@ -53,6 +53,10 @@ func createParquet(w *output, stored *columnar.Schema) (_ sink, err error) {
 	properties := parquet.NewWriterProperties()
 	if s.leaves, err = pqarrow.ToParquet(s.plain.Arrow, properties, pqarrow.DefaultWriterProps()); err != nil {
 		return nil, err
+	}
+	s.firstLeaf = make([]int, len(fields))
+	for leaf := s.leaves.NumColumns() - 1; leaf >= 0; leaf-- {
+		s.firstLeaf[s.leaves.Root().FieldIndexByField(s.leaves.ColumnRoot(leaf))] = leaf
 	}
 	s.footer = metadata.NewFileMetadataBuilder(s.leaves, properties, nil)
 	notes := s.plain.Arrow.Metadata()

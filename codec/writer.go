@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -38,10 +37,8 @@ func CreateFile(path string) (*Writer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create %s: %w", path, err)
 	}
-	return &Writer{path: path, format: format, file: file, buffer: &output{bufio.NewWriterSize(file, bufferBytes), file}}, nil
+	return &Writer{path: path, format: format, file: file, buffer: newOutput(file)}, nil
 }
-
-const bufferBytes = 256 << 10
 
 // NewWriter writes to w in the given format, such as "csv". The name appears
 // in errors. Commit finishes the data, and Abort does nothing.
@@ -50,11 +47,11 @@ func NewWriter(name string, w io.Writer, format string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, seekable := w.(io.WriterAt)
-	if !seekable && strings.EqualFold(format, "npy") {
+	out := newOutput(w)
+	if out.file == nil && strings.EqualFold(format, "npy") {
 		return nil, fmt.Errorf("%s: a .npy array starts with its size, so it can be written only to a file", name)
 	}
-	return &Writer{path: name, format: f, buffer: &output{bufio.NewWriterSize(w, bufferBytes), file}}, nil
+	return &Writer{path: name, format: f, buffer: out}, nil
 }
 
 // Write appends a batch. The first decides the file's columns. Later ones may
