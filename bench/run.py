@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", default=suites, help=f"any of {', '.join(suites)} (default: all)")
     parser.add_argument("--quick", action="store_true", help="tiny cases, which check the answers and time nothing well")
-    parser.add_argument("--full", action="store_true", help="every joint fit of the grid, which adds about ten minutes")
+    parser.add_argument("--full", action="store_true", help="every joint fit of the grid, which takes about twenty minutes")
     parser.add_argument("--match", default="", metavar="REGEX", help="only the cases whose names match")
     parser.add_argument("--brokers", help="a Kafka cluster to fill with gigabytes (default: start one with scripts/kafka.sh)")
     parser.add_argument("--port", type=int, default=24000, help="the first of the 30 ports for the one that is started")
