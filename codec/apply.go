@@ -6,6 +6,7 @@ import (
 
 	"github.com/otstream/otstream/internal/columnar"
 	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/spare"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -79,8 +80,8 @@ func applyInBlocks[T float](e *Extraction, t func(dst, x []T)) *Batch {
 		return nil
 	}
 	out, values := p.blank(e.batch)
-	space := borrow[T](min(rows, blockRows) * p.dims)
-	defer giveBack(space)
+	space := spare.Borrow[T](min(rows, blockRows) * p.dims)
+	defer spare.GiveBack(space)
 	// A lone vector is a matrix already, in the input and in the output.
 	s := &p.sites[0]
 	lone := len(p.sites) == 1 && s.Width > 0 && s.number == numberOf[T]()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/otstream/otstream/internal/columnar"
 	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/spare"
 )
 
 // Scalar columns are transposed in tiles of this many rows and columns: a cache
@@ -47,8 +48,8 @@ func (p *plan) tiles(elements int) iter.Seq[tile] {
 // vector of the wrong length, becomes NaN.
 func readRows[T float](p *plan, x []T, columns []columnar.Array, from int) {
 	var pieces [tileColumns][]T // a column's own memory where that is plain T, and otherwise scratch
-	scratch := borrow[T](tileColumns * tileRows)
-	defer giveBack(scratch)
+	scratch := spare.Borrow[T](tileColumns * tileRows)
+	defer spare.GiveBack(scratch)
 	for t := range p.tiles(len(x)) {
 		first := from + t.first
 		if s := &t.sites[0]; s.Width > 0 {
@@ -76,8 +77,8 @@ func readRows[T float](p *plan, x []T, columns []columnar.Array, from int) {
 // that values gives for the sites. Each has room for every row in its output type.
 func writeRows[T float](p *plan, y []T, values func(*site) []byte, from int) {
 	var pieces [tileColumns][]T
-	scratch := borrow[T](tileColumns * tileRows)
-	defer giveBack(scratch)
+	scratch := spare.Borrow[T](tileColumns * tileRows)
+	defer spare.GiveBack(scratch)
 	for t := range p.tiles(len(y)) {
 		first := from + t.first
 		if s := &t.sites[0]; s.Width > 0 {

@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	pool "github.com/libp2p/go-buffer-pool"
 
 	"github.com/otstream/otstream/internal/columnar"
 	"github.com/otstream/otstream/internal/simd"
@@ -23,11 +22,6 @@ func numberOf[T float]() arrow.Type {
 	}
 	return arrow.FLOAT64
 }
-
-// borrow returns n floats with any values, for giveBack.
-func borrow[T float](n int) []T { return arrow.GetData[T](pool.Get(n * sizeOf[T]())) }
-
-func giveBack[T float](floats []T) { pool.Put(arrow.GetBytes(floats[:cap(floats)])) }
 
 // widen writes a's slots from from onwards into dst, with NaN for a null. T is no narrower than they are.
 func widen[T float](dst []T, number arrow.Type, a *columnar.Array, from int) {

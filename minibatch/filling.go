@@ -32,10 +32,7 @@ func (t *target) fillingOf(g *Guide) *filling {
 
 // placeTo sets dst to the images of rows under m, in standard space.
 func (t *target) placeTo(dst *mat.Dense, m *mapping, rows []row) {
-	for i, r := range rows {
-		copy(dst.RawRowView(i), r.x)
-	}
-	m.applyTo(dst, dst)
+	m.applyTo(dst, matrixTo(dst, rows))
 	t.standardise(dst)
 }
 

@@ -85,7 +85,10 @@ func (r row) id() (sum uint64) {
 
 // matrix copies the values of at least one row.
 func matrix(rows []row) *mat.Dense {
-	m := mat.NewDense(len(rows), len(rows[0].x), nil)
+	return matrixTo(mat.NewDense(len(rows), len(rows[0].x), nil), rows)
+}
+
+func matrixTo(m *mat.Dense, rows []row) *mat.Dense {
 	for i, r := range rows {
 		copy(m.RawRowView(i), r.x)
 	}

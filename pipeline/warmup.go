@@ -65,7 +65,7 @@ func (p *partition) offerAhead(ctx context.Context, f *feed) error {
 }
 
 // lookPastJunk is lookAhead without the messages that have no rows to give, which
-// could otherwise fill its sight. Warm-up commits nothing, so they are mapped later.
+// could otherwise fill its sight. Warm-up commits nothing, so they are delivered later.
 func (p *partition) lookPastJunk(ctx context.Context, f *feed) (outlook, error) {
 	for {
 		ahead, err := f.lookAhead(ctx, p.cfg.WarmupRows)

@@ -109,9 +109,7 @@ func (a *Affine) ApplyFloat32(dst, x []float32) {
 func (a *affine[T]) apply(k affineKernels[T], dst, x operand[T]) {
 	mustAgree(dst.rows == x.rows && x.cols == len(a.centre) && dst.cols == a.w.cols)
 	if a.gains != nil {
-		for i := range x.rows {
-			k.rescale(dst.data[i*dst.row:][:x.cols], x.data[i*x.row:][:x.cols], a.centre, a.gains, a.offset)
-		}
+		rescaleRows(k.rescale, dst, x, a.centre, a.gains, a.offset)
 		return
 	}
 	s := k.scratch.Get().(*scratch[T])
@@ -140,8 +138,14 @@ func centreGo[T float](dst, x []T, rows, stride int, centre []T) {
 // Rescale sets each row of dst, which may be x, to (x − centre)·gains + offset, feature by feature.
 func Rescale(dst, x *mat.Dense, centre, gains, offset []float64) {
 	mustAgree(len(gains) == len(centre) && len(offset) == len(centre))
-	a := affine[float64]{centre: centre, offset: offset, gains: gains, w: packed[float64]{cols: len(gains)}}
-	a.apply(affineKernels[float64]{rescale: active.rescale64}, operandOf(dst), operandOf(x))
+	rescaleRows(active.rescale64, operandOf(dst), operandOf(x), centre, gains, offset)
+}
+
+func rescaleRows[T float](rescale func(dst, x, centre, gains, offset []T), dst, x operand[T], centre, gains, offset []T) {
+	mustAgree(dst.rows == x.rows && x.cols == len(gains) && dst.cols == len(gains))
+	for i := range x.rows {
+		rescale(dst.data[i*dst.row:][:x.cols], x.data[i*x.row:][:x.cols], centre, gains, offset)
+	}
 }
 
 func rescaleGo[T float](dst, x, centre, gains, offset []T) {
