@@ -4,9 +4,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	pool "github.com/libp2p/go-buffer-pool"
 
-	"github.com/otstream/otstream/internal/columnar"
-	"github.com/otstream/otstream/internal/simd"
-	"github.com/otstream/otstream/internal/spare"
+	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/spare"
 	"github.com/otstream/otstream/ot"
 )
 

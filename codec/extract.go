@@ -6,8 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/columnar"
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 // Missing says what becomes of a row with a feature that is null, NaN or infinite.

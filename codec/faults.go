@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/otstream/otstream/internal/columnar"
-	"github.com/otstream/otstream/internal/textfile"
+	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/textfile"
 )
 
 // fault is why a row cannot be mapped.

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/otstream/otstream/internal/columnar"
-	"github.com/otstream/otstream/internal/textfile"
+	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/textfile"
 )
 
 // source yields a file's records, which share one schema, and then io.EOF.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/format/columnar"
 )
 
 // Limits bounds what one message may make the reader do. A field left at zero

@@ -16,7 +16,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"pgregory.net/rapid"
 
-	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/format/columnar"
 )
 
 func TestMessagesRoundTrip(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/otstream/otstream/internal/columnar"
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/numeric/simd"
 	"github.com/otstream/otstream/ot"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/otstream/otstream/internal/columnar"
-	"github.com/otstream/otstream/internal/textfile"
+	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/textfile"
 )
 
 // A .npy file is the magic, a version, the header's length, a Python dict that

@@ -7,8 +7,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/otstream/otstream/internal/columnar"
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 // float is a type that maps are computed in.

@@ -12,8 +12,8 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 	"github.com/klauspost/compress/s2"
 
-	"github.com/otstream/otstream/internal/columnar"
-	"github.com/otstream/otstream/internal/floatpages"
+	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/floatpages"
 )
 
 const pageBytes = 64 << 10 // the library regrows its buffers to this size for each column

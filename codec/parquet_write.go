@@ -12,7 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 	"github.com/apache/arrow/go/v17/parquet/schema"
 
-	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/format/columnar"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/otstream/otstream/internal/columnar"
-	"github.com/otstream/otstream/internal/textfile"
+	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/textfile"
 )
 
 // A file is read in batches of about batchBytes, and at most batchRows.

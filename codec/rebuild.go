@@ -5,7 +5,7 @@ import (
 
 	pool "github.com/libp2p/go-buffer-pool"
 
-	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/format/columnar"
 )
 
 // blank returns the output for b with its features still to be written, in

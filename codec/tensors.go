@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/format/columnar"
 	"github.com/otstream/otstream/ot"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/google/renameio/v2"
 
-	"github.com/otstream/otstream/internal/columnar"
+	"github.com/otstream/otstream/internal/format/columnar"
 )
 
 // Writer writes batches to a file that appears only when it is committed.

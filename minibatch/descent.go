@@ -3,7 +3,7 @@ package minibatch
 import (
 	"fmt"
 
-	"github.com/otstream/otstream/internal/moments"
+	"github.com/otstream/otstream/internal/numeric/moments"
 )
 
 // pulls are the rungs by which a review lets go of the prior. A strong pull frees

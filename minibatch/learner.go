@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/otstream/otstream/internal/moments"
+	"github.com/otstream/otstream/internal/numeric/moments"
 )
 
 // Learner turns one source partition's rows into a Summary. It is not safe for concurrent use.

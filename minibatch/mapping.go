@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/moments"
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/numeric/moments"
+	"github.com/otstream/otstream/internal/numeric/simd"
 	"github.com/otstream/otstream/ot"
 )
 

@@ -9,7 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/otstream/otstream/internal/moments"
+	"github.com/otstream/otstream/internal/numeric/moments"
 )
 
 const (

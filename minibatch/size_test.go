@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/moments"
+	"github.com/otstream/otstream/internal/numeric/moments"
 )
 
 func TestFullFormsStayUnder16MB(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/otstream/otstream/internal/rehearsal"
+	"github.com/otstream/otstream/internal/testkit/rehearsal"
 	"github.com/otstream/otstream/minibatch"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/baseline"
-	"github.com/otstream/otstream/internal/rehearsal"
+	"github.com/otstream/otstream/internal/jobs/baseline"
+	"github.com/otstream/otstream/internal/testkit/rehearsal"
 	"github.com/otstream/otstream/minibatch"
 	"github.com/otstream/otstream/ot"
 )

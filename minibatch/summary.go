@@ -3,7 +3,7 @@ package minibatch
 import (
 	"slices"
 
-	"github.com/otstream/otstream/internal/moments"
+	"github.com/otstream/otstream/internal/numeric/moments"
 )
 
 // Summary is the immutable state of one partition's learner, in raw units. It

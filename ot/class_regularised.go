@@ -7,8 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/simd"
-	"github.com/otstream/otstream/internal/sinkhorn"
+	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/sinkhorn"
 )
 
 // ClassRegularised is [Entropic] with a penalty on target rows that take mass

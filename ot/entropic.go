@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/sinkhorn"
+	"github.com/otstream/otstream/internal/numeric/sinkhorn"
 )
 
 const (

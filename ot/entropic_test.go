@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 func requireConverged(t *testing.T, s Solution, err error) {

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/exact"
+	"github.com/otstream/otstream/internal/numeric/exact"
 )
 
 // ExactSolver finds the coupling γ of least cost ⟨γ, C⟩ with given marginals.

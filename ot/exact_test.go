@@ -14,7 +14,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/combin"
 
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 func seededRand(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 17)) }

@@ -12,8 +12,8 @@ import (
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/moments"
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/numeric/moments"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 // FitGaussianMap returns the optimal transport map between two Gaussians with

@@ -9,7 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/joint"
+	"github.com/otstream/otstream/internal/numeric/joint"
 )
 
 // Joint learns a coupling γ and a map T together, as in Perrot, Courty, Flamary

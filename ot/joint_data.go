@@ -11,8 +11,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/joint"
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/numeric/joint"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 // maxFeature leaves room to multiply squared features without overflow or underflow.

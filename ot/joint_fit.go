@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/joint"
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/numeric/joint"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 // regression is a family of maps as package joint sees it: the map's images of

@@ -8,7 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 // Kernel is an immutable Gaussian kernel against a fixed set of landmarks Z,

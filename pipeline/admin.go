@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/kafkaio"
-	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 // A Fleet reads and steers a running fleet through its topics. It sees the

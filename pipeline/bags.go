@@ -11,7 +11,7 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/minibatch"
 )
 

@@ -10,8 +10,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/kafkaio"
-	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 // Check tests, without changing anything, that a worker could start: its model

@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/kafkaio"
-	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 	"github.com/otstream/otstream/minibatch"
 )
 

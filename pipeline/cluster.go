@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 func dial(ctx context.Context, cfg config.Config, log *zap.Logger) (*kafkaio.Client, error) {

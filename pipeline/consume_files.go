@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/dataset"
+	"github.com/otstream/otstream/internal/jobs/dataset"
 )
 
 // mostKinds bounds the files of one consumer.

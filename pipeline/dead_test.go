@@ -12,8 +12,8 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/kafkaio"
-	"github.com/otstream/otstream/internal/kafkatest"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/testkit/kafkatest"
 )
 
 func (r *rig) awaitDead(letters int) map[string][]placed {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/dataset"
+	"github.com/otstream/otstream/internal/jobs/dataset"
 )
 
 // A draft is an output file that is written on a stage, or standard output. It

@@ -6,8 +6,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/otstream/otstream/internal/kafkaio"
-	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 // The janitor deletes models that left service longer ago than model_retention.

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/dataset"
+	"github.com/otstream/otstream/internal/jobs/dataset"
 )
 
 // A task is rows of a file, and the model to map them with. Running it uses up a

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/otstream/otstream/internal/dataset"
+	"github.com/otstream/otstream/internal/jobs/dataset"
 )
 
 // For each finished job the output's stage holds its draft, named by the job's

@@ -21,7 +21,7 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/dataset"
+	"github.com/otstream/otstream/internal/jobs/dataset"
 )
 
 // A desk is a folder with a target, and a history that drifts away from it.

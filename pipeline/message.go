@@ -3,7 +3,7 @@ package pipeline
 import (
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/kafkaio"
-	"github.com/otstream/otstream/internal/live"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/web/live"
 )
 
 const (

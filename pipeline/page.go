@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/otstream/otstream/internal/live"
+	"github.com/otstream/otstream/internal/web/live"
 )
 
 // servePage answers with the live page. Its figures are the metrics', so the two always agree.

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/browsertest"
-	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/testkit/browsertest"
 )
 
 func TestTheLivePage(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 // everyPartition is the key of an offset that holds for all partitions.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 // ProduceOptions say what [Produce] publishes, and where.

@@ -9,8 +9,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
-	"github.com/otstream/otstream/internal/kafkaio"
-	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 	"github.com/otstream/otstream/minibatch"
 )
 

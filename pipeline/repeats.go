@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 // repeats recognises output that was published before, by its origin and part. It

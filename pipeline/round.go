@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/internal/fleet/state"
 )
 
 // A round is where the fleet's partitions stand, as the state topic tells it.

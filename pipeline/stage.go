@@ -9,7 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/otstream/otstream/internal/dataset"
+	"github.com/otstream/otstream/internal/jobs/dataset"
 )
 
 const (

@@ -2,8 +2,8 @@ package pipeline
 
 import (
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/kafkaio"
-	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 // mostColumns bounds a union of columns against messages that keep naming new ones.

@@ -2,7 +2,7 @@ package pipeline
 
 import (
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/internal/fleet/state"
 )
 
 // A teaching turns some messages of a partition into lessons for its learner.

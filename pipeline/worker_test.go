@@ -15,9 +15,9 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/dataset"
-	"github.com/otstream/otstream/internal/kafkaio"
-	"github.com/otstream/otstream/internal/kafkatest"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/testkit/kafkatest"
 )
 
 func (r *rig) startTwo() {

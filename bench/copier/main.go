@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/otstream/otstream/internal/kafkaio"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 const ballastBytes = 48 << 20 // as in otstream run

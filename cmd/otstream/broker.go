@@ -7,7 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/broker"
+	"github.com/otstream/otstream/internal/kafka/broker"
 )
 
 func newBroker() *cobra.Command {

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/demo"
+	"github.com/otstream/otstream/internal/jobs/demo"
 )
 
 func newDemo() *cobra.Command {

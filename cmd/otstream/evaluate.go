@@ -9,7 +9,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/otstream/otstream/internal/evaluate"
+	"github.com/otstream/otstream/internal/jobs/evaluate"
 )
 
 func newEvaluate() *cobra.Command {

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/kafkaio"
-	"github.com/otstream/otstream/internal/kafkatest"
-	"github.com/otstream/otstream/internal/state"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/testkit/kafkatest"
 )
 
 func TestAKilledWorkerLosesNoRowAndLearnsNoneTwice(t *testing.T) {

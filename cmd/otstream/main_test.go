@@ -17,8 +17,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/dataset"
-	"github.com/otstream/otstream/internal/kafkatest"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/testkit/kafkatest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"otstream": main}) }

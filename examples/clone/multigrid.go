@@ -3,7 +3,7 @@ package main
 import (
 	"errors"
 
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 const (

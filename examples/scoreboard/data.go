@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/baseline"
-	"github.com/otstream/otstream/internal/dataset"
-	"github.com/otstream/otstream/internal/rehearsal"
+	"github.com/otstream/otstream/internal/jobs/baseline"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/testkit/rehearsal"
 	"github.com/otstream/otstream/minibatch"
 )
 

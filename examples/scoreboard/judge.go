@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/optimize"
 
-	"github.com/otstream/otstream/internal/baseline"
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/jobs/baseline"
+	"github.com/otstream/otstream/internal/numeric/simd"
 	"github.com/otstream/otstream/minibatch"
 )
 

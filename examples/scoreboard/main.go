@@ -16,7 +16,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/otstream/otstream/internal/rehearsal"
+	"github.com/otstream/otstream/internal/testkit/rehearsal"
 	"github.com/otstream/otstream/minibatch"
 )
 

@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/rehearsal"
+	"github.com/otstream/otstream/internal/testkit/rehearsal"
 	"github.com/otstream/otstream/minibatch"
 )
 

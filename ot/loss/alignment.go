@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/align"
+	"github.com/otstream/otstream/internal/numeric/align"
 )
 
 // Gap stands in a Step for the side that has no item.

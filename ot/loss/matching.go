@@ -12,8 +12,8 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/exact"
-	"github.com/otstream/otstream/internal/simd"
+	"github.com/otstream/otstream/internal/numeric/exact"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 // costsPerWorker is the least work that repays waking another goroutine.

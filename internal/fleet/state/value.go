@@ -1,0 +1,112 @@
+package state
+
+import (
+	"bytes"
+	"encoding"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+)
+
+const formatVersion = 1
+
+type envelope[T any] struct {
+	Format int     `json:"format"`
+	Rank   []int64 `json:"rank,omitempty"`
+	Body   T       `json:"body"`
+}
+
+// Record encodes a value for the state topic. The payload may be nil.
+func (k Key[T]) Record(body T, payload []byte) kafkaio.Record {
+	e := envelope[T]{Format: formatVersion, Body: body}
+	if ranked, ok := any(body).(interface{ rank() []int64 }); ok {
+		e.Rank = ranked.rank()
+	}
+	line, err := json.Marshal(e)
+	if err != nil {
+		panic(err) // bodies hold only strings, integers and times
+	}
+	return kafkaio.Record{Key: []byte(k), Value: bytes.Join([][]byte{line, payload}, []byte{'\n'})}
+}
+
+// A value is a parsed record of the state topic.
+type value struct {
+	raw     []byte
+	rank    []int64
+	body    any
+	payload []byte
+
+	once    sync.Once
+	decoded any
+	err     error
+}
+
+// parsers has an entry for the word that follows the scope in each key.
+var parsers = map[string]func(json.RawMessage) (any, error){
+	"summary": parseBody[Summary], "columns": parseBody[Columns], "backlog": parseBody[Backlog],
+	"reference": parseBody[Reference], "guide": parseBody[Guide], "current": parseBody[Current],
+	"grants": parseBody[Grants], "pin": parseBody[Pin], "reset": parseBody[Reset], "start": parseBody[Start],
+}
+
+func parseBody[T any](text json.RawMessage) (any, error) {
+	var body T
+	err := json.Unmarshal(text, &body)
+	return body, err
+}
+
+// parse returns nil for a key that this release does not know, so that a later
+// release can add keys during a rolling upgrade.
+func parse(key string, raw []byte) (*value, error) {
+	name, scoped := strings.CutPrefix(key, scope)
+	kind, _, _ := strings.Cut(name, "/")
+	parser, known := parsers[kind]
+	if !scoped || !known {
+		return nil, nil
+	}
+	raw = bytes.Clone(raw) // or it would keep its whole fetch alive
+	line, payload, _ := bytes.Cut(raw, []byte{'\n'})
+	var e envelope[json.RawMessage]
+	if err := json.Unmarshal(line, &e); err != nil {
+		return nil, fmt.Errorf("key %s is not otstream state: %w", key, err)
+	}
+	if e.Format != formatVersion {
+		return nil, fmt.Errorf("key %s has state format %d, and this release reads format %d (upgrade otstream)", key, e.Format, formatVersion)
+	}
+	body, err := parser(e.Body)
+	if err != nil {
+		return nil, fmt.Errorf("key %s is damaged: %w", key, err)
+	}
+	return &value{raw: raw, rank: e.Rank, body: body, payload: payload}, nil
+}
+
+// An Entry is a value of the state topic. The zero Entry stands for none.
+type Entry[T any] struct {
+	Body  T
+	value *value
+}
+
+// Found reports whether there is a value.
+func (e Entry[T]) Found() bool { return e.value != nil }
+
+// Payload decodes an entry's payload as a P, once for all callers, who must not
+// change the result. It returns nil if there is no entry.
+func Payload[P any, PP interface {
+	*P
+	encoding.BinaryUnmarshaler
+}, T any](e Entry[T]) (*P, error) {
+	v := e.value
+	if v == nil {
+		return nil, nil
+	}
+	v.once.Do(func() {
+		p := new(P)
+		v.decoded, v.err = p, PP(p).UnmarshalBinary(v.payload)
+	})
+	if v.err != nil {
+		return nil, fmt.Errorf("read the fleet's state: %w (`otstream model reset` discards it)", v.err)
+	}
+	return v.decoded.(*P), nil
+}

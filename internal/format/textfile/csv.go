@@ -1,0 +1,175 @@
+package textfile
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/otstream/otstream/internal/format/columnar"
+)
+
+// sampleBytes is how much of a file decides its separator and its header.
+const sampleBytes = 1 << 20
+
+// csvLayout is how a file is split into cells.
+type csvLayout struct {
+	separator  rune
+	bareCR     bool // lines end in a carriage return alone
+	spaced     bool // a space follows each separator
+	lazyQuotes bool // quotes occur inside unquoted cells
+	headerLine int  // 0 for none
+	unitsLine  int  // a row of units under the header
+	totalLine  int  // the last row, if it is a spreadsheet's total
+	names      []string
+}
+
+// OpenCSV reads a file of separated values, whatever their separator.
+func OpenCSV(file *io.SectionReader, o Options) (*Reader, error) {
+	text, err := o.decode(file)
+	if err != nil {
+		return nil, err
+	}
+	sample, err := io.ReadAll(io.LimitReader(text, sampleBytes))
+	if err != nil {
+		return nil, err
+	}
+	layout, err := sniff(sample, o)
+	if err != nil {
+		return nil, err
+	}
+	if len(layout.names) > o.MaxColumns {
+		return nil, fmt.Errorf("%d columns are %w of %d", len(layout.names), columnar.ErrLimit, o.MaxColumns)
+	}
+	s, err := layout.survey(file, o)
+	if errors.Is(err, csv.ErrBareQuote) {
+		layout.lazyQuotes = true
+		s, err = layout.survey(file, o)
+	}
+	if err == nil && s.totals == 1 && s.totalLine == s.lastLine {
+		layout.totalLine = s.totalLine
+		s, err = layout.survey(file, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.unread > 1 && 2*s.unread > s.rows {
+		return nil, fmt.Errorf("most rows have more cells than the %d in the header on line %d, the first on line %d "+
+			"(check --separator and --header-line)", len(layout.names), layout.headerLine, s.firstUnread.line)
+	}
+	// Spreadsheets leave unnamed, empty columns at the end.
+	for n := len(layout.names); n > 1 && isJunk(layout.names[n-1:]) && !s.used[n-1]; n-- {
+		layout.names = layout.names[:n-1]
+	}
+
+	// Where cells are separated by semicolons, either mark is likely.
+	mark := byte('.')
+	if o.Separator = layout.separator; layout.separator == ';' {
+		mark = 0
+	}
+	r := &Reader{options: o}
+	if r.schema, err = s.schema(layout.names, o, mark); err != nil {
+		return nil, err
+	}
+	text, err = o.decode(file)
+	r.next = layout.rows(text)
+	return r, err
+}
+
+type csvSurvey struct {
+	survey
+	used []bool // whether a column holds more than junk
+
+	totals, totalLine, lastLine int
+}
+
+func (l *csvLayout) survey(file *io.SectionReader, o Options) (*csvSurvey, error) {
+	text, err := o.decode(file)
+	if err != nil {
+		return nil, err
+	}
+	s := &csvSurvey{survey: survey{base: Spelling{}.withMissing(o.Missing)}, used: make([]bool, len(l.names))}
+	next := l.rows(text)
+	return s, s.read(func() (row, error) {
+		row, err := next()
+		for i := range row.cells {
+			s.used[i] = s.used[i] || !isJunk(row.cells[i:i+1])
+		}
+		if isTotal(row.cells) {
+			s.totals, s.totalLine = s.totals+1, row.line
+		}
+		s.lastLine = max(s.lastLine, row.line)
+		return row, err
+	})
+}
+
+func isTotal(cells []string) bool {
+	i := slices.IndexFunc(cells, func(cell string) bool { return cell != "" })
+	return i >= 0 && slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(word string) bool {
+		return strings.EqualFold(strings.Trim(cells[i], " :"), word)
+	})
+}
+
+// rows yields the rows below the header, leaving out empty ones and repeats of the header.
+func (l *csvLayout) rows(text io.Reader) func() (row, error) {
+	next := l.records(text)
+	return func() (row, error) {
+		for {
+			r, err := next()
+			if err != nil {
+				return row{}, err
+			}
+			n := min(len(r.cells), len(l.names))
+			if r.line <= l.headerLine || isJunk(r.cells) || l.isHeader(r.cells[:n]) {
+				continue
+			}
+			if !isJunk(r.cells[n:]) || r.line == l.unitsLine || r.line == l.totalLine {
+				return row{line: r.line, unread: strings.Join(r.cells, string(l.separator))}, nil
+			}
+			return row{line: r.line, cells: r.cells[:n]}, nil
+		}
+	}
+}
+
+func (l *csvLayout) isHeader(cells []string) bool {
+	return slices.EqualFunc(cells, l.names, func(cell, name string) bool { return strings.Trim(cell, " \ufeff") == name }) &&
+		slices.ContainsFunc(l.names, isWord)
+}
+
+// records yields every line's cells, which are valid until the next call.
+func (l *csvLayout) records(text io.Reader) func() (row, error) {
+	source := &rowReader{text: text, bareCR: l.bareCR}
+	r := csv.NewReader(source)
+	r.Comma, r.LazyQuotes, r.TrimLeadingSpace = l.separator, l.lazyQuotes, l.spaced
+	r.FieldsPerRecord, r.ReuseRecord = -1, true
+	return func() (row, error) {
+		source.bytes = 0
+		cells, err := r.Read()
+		if err != nil {
+			return row{}, err
+		}
+		line, _ := r.FieldPos(0)
+		return row{line: line, cells: cells}, nil
+	}
+}
+
+// rowReader bounds what is read for one row.
+type rowReader struct {
+	text   io.Reader
+	bareCR bool
+	bytes  int
+}
+
+func (r *rowReader) Read(p []byte) (int, error) {
+	if r.bytes > maxRowBytes {
+		return 0, errLongRow
+	}
+	n, err := r.text.Read(p)
+	if r.bytes += n; r.bareCR {
+		copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
+	}
+	return n, err
+}

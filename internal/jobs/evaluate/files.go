@@ -1,0 +1,68 @@
+package evaluate
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+)
+
+// Options name the files to judge a model on.
+type Options struct {
+	Model, Source, Target string
+	// Label is the column of class labels, or empty.
+	Label string
+	Read  codec.FileOptions
+	Seed  uint64
+}
+
+// Files judges a model file on a source and a target.
+func Files(o Options) (*Report, error) {
+	data, err := os.ReadFile(o.Model)
+	if err != nil {
+		return nil, err
+	}
+	model, version, err := codec.DecodeModel(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o.Model, err)
+	}
+	if o.Label != "" && slices.ContainsFunc(model.Features, func(c codec.Column) bool { return strings.EqualFold(c.Name, o.Label) }) {
+		return nil, fmt.Errorf("%w: the model maps the label %q as a feature (fit it again with --label)", config.ErrInvalid, o.Label)
+	}
+	r := &Report{Model: version, Source: Side{Name: o.Source}, Target: Side{Name: o.Target}, Warnings: []string{}}
+	source, err := r.load(&r.Source, model.Features, o)
+	if err != nil {
+		return nil, err
+	}
+	target, err := r.load(&r.Target, model.Features, o)
+	if err != nil {
+		return nil, err
+	}
+	if o.Label != "" && source.Labels == nil && target.Labels == nil {
+		return nil, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, o.Label)
+	}
+	return r, r.measure(model, source.Rows, target.Rows, o.Seed)
+}
+
+func (r *Report) load(side *Side, features codec.Features, o Options) (dataset.Sample, error) {
+	table, err := dataset.Open(side.Name, o.Read)
+	if err != nil {
+		return dataset.Sample{}, err
+	}
+	defer table.Close()
+	sample, err := dataset.Load(table, features, o.Label, dataset.Limit(features), o.Seed)
+	*side = Side{Name: table.Name, Rows: sample.Complete + sample.Incomplete, Incomplete: sample.Incomplete}
+	if sample.Incomplete > 0 {
+		cause, _, _ := strings.Cut(sample.Cause, " (set features.missing") // advice for mapping, of no use here
+		r.warn("%d rows of %s lack a feature and are left out. The first: %s", sample.Incomplete, side.Name, cause)
+	}
+	return sample, err
+}
+
+func (r *Report) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,135 @@
+// Package recording learns a map between two recordings of one run, by coupling
+// their rows in time order. The method is described in docs/losses.md.
+package recording
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/numeric/align"
+	"github.com/otstream/otstream/ot"
+)
+
+const (
+	leastRows  = 32
+	mostRatio  = 1000 // of the two recordings' lengths
+	mostRefits = 4
+
+	// leastLead is the least Lead that is taken for more than chance.
+	leastLead = 1.5
+	// ClearLead is the least Lead that leaves little doubt.
+	ClearLead = 3
+	// leastChance is the evidence per row that is put down to chance in any case.
+	leastChance = 0.2
+)
+
+// ErrUnrelated is wrapped by the error for recordings that do not line up.
+var ErrUnrelated = errors.New("the recordings do not line up")
+
+// Options are the choices of a fit. The zero value fits an affine map.
+type Options struct {
+	// Band, if positive, is how many rows either recording may get ahead of the
+	// other, beyond what their lengths force.
+	Band int
+	// Landmarks, if positive, adds a kernel part with that many. Sigma is its
+	// bandwidth on standardised features, or zero to take it from the data.
+	Landmarks int
+	Sigma     float64
+	NoBias    bool
+	// Pull is the ridge's weight per row on standardised features, or zero to
+	// choose it on held-out pairs.
+	Pull float64
+}
+
+// Result is a map with the coupling that it was fitted to.
+type Result struct {
+	Map   ot.Map
+	Pairs []align.Step // the matched rows, in order
+	Pull  float64
+	// Explained is the share of the paired target rows' variance, averaged over
+	// features, that the map accounts for.
+	Explained float64
+	// Lead is the evidence for the alignment, as a multiple of that for the best
+	// one with the target played backwards.
+	Lead float64
+}
+
+// Fit alternates between aligning the source's rows to the target's and fitting
+// the map to the pairs. Both have the same features and finite values. Time and
+// memory are linear in the number of rows.
+func Fit(ctx context.Context, source, target *mat.Dense, o Options) (Result, error) {
+	n, m := rows(source), rows(target)
+	if min(n, m) < leastRows || max(n, m) > mostRatio*min(n, m) {
+		return Result{}, fmt.Errorf("cannot align %d rows with %d: each recording needs at least %d, and one for each %d of the other", n, m, leastRows, mostRatio)
+	}
+	x, y := standardised(source), standardised(target)
+	if mat.Norm(x, 1) == 0 || mat.Norm(y, 1) == 0 {
+		return Result{}, fmt.Errorf("%w: no feature of one of them ever changes", ErrUnrelated)
+	}
+	s := search{band: o.Band, axes: min(mostAxes, min(n, m)/rowsPerAxis)}
+	found, err := s.find(ctx, x, y)
+	if err != nil {
+		return Result{}, err
+	}
+	// Free to skip rows, an alignment finds some likeness in any two series. The
+	// target played backwards shows how much.
+	chance, err := s.find(ctx, x, reversed(y))
+	if err != nil {
+		return Result{}, err
+	}
+	lead := found.evidence / max(chance.evidence, leastChance*float64(min(n, m)))
+	// A run that is the same backwards, such as a ramp up and down, has no lead.
+	nearlyExact := found.unexplained < 0.005 && len(found.pairs) > min(n, m)*3/4
+	if len(found.pairs) < leastRows/2 || lead < leastLead && !nearlyExact {
+		return Result{}, fmt.Errorf("%w: they fit about as well with the target played backwards (check that both cover the same run in time order, within any band)", ErrUnrelated)
+	}
+	result, err := s.refit(ctx, source, target, found, o)
+	result.Lead = lead
+	return result, err
+}
+
+// refit brings in all the features and the kernel, which the search went without.
+func (s *search) refit(ctx context.Context, source, target *mat.Dense, found alignment, o Options) (Result, error) {
+	r, err := newRegression(source, target, o)
+	if err != nil {
+		return Result{}, err
+	}
+	y := r.targetScale.apply(target)
+	basis := mainAxes(y, s.axes)
+	fine := level{y: product(y, basis), band: s.band}
+	for round := 1; ; round++ {
+		if o.Landmarks > 0 && round < mostRefits {
+			found.pairs = bridged(found.pairs)
+		}
+		result, mapped, err := r.fit(found.pairs)
+		if err != nil || round == mostRefits {
+			return result, err
+		}
+		fine.x = product(r.targetScale.apply(mapped), basis)
+		next, err := s.settle(ctx, fine, found.pairs, fine.around(found.pairs))
+		if err != nil || slices.Equal(next.pairs, found.pairs) || len(next.pairs) < leastRows/2 {
+			return result, err
+		}
+		found = next
+	}
+}
+
+// bridged adds the rows between two pairs wherever both recordings skip equally
+// many. An affine map skips the far ends of a bend, which a kernel has to see
+// before it can pair them.
+func bridged(pairs []align.Step) []align.Step {
+	out := []align.Step{pairs[0]}
+	for k, next := range pairs[1:] {
+		if last := pairs[k]; next.Source-last.Source == next.Target-last.Target {
+			for step := 1; last.Source+step < next.Source; step++ {
+				out = append(out, align.Step{Source: last.Source + step, Target: last.Target + step})
+			}
+		}
+		out = append(out, next)
+	}
+	return out
+}
