@@ -11,6 +11,11 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations: {summary: The backlog is not shrinking. See /readyz for a reason.}
+      - alert: OtstreamPartitionsStalled
+        expr: max by (job) (otstream_partitions_stalled) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: Messages wait in partitions that no worker maps. The log names them.}
       - alert: OtstreamDeadLetters
         expr: sum by (job, cause) (rate(otstream_dead_letters_total[10m])) > 0
         for: 15m

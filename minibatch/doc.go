@@ -11,7 +11,8 @@
 //
 // A Learner serves one partition of the source. Refit merges the learners'
 // summaries into the next Guide, which holds the model in service and all that
-// learners and the next Refit need. Fit drives the same parts over two tables.
+// learners and the next Refit need. A Driver takes them through that cycle, for a
+// fleet or in one process, and Fit uses one on two tables.
 //
 // docs/defaults.md explains the choices, and docs/formats.md the stored forms.
 package minibatch

@@ -13,6 +13,7 @@ const fitRows = 1 << 14
 // Fit learns a map from one table onto another, as a fleet of one would. The
 // order of the rows carries no meaning, so nothing fades. Past a few thousand
 // rows the work is on samples, and grows only by a glance at each row.
+// The report is that of the refit which gave the model.
 func Fit(ctx context.Context, s Settings, source, target Rows) (*Model, Report, error) {
 	if err := errors.Join(s.Validate(), source.check("source"), target.check("target")); err != nil {
 		return nil, Report{}, err
@@ -22,36 +23,34 @@ func Fit(ctx context.Context, s Settings, source, target Rows) (*Model, Report, 
 		return nil, Report{}, fmt.Errorf("the source has %d features, but the target has %d", d, have)
 	}
 	s.timeless, s.HalfLife, s.TargetHalfLife = true, 1<<30, 1<<30
-	ref := NewReference(s, d)
-	ref.Add(target)
+	driver := Driver{Settings: s, Reference: NewReference(s, d)}
+	driver.Reference.Add(target)
 	learner := NewLearner(s, d, 0, nil)
 	learner.Admit(source)
-	guide, report, err := Refit(ctx, s, ref, map[int]*Summary{0: learner.Summary()}, nil)
+	report, err := driver.Round(ctx, learner)
 	if err != nil {
 		return nil, Report{}, err
 	}
 	// The warm-up has used all of a small table, but for the rows that it held out of transport.
-	if chosen := guide.model.recipe; chosen == unmoved || n <= s.poolRows(d) && (s.Pull != 0 || !chosen.transports()) {
-		return guide.model, report, nil
+	if chosen := driver.Guide.model.recipe; chosen == unmoved || n <= s.poolRows(d) && (s.Pull != 0 || !chosen.transports()) {
+		return driver.Guide.model, report, nil
 	}
 
 	// The warm-up has sampled the labels of the whole table, so the stream needs none.
-	s.HalfLife = max(fitRows/4, 4*s.SplitRows)
-	learner = NewLearner(s, d, 0, nil)
+	driver.Settings.HalfLife = max(fitRows/4, 4*s.SplitRows)
+	learner = NewLearner(driver.Settings, d, 0, nil)
 	order := first(newRand(uint64(s.Seed)).Perm(n), max(fitRows, 16*s.SplitRows))
 	for batch := range slices.Chunk(order, max(4*s.SplitRows, 1024)) {
 		learner.Admit(Rows{X: pick(source.X, batch)})
-		for solved := true; solved; {
-			if solved, err = learner.Learn(ctx, ref, guide, true); err != nil {
-				return nil, Report{}, err
-			}
-		}
-		if guide, report, err = Refit(ctx, s, ref, map[int]*Summary{0: learner.Summary()}, guide); err != nil {
+		next, err := driver.Round(ctx, learner)
+		if err != nil {
 			return nil, Report{}, err
 		}
+		if next.Published {
+			report = next
+		}
 	}
-	report.Published, report.Reviewed, report.Refusal = true, true, ""
-	return guide.model, report, nil
+	return driver.Guide.model, report, nil
 }
 
 func (r Rows) check(side string) error {

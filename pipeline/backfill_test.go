@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +13,10 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/testkit/samples"
 )
 
 // modelFile fits a model on new rows of the rig's drift.
@@ -22,7 +24,7 @@ func (r *rig) modelFile() string {
 	dir := r.TempDir()
 	o := FitOptions{Source: filepath.Join(dir, "s.arrows"), Target: filepath.Join(dir, "t.arrows"), Out: filepath.Join(dir, "m.arrow")}
 	x, _ := r.drifted(100)
-	r.check(errors.Join(os.WriteFile(o.Source, encode(x), 0o600), os.WriteFile(o.Target, encode(r.clean(100)), 0o600)))
+	r.check(errors.Join(os.WriteFile(o.Source, samples.Message(x), 0o600), os.WriteFile(o.Target, samples.Message(r.clean(100)), 0o600)))
 	must(Fit(r.Context(), r.cfg, o, r.log))
 	return o.Out
 }
@@ -31,7 +33,7 @@ func (r *rig) modelFile() string {
 func (r *rig) originsIn(topic string) string {
 	var origins []string
 	for _, record := range r.read(topic) {
-		origins = append(origins, strings.TrimPrefix(record.Header(headerOrigin), r.cfg.Topics.Source+"/"))
+		origins = append(origins, strings.TrimPrefix(record.Header(delivery.HeaderOrigin), r.cfg.Topics.Source+"/"))
 	}
 	return strings.Join(origins, " ")
 }
@@ -81,7 +83,7 @@ func TestABackfillPublishesOnlyWhatIsMissing(t *testing.T) {
 	r.sendSource(3, 5)
 	x, numbers := r.drifted(5)
 	x.Set(2, 0, math.NaN())
-	r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: []byte("text")}, kafkaio.Record{Value: encode(x, codec.Values{Name: "id", Data: numbers})})
+	r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: []byte("text")}, kafkaio.Record{Value: samples.Message(x, codec.Values{Name: "id", Data: numbers})})
 	must(Backfill(t.Context(), r.cfg, o, r.log))
 	o.From = "earliest"
 	result := must(Backfill(t.Context(), r.cfg, o, r.log))
@@ -107,13 +109,13 @@ func TestABackfillMatchesTheFleetAndLeavesItAlone(t *testing.T) {
 	sizes := func() (sizes []int64) {
 		for _, topic := range []string{r.cfg.Topics.Mapped, r.cfg.Topics.Dead, r.cfg.Topics.State, r.cfg.Topics.Models} {
 			// Offsets, as compaction may lower a count of records.
-			ends := must(endOffsets(t.Context(), r.client, must(r.client.Describe(t.Context(), topic))))
+			ends := must(cluster.EndOffsets(t.Context(), r.client, must(r.client.Describe(t.Context(), topic))))
 			sizes = append(sizes, ends[0]+ends[1]+ends[2]+ends[3])
 		}
 		return sizes
 	}
 	before := sizes()
-	result := must(Backfill(t.Context(), r.cfg, BackfillOptions{Model: live[0].Header(headerModel)[:10]}, r.log))
+	result := must(Backfill(t.Context(), r.cfg, BackfillOptions{Model: live[0].Header(delivery.HeaderModel)[:10]}, r.log))
 	if after := sizes(); !slices.Equal(before, after) || result.Messages != 20 {
 		t.Errorf("the fleet's topics went from %v to %v with %+v", before, after, result)
 	}
@@ -123,30 +125,4 @@ func TestABackfillMatchesTheFleetAndLeavesItAlone(t *testing.T) {
 	// The group has not moved, so the fleet still maps what came while it was down.
 	r.start()
 	r.awaitRows(0)
-}
-
-func TestRepeatsAgreeWithASetOfAllThatWasSeen(t *testing.T) {
-	random := rand.New(rand.NewPCG(5, 6))
-	seen, plain := repeats{}, map[string]bool{}
-	for range 2000 {
-		offset := random.IntN(300)
-		origin, parts := fmt.Sprintf("a/b/%d/%d", random.IntN(2), offset), 1+offset%3
-		for part := range 1 + random.IntN(parts) { // a crash may cut it short
-			record := kafkaio.Record{Headers: []kafkaio.Header{{Key: headerOrigin, Value: []byte(origin)}}}
-			if parts > 1 {
-				record.Headers = append(record.Headers, kafkaio.Header{Key: headerPart, Value: fmt.Appendf(nil, "%d/%d", part+1, parts)})
-			}
-			key := fmt.Sprint(origin, " ", part)
-			if seen.repeated(record) != plain[key] {
-				t.Fatalf("%s: want %v", key, plain[key])
-			}
-			plain[key] = true
-		}
-	}
-	runs := seen["a/b/0"].runs
-	for i := 1; i < len(runs); i++ {
-		if runs[i-1].to >= runs[i].from {
-			t.Errorf("the runs %v and %v are not joined", runs[i-1], runs[i])
-		}
-	}
 }

@@ -12,8 +12,10 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 	"github.com/otstream/otstream/internal/testkit/kafkatest"
+	"github.com/otstream/otstream/internal/testkit/samples"
 )
 
 func (r *rig) awaitDead(letters int) map[string][]placed {
@@ -22,7 +24,7 @@ func (r *rig) awaitDead(letters int) map[string][]placed {
 	r.eventually(fmt.Sprintf("%d dead letters arrive", letters), func() bool {
 		byOrigin = map[string][]placed{}
 		for _, record := range r.read(r.cfg.Topics.Dead) {
-			origin := strings.TrimPrefix(record.Header(headerOrigin), r.cfg.Name+".")
+			origin := strings.TrimPrefix(record.Header(delivery.HeaderOrigin), r.cfg.Name+".")
 			byOrigin[origin] = append(byOrigin[origin], record)
 		}
 		return len(byOrigin) >= letters
@@ -33,13 +35,13 @@ func (r *rig) awaitDead(letters int) map[string][]placed {
 func (r *rig) messageWithNaN() (message []byte, id int) {
 	x, numbers := r.drifted(5)
 	x.Set(2, 1, math.NaN())
-	return encode(x, codec.Values{Name: "id", Data: numbers}), int(numbers[2])
+	return samples.Message(x, codec.Values{Name: "id", Data: numbers}), int(numbers[2])
 }
 
 // The bad messages come first, where they could also mislead warm-up.
 func TestBadInputGoesToTheDeadTopicWithItsCause(t *testing.T) {
 	r := newRig(t)
-	whole := encode(r.clean(10))
+	whole := samples.Message(r.clean(10))
 	bad := []struct {
 		value []byte
 		cause string
@@ -48,7 +50,7 @@ func TestBadInputGoesToTheDeadTopicWithItsCause(t *testing.T) {
 		{nil, "empty"},
 		{[]byte("hello world"), "not Arrow"},
 		{whole[:len(whole)-8], "end-of-stream"},
-		{encode(mat.NewDense(1, 2, []float64{1, 2})), `"z"`},
+		{samples.Message(mat.NewDense(1, 2, []float64{1, 2})), `"z"`},
 	}
 	for _, b := range bad {
 		r.publish(r.cfg.Topics.Source, 1, kafkaio.Record{Key: []byte("k"), Value: b.value})
@@ -66,14 +68,14 @@ func TestBadInputGoesToTheDeadTopicWithItsCause(t *testing.T) {
 	dead := r.awaitDead(len(bad) + 2)
 	for offset, b := range bad {
 		letter := dead[fmt.Sprint("source/1/", offset)][0]
-		if !strings.Contains(letter.Header(headerError), b.cause) || !bytes.Equal(letter.Value, b.value) || string(letter.Key) != "k" {
-			t.Errorf("message %d: cause %q, want %q and the message as it came", offset, letter.Header(headerError), b.cause)
+		if !strings.Contains(letter.Header(delivery.HeaderError), b.cause) || !bytes.Equal(letter.Value, b.value) || string(letter.Key) != "k" {
+			t.Errorf("message %d: cause %q, want %q and the message as it came", offset, letter.Header(delivery.HeaderError), b.cause)
 		}
 	}
 	row := dead[fmt.Sprint("source/1/", len(bad))][0]
 	columns := must(codec.DecodeMessage(row.Value, codec.DefaultLimits())).Names()
-	if !slices.Equal(ids(row.Value), []int{lost}) || !slices.Contains(columns, "otstream_error") || !strings.Contains(row.Header(headerError), "NaN") {
-		t.Errorf("the bad row came as ids %v, columns %v, cause %q", ids(row.Value), columns, row.Header(headerError))
+	if !slices.Equal(ids(row.Value), []int{lost}) || !slices.Contains(columns, "otstream_error") || !strings.Contains(row.Header(delivery.HeaderError), "NaN") {
+		t.Errorf("the bad row came as ids %v, columns %v, cause %q", ids(row.Value), columns, row.Header(delivery.HeaderError))
 	}
 	if len(dead["target/0/0"]) != 1 {
 		t.Errorf("the bad target message has %d dead letters, want 1", len(dead["target/0/0"]))
@@ -89,7 +91,7 @@ func TestMissingValuesFollowTheSetting(t *testing.T) {
 			r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: message})
 			records := r.awaitRows(0)
 			out := records[slices.IndexFunc(records, func(p placed) bool { return slices.Contains(ids(p.Value), id) })]
-			if finite := values(out.Value, testFeatures).RawMatrix().Rows; finite != wantFinite || len(r.read(r.cfg.Topics.Dead)) > 0 {
+			if finite := values(out.Value, samples.Features).RawMatrix().Rows; finite != wantFinite || len(r.read(r.cfg.Topics.Dead)) > 0 {
 				t.Errorf("%d finite rows came out, want %d and no dead letter", finite, wantFinite)
 			}
 			r.eventually("all rows but that one are admitted", func() bool { return r.admitted() == len(r.truth)-1 })
@@ -107,7 +109,7 @@ func TestOutputTooLargeForItsTopicIsCut(t *testing.T) {
 	}
 	r := newRigOn(t, brokers, func(c *config.Config) { c.Name = name })
 	junk := bytes.Repeat([]byte("junk "), 10000)
-	wideRow := encode(r.clean(1), codec.Values{Name: "note", Data: []string{string(junk)}})
+	wideRow := samples.Message(r.clean(1), codec.Values{Name: "note", Data: []string{string(junk)}})
 	r.publish(r.cfg.Topics.Source, 3, kafkaio.Record{Value: r.sourceMessage(2000)},
 		kafkaio.Record{Value: junk}, kafkaio.Record{Value: wideRow}, kafkaio.Record{Key: junk, Value: []byte("x")})
 	r.sendTarget(600)
@@ -117,8 +119,8 @@ func TestOutputTooLargeForItsTopicIsCut(t *testing.T) {
 	var order []int
 	for i, part := range parts {
 		order = append(order, ids(part.Value)...)
-		if want := fmt.Sprintf("%d/%d", i+1, len(parts)); part.Header(headerPart) != want || part.partition != 0 {
-			t.Errorf("record %d is part %q on partition %d, want %s on 0", i, part.Header(headerPart), part.partition, want)
+		if want := fmt.Sprintf("%d/%d", i+1, len(parts)); part.Header(delivery.HeaderPart) != want || part.partition != 0 {
+			t.Errorf("record %d is part %q on partition %d, want %s on 0", i, part.Header(delivery.HeaderPart), part.partition, want)
 		}
 	}
 	if len(parts) < 4 || !slices.IsSorted(order) {

@@ -1,4 +1,6 @@
-// Package pipeline runs otstream: the worker that maps a Kafka stream, the
-// commands that operate its fleet, and the same learner and mapping on files.
-// All I/O, clocks and goroutines are here; package minibatch decides.
+// Package pipeline runs otstream from Go: [Run] is a worker, a [Fleet] operates
+// the workers' topics, and the other functions do what the commands of their names do.
+//
+// The worker is I/O, clocks and goroutines. It decides nothing: it carries out the
+// actions of internal/fleet/protocol. docs/architecture.md follows a message through it.
 package pipeline

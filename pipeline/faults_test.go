@@ -249,7 +249,7 @@ func TestALostModelIsPublishedAgain(t *testing.T) {
 	r := newRig(t)
 	r.warm()()
 	lost := state.Current{Pointer: state.Pointer{Version: "0000"}, Sequence: 1000}
-	r.publish(r.cfg.Topics.State, 0, state.CurrentKey.Record(lost, nil))
+	r.write(state.CurrentKey.Record(lost, nil))
 	r.start()
 	if versions := r.nextVersions(); versions["0000"] > 0 || r.current() == "0000" {
 		t.Errorf("records came from %v", versions)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/otstream/otstream/internal/fleet/protocol"
 )
 
 // stallTimeout is how long Kafka may leave a worker waiting before it is not ready.
@@ -63,17 +65,21 @@ func (h *health) reason() string {
 
 // waitingFor says what the worker needs from Kafka before it can map.
 func (w *worker) waitingFor() string {
-	view, t := w.board.View(), w.cfg.Topics
+	view, loaded, t := w.board.View(), w.loader.latest.Load(), w.cfg.Topics
 	switch silence := w.board.Silence(); {
 	case silence > stallTimeout:
 		return fmt.Sprintf("the brokers have not answered for %v", silence.Round(time.Second))
-	case w.serving.lacks(view.InService()):
+	case loaded.lacks(view.InService()):
 		return fmt.Sprintf("model %s is in service, and gone from %s", view.InService().Version, t.Models)
-	case w.serving.loaded.Load() != nil || w.cfg.Warmup == "passthrough":
+	case loaded.model != nil:
+		return ""
+	case protocol.HasModel(view):
+		return fmt.Sprintf("loading model %s from %s", view.InService().Version, t.Models)
+	case w.cfg.Warmup == "passthrough":
 		return ""
 	case w.cfg.MapOnly:
 		return "the fleet has no model, and a map-only worker learns none (give --model)"
-	case !view.Reference().Found():
+	case protocol.PhaseOf(view) == protocol.ChoosingFeatures:
 		return fmt.Sprintf("warming up: waiting for rows on both %s and %s", t.Source, t.Target)
 	default:
 		return "warming up: fitting the first model"

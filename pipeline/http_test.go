@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
@@ -70,7 +70,7 @@ func TestRoutes(t *testing.T) {
 func TestTheDocsAndAlertsNameRealMetrics(t *testing.T) {
 	r := newRig(t)
 	m := newMetrics()
-	m.watch(must(state.Open(t.Context(), r.client, r.cfg.Topics.State)))
+	m.watch(must(cluster.OpenBoard(t.Context(), r.client, r.cfg.Topics.State)))
 	descriptions := make(chan *prometheus.Desc, 1000)
 	m.registry.Describe(descriptions)
 	close(descriptions)

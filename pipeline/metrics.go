@@ -7,7 +7,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.uber.org/zap"
 
+	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/web/live"
 	"github.com/otstream/otstream/minibatch"
@@ -21,6 +24,7 @@ type metrics struct {
 	rowsIn, rowsOut, lostOffsets, rebalances prometheus.Counter
 	rowsDead, deadLetters                    *prometheus.CounterVec
 	lag                                      *prometheus.GaugeVec
+	stalled                                  prometheus.Gauge
 	latency                                  prometheus.Histogram
 
 	rowsLearned, rowsSkipped, splitsSolved, splitsSkipped, solverFailures prometheus.Counter
@@ -55,7 +59,8 @@ func newMetrics() *metrics {
 		deadLetters: counters("dead_letters_total", "Messages sent, whole or in part, to the dead topic.", "cause"),
 		lostOffsets: counter("offsets_lost_total", "Source offsets that retention deleted before they were mapped."),
 		rebalances:  counter("rebalances_total", "Generations of the consumer group that the worker joined."),
-		lag:         gauges("lag_messages", "Offsets between a source partition's position and its end, at the last fetch.", "partition"),
+		lag:         gauges("lag_messages", "Offsets from a source partition's commit to its high watermark.", "partition"),
+		stalled:     gauges("partitions_stalled", "Source partitions, of the whole fleet, whose messages nobody maps.").WithLabelValues(),
 		latency:     seconds("latency_seconds", "From the timestamp of a delivery's first message to its commit."),
 
 		rowsLearned:    counter("rows_learned_total", "Rows that were coupled and entered a summary."),
@@ -76,7 +81,7 @@ func newMetrics() *metrics {
 		outside:      gauges("outside_ratio", "Share of mapped rows that lie outside the training data."),
 		stuck:        gauges("feature_stuck", "1 for each feature that has stopped varying.", "feature"),
 	}
-	for _, cause := range []string{causeUndecodable, causeSchema, causeValue, causeTooLarge} {
+	for _, cause := range []string{delivery.CauseUndecodable, delivery.CauseSchema, delivery.CauseValue, delivery.CauseTooLarge} {
 		m.rowsDead.WithLabelValues(cause) // a rate misses the first increase of a series that was absent
 		m.deadLetters.WithLabelValues(cause)
 	}
@@ -84,7 +89,7 @@ func newMetrics() *metrics {
 }
 
 // watch exports what the state topic says.
-func (m *metrics) watch(board *state.Board) {
+func (m *metrics) watch(board *cluster.Board) {
 	gauge := func(name, help string, value func(*state.View) float64) {
 		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "otstream_" + name, Help: help}, func() float64 { return value(board.View()) }))
 	}
@@ -100,6 +105,38 @@ func (m *metrics) watch(board *state.Board) {
 		}
 		return 0
 	})
+}
+
+// delivered counts what an outbox has published, and logs its dead letters.
+func (m *metrics) delivered(out *delivery.Outbox, log *zap.Logger) {
+	m.rowsIn.Add(float64(out.RowsIn))
+	m.rowsOut.Add(float64(out.RowsOut))
+	for _, d := range out.DeadLetters {
+		m.history.Buried(live.DeadLetter{Time: time.Now(), Origin: d.Origin, Cause: d.Text, Rows: d.Rows})
+		m.deadLetters.WithLabelValues(d.Cause).Inc()
+		m.rowsDead.WithLabelValues(d.Cause).Add(float64(d.Rows))
+		d.Log(log)
+	}
+}
+
+// learnerMetrics is the learning.Metrics of a worker.
+type learnerMetrics struct {
+	all       *metrics
+	splitRows int
+}
+
+func (m learnerMetrics) SplitEnded(err error) {
+	if err != nil {
+		m.all.solverFailures.Inc()
+	} else {
+		m.all.splitsSolved.Inc()
+	}
+}
+
+func (m learnerMetrics) Summarised(learned, skipped int64) {
+	m.all.rowsLearned.Add(float64(learned))
+	m.all.rowsSkipped.Add(float64(skipped))
+	m.all.splitsSkipped.Add(float64(skipped) / float64(m.splitRows))
 }
 
 func (m *metrics) serve(version string, notes map[string]string) {
@@ -119,8 +156,8 @@ func (m *metrics) lead() (resign func()) {
 	}
 }
 
-func (m *metrics) refitted(report minibatch.Report, features []string, took time.Duration) {
-	m.history.Refitted(time.Now(), report, pick(features, report.Stuck))
+func (m *metrics) refitted(report minibatch.Report, stuck []string, took time.Duration) {
+	m.history.Refitted(time.Now(), report, stuck)
 	m.refits.Inc()
 	m.refitTime.Observe(took.Seconds())
 	if report.Refusal != "" {
@@ -134,7 +171,7 @@ func (m *metrics) refitted(report minibatch.Report, features []string, took time
 	m.moved.WithLabelValues().Set(report.Moved)
 	m.outside.WithLabelValues().Set(report.Outside)
 	m.stuck.Reset()
-	for _, name := range pick(features, report.Stuck) {
+	for _, name := range stuck {
 		m.stuck.WithLabelValues(strings.ToValidUTF8(name, "?")).Set(1)
 	}
 }

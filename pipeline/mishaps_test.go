@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/testkit/samples"
 )
 
 func onePartition(c *config.Config) { c.Topics.Partitions = 1 }
@@ -90,37 +91,8 @@ func TestAfterAResetAFewRowsDoNotReplaceTheModel(t *testing.T) {
 	if r.current() != old {
 		t.Error("five rows replaced the model")
 	}
-	r.sendSource(1, leastToReplace)
+	r.sendSource(1, protocol.LeastToReplace)
 	r.eventually("a new model is published", func() bool { return r.current() != old })
-}
-
-func TestTheBoundReturnsWhenTheRefitterDoes(t *testing.T) {
-	r := newRig(t, onePartition, func(c *config.Config) { c.StalenessTimeout = time.Second })
-	w := &worker{cfg: r.cfg, client: r.client, board: must(state.Open(t.Context(), r.client, r.cfg.Topics.State))}
-	ctx, stop := context.WithCancel(t.Context())
-	var parts errgroup.Group
-	parts.Go(func() error { return w.board.Follow(ctx) })
-	defer func() {
-		if stop(); !isCancellation(parts.Wait()) {
-			t.Error(parts.Wait())
-		}
-	}()
-	write := func(record kafkaio.Record) {
-		r.check(w.board.Write(ctx, record))
-		must(w.board.Sync(ctx))
-	}
-	write(state.CurrentKey.Record(state.Current{Pointer: state.Pointer{Version: "ab"}}, nil))
-	r.sendSource(40, 64)
-	w.log = r.log
-	p := newPartition(w, must(ensureTopics(ctx, r.client, r.cfg)), nil, 0)
-	parts.Go(func() error { return p.learning.run(ctx) })
-	pacer := newPacer(p.feedFrom(0))
-	r.check(pacer.fetch(ctx, time.Second))
-	r.eventually("the bound is lifted", func() bool { return must(pacer.allow(ctx)) == 40 })
-	write(state.GuideKey.Record(state.Guide{Sequence: 1}, nil))
-	if allowed := must(pacer.allow(ctx)); allowed != 0 {
-		t.Errorf("after a refit, %d messages may be mapped without a grant", allowed)
-	}
 }
 
 func TestARecreatedSourceIsReadFromItsStart(t *testing.T) {
@@ -134,7 +106,7 @@ func TestARecreatedSourceIsReadFromItsStart(t *testing.T) {
 	if _, err := cursor.Fetch(brief, 0); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("without a topic, a fetch gave %v", err)
 	}
-	must(ensureTopics(t.Context(), r.client, r.cfg))
+	must(cluster.EnsureTopics(t.Context(), r.client, r.cfg))
 	r.sendSource(int(old)+20, 8)
 	if fetched := must(cursor.Fetch(t.Context(), 0)); !fetched.Rewound || fetched.Records[0].Offset != 0 {
 		t.Errorf("the cursor went on at offset %d", fetched.Records[0].Offset)
@@ -162,7 +134,7 @@ func TestTheTargetTopicMayGoButNotTheState(t *testing.T) {
 
 func TestConsumeGivesEachSetOfColumnsAFile(t *testing.T) {
 	r := newRig(t, onePartition)
-	usual := kafkaio.Record{Value: encode(mat.NewDense(1, 2, []float64{1, math.NaN()}))}
+	usual := kafkaio.Record{Value: samples.Message(mat.NewDense(1, 2, []float64{1, math.NaN()}))}
 	r.publish(r.cfg.Topics.Dead, 0, usual, wrongFile(1), usual, wrongFile(2))
 	dir := t.TempDir()
 	counts := must(Consume(t.Context(), r.cfg, ConsumeOptions{Topic: r.cfg.Topics.Dead, Out: filepath.Join(dir, "dead.csv")}, r.log))

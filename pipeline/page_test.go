@@ -9,6 +9,7 @@ import (
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 	"github.com/otstream/otstream/internal/testkit/browsertest"
+	"github.com/otstream/otstream/internal/testkit/samples"
 )
 
 func TestTheLivePage(t *testing.T) {
@@ -20,7 +21,7 @@ func TestTheLivePage(t *testing.T) {
 		varying[i] = r.random.NormFloat64()
 	}
 	for topic, values := range map[string][]float64{r.cfg.Topics.Source: stuck, r.cfg.Topics.Target: varying} {
-		r.publish(topic, 0, kafkaio.Record{Value: encode(r.clean(300), codec.Values{Name: browsertest.Script, Data: values})})
+		r.publish(topic, 0, kafkaio.Record{Value: samples.Message(r.clean(300), codec.Values{Name: browsertest.Script, Data: values})})
 	}
 	r.start()
 	r.awaitAnswer("/", "Rows read: 300. Rows sent on: 299. Dead letters: 1.", "Drift over time", "stopped varying: 1 (&lt;script",

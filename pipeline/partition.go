@@ -3,199 +3,180 @@ package pipeline
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/fleet/learning"
+	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
-// deliveryBytes is about the most input that is mapped between two commits.
-const deliveryBytes = 4 << 20
+// idleFetch is how long a fetch at the head of the stream waits for data.
+const idleFetch = 500 * time.Millisecond
 
-// A partition maps one source partition for one generation of the group.
+// A partition carries out the actions of a protocol.Partition.
 type partition struct {
-	*worker
-	log        *zap.Logger
-	topics     topics
+	id     int
+	cfg    *config.Config
+	source protocol.Topic
+	topics cluster.Topics
+
+	log     *zap.Logger
+	metrics *metrics
+	health  *health
+	lag     *lagMeter
+	budget  *learning.CPUBudget
+
+	client     *kafkaio.Client
 	generation *kafkaio.Generation
-	id         int
-	learning   *learning
-	survey     survey
-	early      recent
-	// asked is the backlog that the refitter last heard of, or nil.
-	asked        *state.Backlog
-	warnedOfJunk bool
+	board      *cluster.Board
+	inputs     inputs
+	learner    *learning.Learner
+
+	machine *protocol.Partition
+	cursor  *kafkaio.Cursor
+	// published is the delivery that the next commit covers.
+	published *published
 }
 
-func newPartition(w *worker, topics topics, generation *kafkaio.Generation, id int) *partition {
-	p := &partition{
-		worker: w, log: w.log.With(zap.Int("partition", id)), topics: topics, generation: generation, id: id,
-		survey: survey{enough: w.cfg.WarmupRows},
-	}
-	if asked := state.Get(w.board.View(), state.BacklogKey(id)); asked.Found() {
-		p.asked = &asked.Body
-	}
-	p.learning = newLearning(w, p.log, id, topics.source.Partitions)
-	return p
+// published is a delivery whose output the brokers have acknowledged.
+type published struct {
+	out    *delivery.Outbox
+	oldest time.Time
 }
 
-// run maps until stop ends. What it has begun by then, it finishes under drain.
+// run maps until stop ends. A delivery that it has begun by then, it finishes under drain.
 func (p *partition) run(stop, drain context.Context) error {
-	group, stop := errgroup.WithContext(stop)
-	group.Go(func() error { return p.learning.run(drain) })
-	group.Go(func() error {
-		defer p.learning.close()
-		start, err := p.start(stop)
-		if err == nil && p.cfg.Warmup == "wait" {
-			err = p.warmUp(stop, start)
-		}
-		if err == nil {
-			err = p.mapFrom(stop, drain, start)
-		}
-		if isCancellation(err) {
-			return nil // leaves room for an error of the last summary
-		}
-		return err
-	})
-	return group.Wait()
-}
-
-// start returns the offset to map from.
-func (p *partition) start(ctx context.Context) (int64, error) {
-	first, end, err := p.client.Bounds(ctx, p.topics.source.Name, p.id)
+	defer p.learner.Close()
+	first, end, err := p.client.Bounds(stop, p.source.Name, p.id)
 	if err != nil {
-		return 0, fmt.Errorf("find the offsets of %s: %w", p.topics.source.Name, err)
+		return fmt.Errorf("find the offsets of %s: %w", p.source.Name, err)
 	}
-	if p.learning.next > end {
-		p.learning.rewind()
-	}
-	if committed := p.generation.Offsets[p.id]; committed >= 0 {
-		return committed, nil
-	}
-	if latest, found := state.Get(p.board.View(), state.StartKey).Body.Offsets[p.id]; found && p.cfg.From == "latest" {
-		return latest, nil
-	}
-	return first, nil
-}
-
-func (p *partition) mapFrom(stop, drain context.Context, offset int64) error {
-	label := strconv.Itoa(p.id)
-	lag := p.metrics.lag.WithLabelValues(label)
-	defer p.metrics.lag.DeleteLabelValues(label)
-	f := p.feedFrom(offset)
-	pacer, setBehind := newPacer(f), p.turns.watch()
+	offsets := protocol.Offsets{First: first, Committed: p.generation.Offsets[p.id], End: end}
+	p.machine = protocol.NewPartition(protocolSettings(p.cfg), p.source, p.id, p.board.View(), offsets)
+	p.cursor = p.client.Follow(p.source.Name, p.id, p.machine.Committed())
+	p.lag.committed(p.id, p.machine.Committed())
+	setBehind := p.budget.Watch()
 	defer setBehind(false)
 	for stop.Err() == nil {
-		var err error
-		if len(f.queue) == 0 {
-			err = p.refill(stop, f, pacer)
-		} else {
-			var allowed int
-			if allowed, err = pacer.allow(stop); allowed > 0 {
-				err = p.deliver(drain, f, allowed)
+		ctx, in := stop, p.inputs.take()
+		for _, action := range p.machine.Step(in.Input, p.lag.watermark(p.id)) {
+			if _, delivers := action.(protocol.Publish); delivers {
+				ctx = drain
+			}
+			if err := p.do(ctx, action, in); err != nil {
+				return err
 			}
 		}
-		if err == nil {
-			err = p.reportColumns(stop)
-		}
-		if err != nil {
-			return err
-		}
-		setBehind(f.next < f.end && pacer.lifted)
-		lag.Set(float64(max(0, f.end-f.position())))
+		setBehind(p.machine.CatchingUp())
 	}
 	return stop.Err()
 }
 
-func (p *partition) refill(ctx context.Context, f *feed, pacer *pacer) error {
-	if f.next >= f.end {
-		if err := pacer.release(ctx); err != nil {
-			return err
-		}
-	}
-	if len(p.early.messages) > 0 {
-		p.learning.offer(p.newTeaching().lessons)
-	}
-	if len(p.early.messages) == 0 {
-		f.cursor.Recycle() // all is delivered, and lessons are copies
-	}
-	before := f.next
-	if err := f.fetch(ctx, idleFetch); err != nil {
-		return err
-	}
-	if len(f.queue) == 0 && f.next != before {
-		// Only markers of transactions or a gap went by; the group's lag should not count them.
-		return p.commit(ctx, f.next)
+func (p *partition) do(ctx context.Context, action protocol.Action, in input) error {
+	switch a := action.(type) {
+	case protocol.Seek:
+		p.cursor.MoveTo(a.Offset)
+	case protocol.Fetch:
+		return p.fetch(ctx, a)
+	case protocol.Publish:
+		return p.publish(ctx, a.Messages, in.model)
+	case protocol.Commit:
+		return p.commit(ctx, a.Next)
+	case protocol.Learn:
+		p.learner.Offer(a)
+	case protocol.Flush:
+		return p.learner.Flush(ctx)
+	case protocol.Write:
+		return p.board.Write(ctx, a.Records...)
+	case protocol.Warn:
+		p.warn(a, in)
+	case protocol.Wait:
+		return in.wait(ctx, a)
+	default:
+		panic(fmt.Sprintf("a partition cannot carry out %T", a))
 	}
 	return nil
 }
 
-// deliver maps up to n messages, publishes their output and then commits them.
-// A crash between the two repeats output and loses none. Only then do their
-// rows reach the learner, so no record is mapped by a model that has seen it.
-func (p *partition) deliver(ctx context.Context, f *feed, n int) error {
-	model, err := p.serving.model(ctx)
+func (p *partition) fetch(ctx context.Context, a protocol.Fetch) error {
+	var wait time.Duration
+	if a.Block {
+		wait = idleFetch
+	}
+	if a.Recycle {
+		p.cursor.Recycle()
+	}
+	fetched, err := p.cursor.Fetch(ctx, wait)
 	if err != nil {
-		return err
+		return fmt.Errorf("read %s: %w", p.source.Name, err)
 	}
+	if fetched.Lost > 0 {
+		p.metrics.lostOffsets.Add(float64(fetched.Lost))
+		p.log.Error("retention deleted source messages before they were mapped", zap.Int64("from", p.machine.Committed()), zap.Int64("offsets", fetched.Lost))
+	}
+	if fetched.Rewound {
+		p.log.Error("the source partition was created anew or truncated, so it is read again from its start", zap.Int64("offset", p.machine.Committed()))
+	}
+	messages := make([]protocol.Message, len(fetched.Records))
+	for i, record := range fetched.Records {
+		messages[i] = delivery.NewMessage(record, &p.cfg.Limits)
+	}
+	p.machine.Fetched(p.inputs.clock.now(), protocol.Fetched{
+		Messages: messages, Next: fetched.Next, End: fetched.End, Rewound: fetched.Rewound, TopicID: p.cursor.TopicID(),
+	})
+	return nil
+}
+
+func (p *partition) publish(ctx context.Context, messages []protocol.Message, model *models.File) error {
 	defer p.health.delivering(p.id)()
-	out, teaching := newOutbox(p.topics, p.topics.source.Name, p.id), p.newTeaching()
-	used := 0
-	for bytes := 0; used < n && bytes < deliveryBytes; used++ {
-		m := &f.queue[used]
-		f.decode(m)
-		teaching.add(m, m.mapTo(out, model, &p.cfg))
-		bytes += m.bytes
+	p.count() // a delivery that no commit followed
+	out := delivery.NewOutbox(p.topics.Mapped, p.topics.Dead, p.source.Name, p.id)
+	for _, m := range messages {
+		m.(*delivery.Message).MapTo(out, model, p.cfg)
 	}
-	oldest := f.queue[0].Time
-	f.drop(used)
-	if err := out.publish(ctx, p.client); err != nil {
+	if err := out.Publish(ctx, p.client); err != nil {
 		return err
 	}
-	if err := p.commit(ctx, f.position()); err != nil {
-		return err
-	}
-	out.count(p.metrics, p.log)
-	p.metrics.latency.Observe(max(0, time.Since(oldest).Seconds()))
-	p.learning.offer(teaching.lessons)
+	p.published = &published{out, time.UnixMilli(messages[0].Timestamp())}
 	return nil
 }
 
 func (p *partition) commit(ctx context.Context, next int64) error {
+	defer p.health.delivering(p.id)()
 	if err := p.generation.Commit(ctx, p.id, next); err != nil {
-		return fmt.Errorf("commit %s/%d: %w", p.topics.source.Name, p.id, err)
+		return fmt.Errorf("commit %s/%d: %w", p.source.Name, p.id, err)
 	}
+	p.lag.committed(p.id, next)
+	p.count()
 	return nil
 }
 
-func (p *partition) reportColumns(ctx context.Context) error {
-	if record, news := p.survey.report(p.id); news {
-		return p.board.Write(ctx, record)
+// count enters the last delivery in the metrics, once.
+func (p *partition) count() {
+	if p.published != nil {
+		p.metrics.delivered(p.published.out, p.log)
+		p.metrics.latency.Observe(max(0, time.Since(p.published.oldest).Seconds()))
+		p.published = nil
 	}
-	return nil
 }
 
-// ask tells the refitter what waits here, after a summary of all before it.
-func (p *partition) ask(ctx context.Context, backlog state.Backlog) error {
-	if p.asked != nil && p.asked.Next == backlog.Next && slices.Equal(p.asked.Spans, backlog.Spans) {
-		return nil
+func (p *partition) warn(w protocol.Warn, in input) {
+	switch w.Condition {
+	case protocol.NoRows:
+		if _, err := w.Message.(*delivery.Message).Batch(); err != nil {
+			p.log.Warn("some source messages cannot be decoded, and will go to the dead topic after the warm-up", zap.Int64("offset", w.Message.Offset()), zap.Error(err))
+		}
+	case protocol.StreamOutruns:
+		p.log.Warn("the source grows faster than the fleet learns, so max_staleness is lifted until it slows")
+	case protocol.RefitterSilent:
+		p.log.Warn("the refitter is silent, so max_staleness is lifted until it answers", zap.Duration("waited", p.cfg.StalenessTimeout))
+	case protocol.ModelLate:
+		p.log.Warn("the model in service cannot be loaded yet, so the one before it maps on", zap.String("wanted", in.View.InService().Version), zap.String("serving", in.Loaded))
 	}
-	if err := p.learning.flush(ctx); err != nil {
-		return err
-	}
-	p.asked = &backlog
-	return p.board.Write(ctx, state.BacklogKey(p.id).Record(backlog, nil))
-}
-
-// granted counts the queued messages that the refitter has granted.
-func (f *feed) granted(view *state.View) int {
-	if grant := state.Get(view, state.GrantsKey).Body.Partitions[f.id]; grant.Covers(f.position()) {
-		return f.before(grant.To)
-	}
-	return 0
 }

@@ -18,22 +18,24 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 	"github.com/otstream/otstream/internal/testkit/kafkatest"
+	"github.com/otstream/otstream/internal/testkit/samples"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const patience = 90 * time.Second
 
-var testFeatures = codec.Features{{Name: "x"}, {Name: "y"}, {Name: "z"}}
-
 // A rig is a fleet's topics, and the test's own access to them.
 type rig struct {
 	*testing.T
 	cfg    config.Config
 	client *kafkaio.Client
+	opened *Fleet
 	log    *zap.Logger
 	logs   *observer.ObservedLogs
 	random *rand.Rand
@@ -61,9 +63,9 @@ func newRigOn(t *testing.T, brokers []string, change ...func(*config.Config)) *r
 		T: t, cfg: cfg.Resolved(), logs: logs, random: rand.New(rand.NewPCG(1, 2)), began: time.Now().Add(-time.Minute),
 		log: zap.New(zapcore.NewTee(observed, zaptest.NewLogger(t, zaptest.Level(zap.InfoLevel)).Core())),
 	}
-	r.client = must(dial(t.Context(), r.cfg, r.log))
+	r.client = must(cluster.Dial(t.Context(), r.cfg, r.log))
 	t.Cleanup(r.client.Close)
-	must(ensureTopics(t.Context(), r.client, r.cfg))
+	must(cluster.EnsureTopics(t.Context(), r.client, r.cfg))
 	return r
 }
 
@@ -116,17 +118,7 @@ func (r *rig) awaitLog(snippet string, times int) {
 	r.eventually("the log says "+snippet, func() bool { return r.logs.FilterMessageSnippet(snippet).Len() >= times })
 }
 
-// clean draws rows from four clusters.
-func (r *rig) clean(rows int) *mat.Dense {
-	centres := [][]float64{{0, 0, 0}, {4, 1, 0}, {1, 5, 1}, {2, 2, 6}}
-	x := mat.NewDense(rows, 3, nil)
-	for i := range rows {
-		for j, c := range centres[r.random.IntN(len(centres))] {
-			x.Set(i, j, c+0.4*r.random.NormFloat64())
-		}
-	}
-	return x
-}
+func (r *rig) clean(rows int) *mat.Dense { return samples.Clean(r.random, rows) }
 
 // drifted draws new source rows, which have gained cross-talk and an offset.
 func (r *rig) drifted(rows int) (x *mat.Dense, ids []int64) {
@@ -141,16 +133,9 @@ func (r *rig) drifted(rows int) (x *mat.Dense, ids []int64) {
 	return x, ids
 }
 
-func encode(x *mat.Dense, others ...codec.Values) []byte {
-	for j := range x.RawMatrix().Cols {
-		others = append(others, codec.Values{Name: testFeatures[j].Name, Data: mat.Col(nil, j, x)})
-	}
-	return must(must(codec.NewBatch(others...)).Encode(math.MaxInt32))[0]
-}
-
 func (r *rig) sourceMessage(rows int) []byte {
 	x, ids := r.drifted(rows)
-	return encode(x, codec.Values{Name: "id", Data: ids})
+	return samples.Message(x, codec.Values{Name: "id", Data: ids})
 }
 
 func (r *rig) publish(topic string, partition int, records ...kafkaio.Record) {
@@ -159,7 +144,7 @@ func (r *rig) publish(topic string, partition int, records ...kafkaio.Record) {
 }
 
 func (r *rig) sendTarget(rows int) {
-	r.publish(r.cfg.Topics.Target, 0, kafkaio.Record{Value: encode(r.clean(rows))})
+	r.publish(r.cfg.Topics.Target, 0, kafkaio.Record{Value: samples.Message(r.clean(rows))})
 }
 
 // sendSource deals messages to the given partitions, or to all.
@@ -239,7 +224,7 @@ func (r *rig) awaitRows(from int, except ...int) (records []placed) {
 func (r *rig) errorFrom(records []placed, from, to int) float64 {
 	var sum, count float64
 	for _, record := range records {
-		x := values(record.Value, testFeatures)
+		x := values(record.Value, samples.Features)
 		for i, id := range ids(record.Value) {
 			for j := 0; j < 3 && from <= id && id < to; j++ {
 				miss := x.At(i, j) - r.truth[id][j]
@@ -255,21 +240,44 @@ func versionsFrom(records []placed, from int) map[string]int {
 	versions := map[string]int{}
 	for _, record := range records {
 		if ids(record.Value)[0] >= from {
-			versions[record.Header(headerModel)]++
+			versions[record.Header(delivery.HeaderModel)]++
 		}
 	}
 	return versions
 }
 
 func (r *rig) view() *state.View {
-	return must(state.Open(r.Context(), r.client, r.cfg.Topics.State)).View()
+	return must(cluster.OpenBoard(r.Context(), r.client, r.cfg.Topics.State)).View()
+}
+
+// sum adds up a figure of each source partition.
+func (r *rig) sum(figure func(view *state.View, id int) int) (total int) {
+	view := r.view()
+	for id := range must(r.client.Describe(r.Context(), r.cfg.Topics.Source)).Partitions {
+		total += figure(view, id)
+	}
+	return total
 }
 
 func (r *rig) admitted() int {
-	return int(readRound(r.view(), must(r.client.Describe(r.Context(), r.cfg.Topics.Source)).Partitions).admitted)
+	return r.sum(func(view *state.View, id int) int { return int(view.Summary(id).Body.Admitted) })
 }
 
-func (r *rig) fleet() *Fleet { return must(openFleet(r.Context(), r.cfg, r.client)) }
+func (r *rig) surveyed() int {
+	return r.sum(func(view *state.View, id int) int { return view.Columns(id).Body.Rows })
+}
+
+func (r *rig) write(record state.Record) {
+	r.publish(r.cfg.Topics.State, 0, kafkaio.Record{Key: []byte(record.Key), Value: record.Value})
+}
+
+func (r *rig) fleet() *Fleet {
+	if r.opened == nil {
+		r.opened = must(OpenFleet(r.Context(), r.cfg, r.log))
+		r.Cleanup(r.opened.Close)
+	}
+	return r.opened
+}
 
 // warm starts a worker, and returns once it has mapped and learned some rows.
 func (r *rig) warm() (stop func()) {

@@ -4,30 +4,49 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
-	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/learning"
+	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
-// A worker is what the parts of one running process share.
+// A worker is one running process. It lends each of its parts what that needs.
 type worker struct {
 	cfg     config.Config
 	log     *zap.Logger
 	metrics *metrics
 	health  *health
-	client  *kafkaio.Client
-	board   *state.Board
-	archive state.Archive
-	serving *serving
-	turns   *turns
+	clock   clock
+	budget  *learning.CPUBudget
+
+	client *kafkaio.Client
+	board  *cluster.Board
+	loader *modelLoader
+}
+
+// A clock gives the protocol its time, counted from when the worker started.
+type clock struct{ started time.Time }
+
+func (c clock) now() protocol.Millis { return millis(time.Since(c.started)) }
+
+func millis(d time.Duration) protocol.Millis { return protocol.Millis(d.Milliseconds()) }
+
+func protocolSettings(cfg *config.Config) protocol.Settings {
+	return protocol.Settings{
+		Group: cfg.Group, Map: cfg.Learn.Map, MapOnly: cfg.MapOnly, Passthrough: cfg.Warmup == "passthrough", FromLatest: cfg.From == "latest",
+		WarmupRows: cfg.WarmupRows, RefitRows: cfg.RefitRows, MaxStaleness: cfg.MaxStaleness, RefitRate: cfg.RefitRate,
+		WarmupTimeout: millis(cfg.WarmupTimeout), RefitInterval: millis(cfg.RefitInterval),
+		StalenessTimeout: millis(cfg.StalenessTimeout), SessionTimeout: millis(cfg.SessionTimeout),
+	}
 }
 
 // Run is one worker of the fleet that cfg names. It returns nil once ctx has
@@ -38,8 +57,8 @@ func Run(ctx context.Context, cfg config.Config, log *zap.Logger) error {
 		return err
 	}
 	w := &worker{
-		cfg: cfg.Resolved(), log: log, metrics: newMetrics(), health: newHealth(),
-		turns: newTurns(runtime.GOMAXPROCS(0), cfg.RefitInterval/4),
+		cfg: cfg.Resolved(), log: log, metrics: newMetrics(), health: newHealth(), clock: clock{time.Now()},
+		budget: learning.NewCPUBudget(runtime.GOMAXPROCS(0), cfg.RefitInterval/4),
 	}
 	stopHTTP, err := w.serveHTTP()
 	if err != nil {
@@ -61,26 +80,25 @@ func Run(ctx context.Context, cfg config.Config, log *zap.Logger) error {
 func isCancellation(err error) bool { return errors.Is(err, context.Canceled) }
 
 func (w *worker) run(ctx context.Context) error {
-	file, err := givenModel(w.cfg)
+	file, err := models.Given(w.cfg)
 	if err != nil {
 		return err
 	}
-	if w.client, err = dial(ctx, w.cfg, w.log); err != nil {
+	if w.client, err = cluster.Dial(ctx, w.cfg, w.log); err != nil {
 		return err
 	}
 	defer w.client.Close()
-	topics, err := ensureTopics(ctx, w.client, w.cfg)
+	topics, err := cluster.EnsureTopics(ctx, w.client, w.cfg)
 	if err != nil {
 		return err
 	}
-	if w.board, err = state.Open(ctx, w.client, w.cfg.Topics.State); err != nil {
+	if w.board, err = cluster.OpenBoard(ctx, w.client, w.cfg.Topics.State); err != nil {
 		return err
 	}
-	if err := checkState(w.board.View(), w.cfg); err != nil {
+	if err := cluster.CheckState(w.board.View(), w.cfg); err != nil {
 		return err
 	}
-	w.archive = state.Archive{Client: w.client, Topic: w.cfg.Topics.Models}
-	w.serving = &serving{worker: w}
+	w.loader = newModelLoader(w.board, w.archive(), w.metrics, w.log)
 	w.metrics.watch(w.board)
 	w.health.watch(w.waitingFor)
 
@@ -88,10 +106,10 @@ func (w *worker) run(ctx context.Context) error {
 	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return w.board.Follow(following) })
-	group.Go(func() error { return w.serving.follow(ctx) })
+	group.Go(func() error { return w.loader.run(ctx) })
 	group.Go(func() error {
 		defer stopFollowing()
-		if err := w.seed(ctx, topics, file); err != nil {
+		if err := w.seed(ctx, topics.Source, file); err != nil {
 			return err
 		}
 		return w.participate(ctx)
@@ -99,13 +117,33 @@ func (w *worker) run(ctx context.Context) error {
 	return group.Wait()
 }
 
+func (w *worker) archive() cluster.Archive {
+	return cluster.Archive{Client: w.client, Topic: w.cfg.Topics.Models}
+}
+
+// describeSource adds the id to what is known of the source topic.
+func describeSource(ctx context.Context, client *kafkaio.Client, topic kafkaio.Topic) (protocol.Topic, error) {
+	id, err := client.TopicID(ctx, topic.Name)
+	return protocol.Topic{Name: topic.Name, ID: id, Partitions: topic.Partitions}, err
+}
+
 // participate works through the generations of the consumer group.
 func (w *worker) participate(ctx context.Context) error {
-	group, err := w.client.Join(kafkaio.GroupOptions{Group: w.cfg.Group, Topic: w.cfg.Topics.Source, SessionTimeout: w.cfg.SessionTimeout})
+	settings := protocolSettings(&w.cfg)
+	group, err := w.client.Join(kafkaio.GroupOptions{
+		Group: w.cfg.Group, Topic: w.cfg.Topics.Source, SessionTimeout: w.cfg.SessionTimeout,
+		UserData: settings.MemberData(), Assign: protocol.Assign,
+	})
 	if err != nil {
 		return err
 	}
 	defer group.Close()
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer stopWatching()
+	watcher.Go(func() { w.watchForStalls(watching, group) })
+
 	for ctx.Err() == nil {
 		w.health.setPhase("joining the consumer group")
 		generation, err := group.Next(ctx)
@@ -123,83 +161,6 @@ func (w *worker) participate(ctx context.Context) error {
 		if err != nil && !isCancellation(err) && !errors.Is(err, kafkaio.ErrFenced) {
 			return err
 		}
-	}
-	return ctx.Err()
-}
-
-// work runs one generation's partitions, and the refitter beside partition 0.
-func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error {
-	owned := slices.Sorted(maps.Keys(generation.Offsets))
-	refits := slices.Contains(owned, 0) && !w.cfg.MapOnly
-	w.log.Info("joined the group", zap.Ints("partitions", owned), zap.Bool("refitter", refits))
-	topics, err := ensureTopics(ctx, w.client, w.cfg)
-	if err != nil {
-		return err
-	}
-	if len(owned) > 0 {
-		// The group may know of added partitions before this broker's metadata does.
-		topics.source.Partitions = max(topics.source.Partitions, slices.Max(owned)+1)
-	}
-	if _, err := w.board.Sync(ctx); err != nil {
-		return err
-	}
-
-	group, stop := errgroup.WithContext(ctx)
-	drain, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer abandon()
-	group.Go(func() error {
-		<-stop.Done()
-		// Heartbeats may have stopped, so the drain must end well inside the session.
-		time.AfterFunc(w.cfg.SessionTimeout/2, abandon)
-		return nil
-	})
-	// A cancellation must not hide the real error of a part that ends later.
-	start := func(part func() error) {
-		group.Go(func() error {
-			if err := part(); !isCancellation(err) {
-				return err
-			}
-			return nil
-		})
-	}
-	var keys []string
-	for _, id := range owned {
-		keys = append(keys, string(state.SummaryKey(id)))
-		p := newPartition(w, topics, generation, id)
-		start(func() error { return p.run(stop, drain) })
-	}
-	if refits {
-		keys = append(keys, string(state.ReferenceKey), string(state.GuideKey), string(state.CurrentKey))
-		start(func() error { return newRefitter(w, topics).run(stop) })
-		start(func() error { return newJanitor(w).run(stop) })
-	}
-	start(func() error { return w.repair(stop, keys) })
-	return group.Wait()
-}
-
-// repair undoes stale writes to the keys that this worker owns.
-func (w *worker) repair(ctx context.Context, keys []string) error {
-	for {
-		view := w.board.View()
-		repaired, err := w.board.Repair(ctx, keys)
-		if err != nil {
-			return err
-		}
-		if repaired > 0 {
-			w.log.Warn("rewrote state that a stale worker had overwritten", zap.Int("keys", repaired))
-		}
-		if err := awaitChange(ctx, view, time.Hour); err != nil {
-			return err
-		}
-	}
-}
-
-// awaitChange waits until there is a newer view, or for at most the given time.
-func awaitChange(ctx context.Context, view *state.View, most time.Duration) error {
-	select {
-	case <-view.Changed():
-	case <-time.After(most):
-	case <-ctx.Done():
 	}
 	return ctx.Err()
 }

@@ -15,9 +15,12 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/jobs/dataset"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 	"github.com/otstream/otstream/internal/testkit/kafkatest"
+	"github.com/otstream/otstream/internal/testkit/samples"
 )
 
 func (r *rig) startTwo() {
@@ -61,7 +64,7 @@ func TestBacklogIsMappedByFreshModels(t *testing.T) {
 	r.start(func(c *config.Config) { c.Learn.Pull = 1 })
 	r.awaitRows(0)
 	// The last message of each partition, and a head's worth before it, do not wait.
-	if refits, want := r.view().Guide().Body.Sequence, int64(160*32-4*(32+leastHeadRows))/256; refits < want {
+	if refits, want := r.view().Guide().Body.Sequence, int64(160*32-4*(32+protocol.LeastHeadRows))/256; refits < want {
 		t.Errorf("%d refits over the backlog, want at least %d", refits, want)
 	}
 }
@@ -77,7 +80,7 @@ func TestModelFileReproducesRecords(t *testing.T) {
 	}
 	byVersion := map[string][]placed{}
 	for _, record := range r.awaitRows(0) {
-		byVersion[record.Header(headerModel)] = append(byVersion[record.Header(headerModel)], record)
+		byVersion[record.Header(delivery.HeaderModel)] = append(byVersion[record.Header(delivery.HeaderModel)], record)
 	}
 	if len(byVersion) < 2 {
 		t.Errorf("%d models mapped the stream, want several", len(byVersion))
@@ -86,15 +89,15 @@ func TestModelFileReproducesRecords(t *testing.T) {
 		// One batch holds all of a model's messages, so the rows are batched otherwise.
 		var in, want []float64
 		for _, record := range records {
-			in = append(in, values(inputs[record.Header(headerOrigin)], testFeatures).RawMatrix().Data...)
-			want = append(want, values(record.Value, testFeatures).RawMatrix().Data...)
+			in = append(in, values(inputs[record.Header(delivery.HeaderOrigin)], samples.Features).RawMatrix().Data...)
+			want = append(want, values(record.Value, samples.Features).RawMatrix().Data...)
 		}
 		dir := t.TempDir()
 		o := MapOptions{Model: filepath.Join(dir, "model.arrow"), In: filepath.Join(dir, "in.arrows"), Out: filepath.Join(dir, "out.parquet")}
-		r.check(os.WriteFile(o.In, encode(mat.NewDense(len(in)/3, 3, in)), 0o600))
+		r.check(os.WriteFile(o.In, samples.Message(mat.NewDense(len(in)/3, 3, in)), 0o600))
 		must(r.fleet().Save(t.Context(), version, o.Model))
 		must(Map(t.Context(), r.cfg, o, r.log))
-		got := must(must(must(dataset.Open(o.Out, codec.FileOptions{})).First()).Extract(testFeatures, "", codec.MissingDead, nil)).X
+		got := must(must(must(dataset.Open(o.Out, codec.FileOptions{})).First()).Extract(samples.Features, "", codec.MissingDead, nil)).X
 		if !slices.Equal(got.RawMatrix().Data, want) {
 			t.Errorf("model %s does not reproduce its %d records", version, len(records))
 		}
@@ -106,7 +109,7 @@ func TestWarmupEndsOnFewRowsWithTheTargetLast(t *testing.T) {
 	r.start()
 	r.start()
 	r.sendSource(100, 1, 1, 2, 3, 4, 5, 6, 7)
-	r.eventually("the source is surveyed", func() bool { _, rows := sourceColumns(r.view(), 8); return rows >= 100 })
+	r.eventually("the source is surveyed", func() bool { return r.surveyed() >= 100 })
 	if early := r.read(r.cfg.Topics.Mapped); len(early) > 0 {
 		t.Fatalf("%d records came out before there was a target", len(early))
 	}
@@ -121,7 +124,7 @@ func TestOutputKeepsKeyTimeHeadersAndPartition(t *testing.T) {
 	r.warm()
 	from := len(r.truth)
 	in := kafkaio.Record{Key: []byte("device-7"), Time: time.Now().Add(-time.Hour).Truncate(time.Millisecond), Value: r.sourceMessage(3), Headers: []kafkaio.Header{
-		{Key: "trace", Value: []byte("abc")}, {Key: headerModel, Value: []byte("upstream")},
+		{Key: "trace", Value: []byte("abc")}, {Key: delivery.HeaderModel, Value: []byte("upstream")},
 	}}
 	r.publish(r.cfg.Topics.Source, 2, in)
 	records := r.awaitRows(from)
@@ -129,7 +132,7 @@ func TestOutputKeepsKeyTimeHeadersAndPartition(t *testing.T) {
 	if out.partition != 2 || !bytes.Equal(out.Key, in.Key) || !out.Time.Equal(in.Time) || out.Header("trace") != "abc" {
 		t.Errorf("got partition %d, key %q, time %v, headers %q", out.partition, out.Key, out.Time, out.Headers)
 	}
-	if want := r.cfg.Topics.Source + "/2/4"; out.Header(headerOrigin) != want || len(out.Headers) != 3 || out.Header(headerModel) == "upstream" {
+	if want := r.cfg.Topics.Source + "/2/4"; out.Header(delivery.HeaderOrigin) != want || len(out.Headers) != 3 || out.Header(delivery.HeaderModel) == "upstream" {
 		t.Errorf("headers are %q, want origin %s and one model of this fleet", out.Headers, want)
 	}
 }
@@ -139,12 +142,12 @@ func TestPassthroughSendsRowsOnUntilThereIsAModel(t *testing.T) {
 	r.start()
 	r.sendSource(8, 40)
 	records := r.awaitRows(0)
-	if versions := versionsFrom(records, 0); versions[unmappedVersion] != 8 || r.errorFrom(records, 0, 320) < 10 {
+	if versions := versionsFrom(records, 0); versions[delivery.Unmapped] != 8 || r.errorFrom(records, 0, 320) < 10 {
 		t.Fatalf("before a target, records came from %v", versions)
 	}
 	r.sendTarget(600)
 	r.awaitLog("serving", 1) // fitted on the rows that have already passed
-	if versions := r.nextVersions(); versions[unmappedVersion] > 0 {
+	if versions := r.nextVersions(); versions[delivery.Unmapped] > 0 {
 		t.Errorf("with a model, records came from %v", versions)
 	}
 }

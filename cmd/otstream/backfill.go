@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/otstream/otstream/pipeline"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/jobs/topics"
 )
 
 func newBackfill() *cobra.Command {
@@ -20,7 +21,7 @@ A position is earliest, latest, a time (2025-03-01 or 2025-03-01T12:00:00Z; UTC
 unless it has a zone), one offset for all partitions, or one for each (0=120,1=95).`,
 		Example: "  otstream backfill --brokers 127.0.0.1:9092 --name gas --model current --from 2025-03-01 --to 2025-04-01",
 	}
-	var o pipeline.BackfillOptions
+	var o topics.BackfillOptions
 	flags := cmd.Flags()
 	flags.StringVar(&o.Model, "model", "", "a `model` file, a version that the fleet keeps, or current")
 	flags.StringVar(&o.From, "from", "earliest", "the first `position` to map")
@@ -28,10 +29,10 @@ unless it has a zone), one offset for all partitions, or one for each (0=120,1=9
 	flags.StringVar(&o.Topic, "topic", "", "the `topic` to write, with dead letters in TOPIC.dead (default: NAME.backfill)")
 	require(cmd, "model")
 	return action(cmd, []string{"brokers", "name", "missing"}, func(c call) error {
-		var r pipeline.BackfillResult
-		err := c.withProgress("mapping", func(p pipeline.Progress) (err error) {
+		var r topics.BackfillResult
+		err := c.withProgress("mapping", func(p dataset.Progress) (err error) {
 			o.Progress = p
-			r, err = pipeline.Backfill(c.Context(), c.cfg, o, c.log)
+			r, err = topics.Backfill(c.Context(), c.cfg, o, c.log)
 			return err
 		})
 		if err != nil {

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/otstream/otstream/pipeline"
+	"github.com/otstream/otstream/internal/jobs/topics"
 )
 
 func newCheck() *cobra.Command {
@@ -13,6 +13,6 @@ func newCheck() *cobra.Command {
 		Example: "  otstream check --config otstream.yaml",
 	}
 	return action(cmd, []string{"brokers", "name", "label", "bag", "features", "ignore"}, func(c call) error {
-		return pipeline.Check(c.Context(), c.cfg, c.log, c.OutOrStdout())
+		return topics.Check(c.Context(), c.cfg, c.log, c.OutOrStdout())
 	})
 }

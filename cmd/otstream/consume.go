@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/otstream/otstream/pipeline"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/jobs/topics"
 )
 
 func newConsume() *cobra.Command {
@@ -14,7 +15,7 @@ func newConsume() *cobra.Command {
 		Short:   "Write a topic's rows to a file, without repeats",
 		Example: "  otstream consume --brokers 127.0.0.1:9092 --topic gas.mapped --out mapped.parquet",
 	}
-	var o pipeline.ConsumeOptions
+	var o topics.ConsumeOptions
 	cmd.Flags().StringVar(&o.Topic, "topic", "", "the topic")
 	cmd.Flags().StringVar(&o.Out, "out", "", "the `file` to write, or - for standard output")
 	cmd.Flags().StringVar(&o.OutFormat, "out-format", "", "the `format` of standard output, such as csv or arrows")
@@ -22,10 +23,10 @@ func newConsume() *cobra.Command {
 	require(cmd, "topic", "out")
 	return action(cmd, []string{"brokers"}, func(c call) error {
 		o.Stdout = c.OutOrStdout()
-		var counts pipeline.Counts
-		err := c.withProgress("reading", func(p pipeline.Progress) (err error) {
+		var counts topics.Counts
+		err := c.withProgress("reading", func(p dataset.Progress) (err error) {
 			o.Progress = p
-			counts, err = pipeline.Consume(c.Context(), c.cfg, o, c.log)
+			counts, err = topics.Consume(c.Context(), c.cfg, o, c.log)
 			return err
 		})
 		if err == nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/internal/jobs/demo"
+	"github.com/otstream/otstream/pipeline"
 )
 
 func newDemo() *cobra.Command {
@@ -23,11 +24,11 @@ With files, stream the source in its order; its labels are used only for scoring
 	cmd.MarkFlagsRequiredTogether("source", "target")
 	return action(cmd, []string{"label", "features", "ignore", "seed"}, func(c call) error {
 		if *source == "" {
-			return demo.Simulated(c.Context(), c.cfg, c.OutOrStdout())
+			return demo.Simulated(c.Context(), pipeline.Run, c.cfg, c.OutOrStdout())
 		}
 		if c.cfg.Label == "" {
 			return wrongCallf("--source and --target need --label, to score the classifier")
 		}
-		return demo.Files(c.Context(), c.cfg, *source, *target, read, c.OutOrStdout())
+		return demo.Files(c.Context(), pipeline.Run, c.cfg, *source, *target, read, c.OutOrStdout())
 	})
 }

@@ -5,6 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/jobs/fit"
 	"github.com/otstream/otstream/pipeline"
 )
 
@@ -15,7 +18,7 @@ func newFit() *cobra.Command {
 		Example: "  otstream fit --source live.parquet --target training.parquet --label label --out model.arrow",
 		Args:    quotedPatterns,
 	}
-	var o pipeline.FitOptions
+	var o fit.Options
 	flags := cmd.Flags()
 	flags.StringVar(&o.Source, "source", "", "the `file`, folder or quoted pattern of rows to be mapped, or - for standard input")
 	flags.StringVar(&o.Target, "target", "", "the `file`, folder or quoted pattern of rows to map them onto")
@@ -43,15 +46,15 @@ func newFit() *cobra.Command {
 			}
 		}
 		c.cfg.Learn.Bias = c.cfg.Learn.Bias && !*noBias
-		var info pipeline.ModelInfo
-		err := c.withProgress("reading", func(p pipeline.Progress) (err error) {
+		var file *models.File
+		err := c.withProgress("reading", func(p dataset.Progress) (err error) {
 			o.Progress = p
-			info, err = pipeline.Fit(c.Context(), c.cfg, o, c.log)
+			file, err = fit.Run(c.Context(), c.cfg, o, c.log)
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		return printModel(c.OutOrStdout(), info)
+		return printModel(c.OutOrStdout(), pipeline.ModelInfo{Version: file.Version, Features: file.Columns(), Notes: file.Model.Notes})
 	})
 }

@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/otstream/otstream/pipeline"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/jobs/mapfiles"
 )
 
 func newMap() *cobra.Command {
@@ -24,7 +25,7 @@ same command resumes a run that was interrupted.`,
   zcat day.csv.gz | otstream map --model model.arrow --in - --format csv --out -`,
 		Args: quotedPatterns,
 	}
-	var o pipeline.MapOptions
+	var o mapfiles.Options
 	flags := cmd.Flags()
 	flags.StringVar(&o.Model, "model", "", "the model `file`")
 	flags.StringVar(&o.In, "in", "", "the `file`, folder or quoted pattern to map, or - for standard input")
@@ -51,10 +52,10 @@ same command resumes a run that was interrupted.`,
 			debug.SetGCPercent(25)
 		}
 		o.Stdout = c.OutOrStdout()
-		var result pipeline.MapResult
-		err := c.withProgress("mapping", func(p pipeline.Progress) (err error) {
+		var result mapfiles.Result
+		err := c.withProgress("mapping", func(p dataset.Progress) (err error) {
 			o.Progress = p
-			result, err = pipeline.Map(c.Context(), c.cfg, o, c.log)
+			result, err = mapfiles.Run(c.Context(), c.cfg, o, c.log)
 			return err
 		})
 		if err == nil {
@@ -65,7 +66,7 @@ same command resumes a run that was interrupted.`,
 	})
 }
 
-func printMapped(out io.Writer, name string, r pipeline.MapResult) {
+func printMapped(out io.Writer, name string, r mapfiles.Result) {
 	if r.Files > 1 {
 		name = fmt.Sprintf("%d files in %s", r.Files, name)
 	}

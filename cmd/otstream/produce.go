@@ -3,7 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/otstream/otstream/pipeline"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/jobs/topics"
 )
 
 func newProduce() *cobra.Command {
@@ -13,17 +14,17 @@ func newProduce() *cobra.Command {
 		Example: "  otstream produce --brokers 127.0.0.1:9092 --topic gas.target training.parquet",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	var o pipeline.ProduceOptions
+	var o topics.ProduceOptions
 	cmd.Flags().StringVar(&o.Topic, "topic", "", "the topic, which is created if it is missing")
 	cmd.Flags().IntVar(&o.Rows, "rows", 128, "the most rows in a message")
 	fileFlags(cmd, &o.Read)
 	require(cmd, "topic")
 	return action(cmd, []string{"brokers", "partitions"}, func(c call) error {
 		o.Files = c.args
-		var counts pipeline.Counts
-		err := c.withProgress("publishing", func(p pipeline.Progress) (err error) {
+		var counts topics.Counts
+		err := c.withProgress("publishing", func(p dataset.Progress) (err error) {
 			o.Progress = p
-			counts, err = pipeline.Produce(c.Context(), c.cfg, o, c.log)
+			counts, err = topics.Produce(c.Context(), c.cfg, o, c.log)
 			return err
 		})
 		return c.done(err, "published %d rows in %d messages to %s", counts.Rows, counts.Messages, o.Topic)

@@ -7,12 +7,12 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/otstream/otstream/pipeline"
+	"github.com/otstream/otstream/internal/jobs/dataset"
 )
 
 // withProgress runs work, with a progress bar if standard error is a terminal.
 // The bar is gone when it returns.
-func (c call) withProgress(title string, work func(pipeline.Progress) error) error {
+func (c call) withProgress(title string, work func(dataset.Progress) error) error {
 	terminal, ok := c.ErrOrStderr().(*os.File)
 	if !ok || !term.IsTerminal(int(terminal.Fd())) {
 		return work(nil)

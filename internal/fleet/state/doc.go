@@ -1,5 +1,5 @@
-// Package state reads and writes what a fleet keeps in Kafka: the state topic,
-// which every worker follows, and the models topic, which is read on demand.
+// Package state defines what a fleet keeps in its state topic, and reads a run of
+// such records into a [View]. It does no I/O: package cluster follows the topic.
 //
 // # The state topic, format 1
 //
@@ -11,6 +11,8 @@
 // was paused and has lost its partitions since. Readers therefore keep the
 // value of highest rank, compared element by element, and the later of two
 // equal ones. A key's owner rewrites the best value when a worse one lands.
+// all/reset and all/source have no rank in the envelope, and are compared by
+// their bodies.
 //
 //	key              writer           body        payload
 //	all/summary/P    owner of P       Summary     the learner's summary
@@ -23,10 +25,10 @@
 //	all/pin          an operator      Pin
 //	all/reset        an operator      Reset
 //	all/start        the first worker Start
+//	all/source       the first worker Source
 //
-// # The models topic
-//
-// The key is all/model/VERSION and the value is a model file.
+// Readers ignore keys and fields that they do not know, so a release may add both
+// while older workers share its fleet.
 //
 // The prefix "all" names the devices that a key serves, which leaves room for a
 // model per device.

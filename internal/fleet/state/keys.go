@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -21,6 +22,7 @@ const (
 	PinKey       Key[Pin]       = scope + "pin"
 	ResetKey     Key[Reset]     = scope + "reset"
 	StartKey     Key[Start]     = scope + "start"
+	SourceKey    Key[Source]    = scope + "source"
 )
 
 // SummaryKey is where the owner of a source partition keeps its summary.
@@ -43,6 +45,8 @@ type Summary struct {
 	Epoch int64 `json:"epoch"`
 	// Rewinds counts the times that the partition's offsets started again.
 	Rewinds int64 `json:"rewinds"`
+	// TopicID names the topic that the offsets are of. It is empty if unknown.
+	TopicID string `json:"topic_id,omitempty"`
 	// Next is the offset after the last message admitted.
 	Next     int64 `json:"next"`
 	Admitted int64 `json:"admitted"`
@@ -69,7 +73,7 @@ type Backlog struct {
 // A Span is a run of messages that ends before offset End.
 type Span struct {
 	End int64 `json:"end"`
-	// Millis is the Unix timestamp of its first message.
+	// Millis is the Unix timestamp by which it takes its turn.
 	Millis int64 `json:"millis"`
 	Rows   int   `json:"rows"`
 }
@@ -152,9 +156,28 @@ type Reset struct {
 	TargetFrom map[int]int64 `json:"target_from,omitempty"`
 }
 
+// supersedes keeps a late write from undoing a reset. A rank in the envelope would
+// do the same, but would also outrank every reset by a release that writes none.
+func (r Reset) supersedes(old any) bool {
+	o := old.(Reset)
+	return cmp.Or(cmp.Compare(r.TargetEpoch, o.TargetEpoch), cmp.Compare(r.Epoch, o.Epoch)) >= 0
+}
+
+// Source names the topic that the fleet learns from, until the next reset.
+type Source struct {
+	Epoch int64  `json:"epoch"`
+	Topic string `json:"topic"`
+}
+
+// supersedes lets the first of an epoch stand, so that a newcomer cannot displace a fleet.
+func (s Source) supersedes(old any) bool { return s == old || s.Epoch > old.(Source).Epoch }
+
 // Start is where each source partition ended when a consumer group first started from
 // the latest offsets. Partitions added since are read from their beginning.
 type Start struct {
-	Group   string        `json:"group,omitempty"`
+	Group string `json:"group,omitempty"`
+	// Topic and TopicID say whose offsets these are. Each is empty if unknown.
+	Topic   string        `json:"topic,omitempty"`
+	TopicID string        `json:"topic_id,omitempty"`
 	Offsets map[int]int64 `json:"offsets"`
 }

@@ -5,10 +5,9 @@ import (
 	"encoding"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
-
-	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 const formatVersion = 1
@@ -19,8 +18,14 @@ type envelope[T any] struct {
 	Body   T       `json:"body"`
 }
 
+// A Record is one write to the state topic. A nil value deletes the key.
+type Record struct {
+	Key   string
+	Value []byte
+}
+
 // Record encodes a value for the state topic. The payload may be nil.
-func (k Key[T]) Record(body T, payload []byte) kafkaio.Record {
+func (k Key[T]) Record(body T, payload []byte) Record {
 	e := envelope[T]{Format: formatVersion, Body: body}
 	if ranked, ok := any(body).(interface{ rank() []int64 }); ok {
 		e.Rank = ranked.rank()
@@ -29,7 +34,7 @@ func (k Key[T]) Record(body T, payload []byte) kafkaio.Record {
 	if err != nil {
 		panic(err) // bodies hold only strings, integers and times
 	}
-	return kafkaio.Record{Key: []byte(k), Value: bytes.Join([][]byte{line, payload}, []byte{'\n'})}
+	return Record{Key: string(k), Value: bytes.Join([][]byte{line, payload}, []byte{'\n'})}
 }
 
 // A value is a parsed record of the state topic.
@@ -44,11 +49,20 @@ type value struct {
 	err     error
 }
 
+// supersedes reports whether v, which was written later, takes the place of old.
+func (v *value) supersedes(old *value) bool {
+	if body, ok := v.body.(interface{ supersedes(old any) bool }); ok {
+		return body.supersedes(old.body)
+	}
+	return slices.Compare(v.rank, old.rank) >= 0
+}
+
 // parsers has an entry for the word that follows the scope in each key.
 var parsers = map[string]func(json.RawMessage) (any, error){
 	"summary": parseBody[Summary], "columns": parseBody[Columns], "backlog": parseBody[Backlog],
 	"reference": parseBody[Reference], "guide": parseBody[Guide], "current": parseBody[Current],
 	"grants": parseBody[Grants], "pin": parseBody[Pin], "reset": parseBody[Reset], "start": parseBody[Start],
+	"source": parseBody[Source],
 }
 
 func parseBody[T any](text json.RawMessage) (any, error) {

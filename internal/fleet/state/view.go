@@ -1,18 +1,35 @@
 package state
 
-import "slices"
+import "maps"
 
-// A View is the state topic at one moment. It never changes.
+// A View is the state topic at one moment. It never changes. The zero View is an empty topic.
 type View struct {
 	values map[string]*value
 	// shadowed holds the keys whose last write is not their best value.
 	shadowed map[string]bool
-	next     int64
-	changed  chan struct{}
 }
 
-// Changed is closed when a newer view exists.
-func (v *View) Changed() <-chan struct{} { return v.changed }
+// With returns the view after some further records.
+func (v *View) With(records ...Record) (*View, error) {
+	next := &View{values: make(map[string]*value, len(v.values)), shadowed: map[string]bool{}}
+	maps.Copy(next.values, v.values)
+	maps.Copy(next.shadowed, v.shadowed)
+	for _, r := range records {
+		if err := next.apply(r.Key, r.Value); err != nil {
+			return nil, err
+		}
+	}
+	return next, nil
+}
+
+// Shadowed returns a key's best value if a stale write has landed after it.
+// Unless that value is written again, compaction leaves only the stale one.
+func (v *View) Shadowed(key string) (best Record, shadowed bool) {
+	if !v.shadowed[key] {
+		return Record{}, false
+	}
+	return Record{Key: key, Value: v.values[key].raw}, true
+}
 
 // Get returns the best value of a key, void or not.
 func Get[T any](v *View, key Key[T]) Entry[T] {
@@ -57,6 +74,12 @@ func (v *View) Columns(partition int) Entry[Columns] {
 	return validIf(e, e.Body.TargetEpoch == v.Reset().TargetEpoch)
 }
 
+// Source returns the topic that the fleet learns from, unless a reset has freed it.
+func (v *View) Source() Entry[Source] {
+	e := Get(v, SourceKey)
+	return validIf(e, e.Body.Epoch == v.Reset().Epoch)
+}
+
 // Pinned reports whether an operator holds the fleet on one model.
 func (v *View) Pinned() bool { return Get(v, PinKey).Body.Version != "" }
 
@@ -80,7 +103,7 @@ func (v *View) apply(key string, raw []byte) error {
 	if parsed == nil {
 		return err
 	}
-	if best := v.values[key]; best != nil && slices.Compare(parsed.rank, best.rank) < 0 {
+	if best := v.values[key]; best != nil && !parsed.supersedes(best) {
 		v.shadowed[key] = true
 		return nil
 	}

@@ -9,6 +9,8 @@ import (
 	"io"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/jobs/dataset"
@@ -23,16 +25,19 @@ const (
 	mostValues                     = 1 << 22
 )
 
+// A Worker runs one worker of a fleet until its context ends.
+type Worker func(context.Context, config.Config, *zap.Logger) error
+
 // Simulated runs the demo on a made-up sensor array.
-func Simulated(ctx context.Context, cfg config.Config, out io.Writer) error {
+func Simulated(ctx context.Context, worker Worker, cfg config.Config, out io.Writer) error {
 	const sourceRows, targetRows = 30000, 1500
 	fmt.Fprintf(out, "Simulating %d sensors that smell %d gases, and leak into each other as they age.\n", sensors, gases)
 	source, target := simulate(uint64(cfg.Learn.Seed), sourceRows, targetRows)
-	return run(ctx, cfg, source, target, time.Now().Add(timeLimit), out)
+	return run(ctx, worker, cfg, source, target, time.Now().Add(timeLimit), out)
 }
 
 // Files runs the demo on a source file and a target file, both with labels.
-func Files(ctx context.Context, cfg config.Config, sourcePath, targetPath string, read codec.FileOptions, out io.Writer) error {
+func Files(ctx context.Context, worker Worker, cfg config.Config, sourcePath, targetPath string, read codec.FileOptions, out io.Writer) error {
 	deadline := time.Now().Add(timeLimit)
 	from, err := dataset.Open(sourcePath, read)
 	if err != nil {
@@ -68,16 +73,16 @@ func Files(ctx context.Context, cfg config.Config, sourcePath, targetPath string
 	if err != nil {
 		return err
 	}
-	return run(ctx, cfg, source, target, deadline, out)
+	return run(ctx, worker, cfg, source, target, deadline, out)
 }
 
-func run(ctx context.Context, cfg config.Config, source, target minibatch.Rows, deadline time.Time, out io.Writer) error {
+func run(ctx context.Context, worker Worker, cfg config.Config, source, target minibatch.Rows, deadline time.Time, out io.Writer) error {
 	fmt.Fprintf(out, "A nearest-neighbour classifier is frozen on %d target rows. Two workers map\n%d source rows through the embedded broker, and never see their labels.\n\n",
 		len(target.Labels), len(source.Labels))
 	board := newScores(source, target, out)
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	err := stream(limited, cfg, source, target, board.add)
+	err := stream(limited, worker, cfg, source, target, board.add)
 	if errors.Is(err, context.DeadlineExceeded) && board.done > 0 {
 		fmt.Fprintln(out, "Out of time; `otstream run` has no such limit.")
 	} else if err != nil {

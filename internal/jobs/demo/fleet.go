@@ -12,10 +12,10 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/kafka/broker"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 	"github.com/otstream/otstream/minibatch"
-	"github.com/otstream/otstream/pipeline"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 type sink func(first int, mapped *mat.Dense, version string) (done bool)
 
 // stream runs a fleet on the embedded broker until the sink is done.
-func stream(ctx context.Context, user config.Config, source, target minibatch.Rows, receive sink) error {
+func stream(ctx context.Context, worker Worker, user config.Config, source, target minibatch.Rows, receive sink) error {
 	embedded, err := broker.Start(broker.Options{})
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func stream(ctx context.Context, user config.Config, source, target minibatch.Ro
 	defer finish()
 	group, running := errgroup.WithContext(running)
 	for range workers {
-		group.Go(func() error { return pipeline.Run(running, cfg, zap.NewNop()) })
+		group.Go(func() error { return worker(running, cfg, zap.NewNop()) })
 	}
 	var mu sync.Mutex
 	done := false
@@ -134,7 +134,7 @@ func collect(ctx context.Context, cursor *kafkaio.Cursor, features codec.Feature
 			if err != nil {
 				return err
 			}
-			receive(first, mapped.X, record.Header("otstream-model"))
+			receive(first, mapped.X, record.Header(delivery.HeaderModel))
 		}
 	}
 }

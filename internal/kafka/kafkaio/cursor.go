@@ -100,6 +100,12 @@ func (c *Client) Follow(topic string, partition int, offset int64) *Cursor {
 	return cursor
 }
 
+// MoveTo makes the next Fetch start at an offset of the same topic.
+func (c *Cursor) MoveTo(offset int64) { c.at, c.rest = Fetched{Next: offset}, batches{} }
+
+// TopicID is [Client.TopicID] of the topic that a cursor from Follow last read.
+func (c *Cursor) TopicID() string { return c.id.String() }
+
 // Fetch returns about the next two megabytes of records, or one larger batch.
 // At the end of the partition it waits up to wait for more. After an error the
 // cursor can be used again, and has skipped nothing.

@@ -31,6 +31,11 @@ type GroupOptions struct {
 	// seconds if zero. Heartbeats stop when a generation's context ends, so
 	// this also bounds the time from then to the next call of Next.
 	SessionTimeout time.Duration
+	// UserData goes to the group's leader with this member's subscription.
+	UserData []byte
+	// Assign, if set, shares out a topic's partitions when this member leads. It
+	// gets each subscriber's UserData, and returns the partitions of each.
+	Assign func(members [][]byte, partitions int) [][]int
 }
 
 // Group is a membership of a consumer group.
@@ -47,23 +52,10 @@ type Group struct {
 	coordinator atomic.Pointer[int32] // nil if unknown
 }
 
-// balancer notes how many partitions this member, as leader, last shared out.
-// kafka-go's own watcher counts them again afterwards, and so misses any that
-// were added in between.
-type balancer struct {
-	kafka.RangeGroupBalancer
-	shared atomic.Pointer[int]
-}
-
-func (b *balancer) AssignGroups(members []kafka.GroupMember, partitions []kafka.Partition) kafka.GroupMemberAssignments {
-	b.shared.Store(new(len(partitions)))
-	return b.RangeGroupBalancer.AssignGroups(members, partitions)
-}
-
 // Join starts joining a group. Faults are reported by Next.
 func (c *Client) Join(o GroupOptions) (*Group, error) {
 	o.SessionTimeout = cmp.Or(o.SessionTimeout, defaultSessionTimeout)
-	g := &Group{client: c, options: o, balancer: new(balancer)}
+	g := &Group{client: c, options: o, balancer: &balancer{options: o}}
 	g.open, g.cut = context.WithCancel(context.Background())
 	var err error
 	g.group, err = kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{

@@ -2,6 +2,7 @@ package kafkaio
 
 import (
 	"context"
+	"encoding/base64"
 	"io"
 	"slices"
 
@@ -17,6 +18,23 @@ const identityVersion = 10
 
 // A topicID tells a topic from earlier ones of its name. It is zero if the broker has none.
 type topicID [16]byte
+
+func (id topicID) String() string {
+	if id == (topicID{}) {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(id[:]) // as Kafka's tools print it
+}
+
+// TopicID returns what tells a topic from earlier ones of its name, or "" before Kafka 2.8.
+func (c *Client) TopicID(ctx context.Context, topic string) (string, error) {
+	var id topicID
+	err := c.atLeader(ctx, "identify", topic, 0, func(leader int32) (err error) {
+		id, err = c.topicID(ctx, leader, topic)
+		return err
+	})
+	return id.String(), err
+}
 
 func (c *Client) topicID(ctx context.Context, broker int32, topic string) (topicID, error) {
 	versions, err := ask[*apiversions.Response](ctx, c, broker, &apiversions.Request{})

@@ -25,16 +25,16 @@ func build(ctx context.Context, binary string, flags ...string) error {
 	return execute(ctx, "go", append(append([]string{"build", "-o", binary}, flags...), "./cmd/otstream")...)
 }
 
-const deliverFile = "pipeline/partition.go"
+const deliverFile = "internal/fleet/protocol/partition.go"
 
-var publishThenCommit = regexp.MustCompile(`(\tif err := out\.publish\(.*\n.*\n\t}\n)((?:\t//.*\n)*\tif err := p\.commit\(.*\n.*\n\t}\n)`)
+var publishThenCommit = regexp.MustCompile(`(Publish\{\w+\}), (Commit\{[\w.]+\})`)
 
 // commitFirst swaps the two steps of a delivery in the source of deliverFile.
 func commitFirst(source []byte) ([]byte, error) {
 	if len(publishThenCommit.FindAll(source, -1)) != 1 {
 		return nil, fmt.Errorf("%s no longer publishes and commits in the form that publishThenCommit matches", deliverFile)
 	}
-	return publishThenCommit.ReplaceAll(source, []byte("$2$1")), nil
+	return publishThenCommit.ReplaceAll(source, []byte("$2, $1")), nil
 }
 
 // buildBroken builds a worker that commits before it publishes. An overlay

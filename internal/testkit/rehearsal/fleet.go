@@ -1,14 +1,16 @@
-// Package rehearsal drives package minibatch as a fleet of workers would, with
-// no Kafka and no goroutines, for tests and for the scoreboard.
+// Package rehearsal replays matrices through a fleet's learners, with no Kafka and
+// no goroutines, for tests and for the scoreboard.
 package rehearsal
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding"
+	"encoding/gob"
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/otstream/otstream/internal/jobs/replay"
 	"github.com/otstream/otstream/minibatch"
 )
 
@@ -31,102 +33,68 @@ type Fleet struct {
 	// Reports holds the report of each refit so far.
 	Reports []minibatch.Report
 
-	reference *minibatch.Reference
-	learners  []*minibatch.Learner
-	guide     *minibatch.Guide
-	waiting   int // rows since the last refit
-	dealt     int
+	replay *replay.Replay
+	fed    int
 }
 
 // Model returns the model in service.
-func (f *Fleet) Model() *minibatch.Model { return f.guide.Model() }
+func (f *Fleet) Model() *minibatch.Model { return f.replay.Guide.Model() }
 
 // Feed maps each row by the model in service when it arrives, learns from it,
 // and returns the mapped rows. The first call warms up on its first rows.
 func (f *Fleet) Feed(ctx context.Context, source minibatch.Rows) (*mat.Dense, error) {
 	n, d := source.X.Dims()
-	if f.guide == nil {
-		f.reference = minibatch.NewReference(f.Settings, d)
-		f.reference.Add(f.Target)
-		f.start(d)
-		f.admit(source, 0, min(n, warmUpRows))
-		if err := f.refit(ctx); err != nil {
+	if f.replay == nil {
+		f.replay = &replay.Replay{Reference: minibatch.NewReference(f.Settings, d), Block: cmp.Or(f.RefitRows, 512), Settings: f.Settings}
+		f.replay.Reference.Add(f.Target)
+		f.replay.ReadAhead(source, warmUpRows, f.partitioner(0))
+		report, err := f.replay.WarmUp(ctx)
+		if err := cmp.Or(err, f.refitted(&report)); err != nil {
 			return nil, err
 		}
-		f.start(d)
 	}
-	mapped, round := mat.DenseCopyOf(source.X), cmp.Or(f.RefitRows, 512)
-	for from := 0; from < n; {
-		to := min(n, from+round-f.waiting)
+	f.replay.Settings = f.Settings
+	mapped := mat.DenseCopyOf(source.X)
+	for from, to := 0, 0; from < n; from = to {
+		to = min(n, from+f.replay.Room())
 		part := mapped.Slice(from, to, 0, d).(*mat.Dense)
 		f.Model().Map().ApplyTo(part, part)
-		f.admit(source, from, to)
-		if from = to; f.waiting == round {
-			if err := f.refit(ctx); err != nil {
-				return nil, err
-			}
+		rows := minibatch.Rows{X: source.X.Slice(from, to, 0, d).(*mat.Dense)}
+		if source.Labels != nil {
+			rows.Labels = source.Labels[from:to]
+		}
+		report, err := f.replay.Advance(ctx, to-from, rows, f.partitioner(from))
+		if err := cmp.Or(err, f.refitted(report)); err != nil {
+			return nil, err
 		}
 	}
+	f.fed += n
 	return mapped, nil
 }
 
-func (f *Fleet) start(features int) {
-	f.learners, f.dealt = make([]*minibatch.Learner, max(1, f.Partitions)), 0
-	for p := range f.learners {
-		f.learners[p] = minibatch.NewLearner(f.Settings, features, p, nil)
-	}
-}
-
-func (f *Fleet) admit(source minibatch.Rows, from, to int) {
-	for i := from; i < to; i++ {
-		one := minibatch.Rows{X: source.X.Slice(i, i+1, 0, source.X.RawMatrix().Cols).(*mat.Dense)}
-		if source.Labels != nil {
-			one.Labels = source.Labels[i : i+1]
-		}
-		key := f.dealt
+// partitioner deals the rows of the batch being fed, from one of them on.
+func (f *Fleet) partitioner(from int) replay.Partitioner {
+	return func(row int) int {
+		key := f.fed + from + row
 		if f.Key != nil {
-			key = f.Key(i)
+			key = f.Key(from + row)
 		}
-		f.learners[key%len(f.learners)].Admit(one)
-		f.dealt++
-		f.waiting++
+		return key % max(1, f.Partitions)
 	}
 }
 
-func (f *Fleet) refit(ctx context.Context) (err error) {
-	summaries := make(map[int]*minibatch.Summary, len(f.learners))
-	for p, learner := range f.learners {
-		for solved := true; solved; {
-			if solved, err = learner.Learn(ctx, f.reference, f.guide, true); err != nil {
-				return err
-			}
-		}
-		if summaries[p], err = sent(learner.Summary(), f.Stored); err != nil {
-			return err
-		}
+// refitted notes the report of a refit, if there was one.
+func (f *Fleet) refitted(report *minibatch.Report) error {
+	if report == nil {
+		return nil
 	}
-	guide, report, err := minibatch.Refit(ctx, f.Settings, f.reference, summaries, f.guide)
-	if err != nil {
+	if f.Reports = append(f.Reports, *report); !f.Stored {
+		return nil
+	}
+	var stored bytes.Buffer
+	if err := gob.NewEncoder(&stored).Encode(f.replay.State); err != nil {
 		return err
 	}
-	f.Reports, f.waiting = append(f.Reports, report), 0
-	f.guide, err = sent(guide, f.Stored)
-	return err
-}
-
-// sent returns v as its receiver has it.
-func sent[T any, P interface {
-	*T
-	encoding.BinaryMarshaler
-	encoding.BinaryUnmarshaler
-}](v P, stored bool) (P, error) {
-	if !stored {
-		return v, nil
-	}
-	data, err := v.MarshalBinary()
-	if err != nil {
-		return nil, err
-	}
-	received := P(new(T))
-	return received, received.UnmarshalBinary(data)
+	f.replay.State = replay.State{}
+	return gob.NewDecoder(&stored).Decode(&f.replay.State)
 }

@@ -1,0 +1,115 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+)
+
+const modelPrefix = "all/model/"
+
+// ErrNoModel means that the models topic does not hold a version.
+var ErrNoModel = errors.New("no such model")
+
+// An Archive is the models topic. A key there is all/model/VERSION, and its value a model file.
+type Archive struct {
+	Client *kafkaio.Client
+	Topic  string
+}
+
+// A Stored is one record of the archive.
+type Stored struct {
+	state.Pointer
+	Time time.Time
+	// File is the model file, or nil where the record deletes the version.
+	File []byte
+}
+
+// Put appends a model file.
+func (a Archive) Put(ctx context.Context, version string, file []byte) (state.Pointer, error) {
+	_, end, err := a.Client.Bounds(ctx, a.Topic, 0)
+	if err != nil {
+		return state.Pointer{}, fmt.Errorf("find the end of %s: %w", a.Topic, err)
+	}
+	record := kafkaio.Record{Time: time.Now(), Key: []byte(modelPrefix + version), Value: file}
+	return state.Pointer{Version: version, Offset: end}, publish(ctx, a.Client, a.Topic, record)
+}
+
+// Delete marks versions for compaction to remove.
+func (a Archive) Delete(ctx context.Context, versions []string) error {
+	if len(versions) == 0 {
+		return nil
+	}
+	tombstones := make([]kafkaio.Record, len(versions))
+	for i, version := range versions {
+		tombstones[i].Key = []byte(modelPrefix + version)
+	}
+	return publish(ctx, a.Client, a.Topic, tombstones...)
+}
+
+// Get returns the model that a pointer names.
+func (a Archive) Get(ctx context.Context, p state.Pointer) (Stored, error) {
+	for stored, err := range a.From(ctx, p.Offset) {
+		if err != nil {
+			return stored, err
+		}
+		if stored.Version == p.Version && stored.File != nil {
+			return stored, nil
+		}
+	}
+	return Stored{}, fmt.Errorf("%w in %s: %s", ErrNoModel, a.Topic, p.Version)
+}
+
+// From yields the records from an offset to the topic's present end, oldest
+// first. An error is the last thing that it yields.
+func (a Archive) From(ctx context.Context, offset int64) iter.Seq2[Stored, error] {
+	return func(yield func(Stored, error) bool) {
+		for record, err := range a.Client.ReadToEnd(ctx, a.Topic, 0, offset) {
+			if err != nil {
+				yield(Stored{}, err)
+				return
+			}
+			version, isModel := strings.CutPrefix(string(record.Key), modelPrefix)
+			if isModel && !yield(Stored{state.Pointer{Version: version, Offset: record.Offset}, record.Time, record.Value}, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Find returns the model of a version, of its unique start, or of the word
+// "current", which stands for the model in service.
+func (a Archive) Find(ctx context.Context, fleet string, view *state.View, version string) (Stored, error) {
+	if version == "" {
+		return Stored{}, fmt.Errorf("%w: the version is empty", config.ErrInvalid)
+	}
+	from := state.Pointer{Version: strings.ToLower(version), Offset: kafkaio.Earliest}
+	if from.Version == "current" {
+		if from = view.InService(); from.Version == "" {
+			return Stored{}, fmt.Errorf("fleet %s has no model yet", fleet)
+		}
+	}
+	matches := map[string]state.Pointer{}
+	for stored, err := range a.From(ctx, from.Offset) {
+		if err != nil {
+			return stored, err
+		}
+		if matches[stored.Version] = stored.Pointer; stored.File == nil || !strings.HasPrefix(stored.Version, from.Version) {
+			delete(matches, stored.Version)
+		}
+	}
+	if len(matches) > 1 {
+		return Stored{}, fmt.Errorf("%q starts %d versions (give more of it)", version, len(matches))
+	}
+	for _, pointer := range matches {
+		return a.Get(ctx, pointer)
+	}
+	return Stored{}, fmt.Errorf("fleet %s has no model %q (`otstream model list` shows those that it keeps)", fleet, version)
+}

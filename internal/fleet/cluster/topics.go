@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+)
+
+// Topics describes a fleet's data topics.
+type Topics struct{ Source, Target, Mapped, Dead kafkaio.Topic }
+
+// TopicSpecs lists a fleet's topics, the source first, as they are created.
+func TopicSpecs(cfg config.Config, sourcePartitions int) []kafkaio.TopicSpec {
+	t := cfg.Topics
+	store := func(name string) kafkaio.TopicSpec {
+		return kafkaio.TopicSpec{Name: name, Partitions: 1, Replicas: t.Replicas, MaxMessageBytes: t.MaxStateBytes, Compact: true}
+	}
+	return []kafkaio.TopicSpec{
+		DataTopic(cfg, t.Source, sourcePartitions), DataTopic(cfg, t.Target, 1),
+		DataTopic(cfg, t.Mapped, sourcePartitions), DataTopic(cfg, t.Dead, 1),
+		store(t.State), store(t.Models),
+	}
+}
+
+// DataTopic is how a topic for rows is created.
+func DataTopic(cfg config.Config, name string, partitions int) kafkaio.TopicSpec {
+	return kafkaio.TopicSpec{Name: name, Partitions: partitions, Replicas: cfg.Topics.Replicas, MaxMessageBytes: cfg.Topics.MaxMessageBytes}
+}
+
+// EnsureTopics creates the topics that are missing and checks those that exist.
+func EnsureTopics(ctx context.Context, client *kafkaio.Client, cfg config.Config) (Topics, error) {
+	source, err := client.Ensure(ctx, DataTopic(cfg, cfg.Topics.Source, cfg.Topics.Partitions))
+	if err != nil {
+		return Topics{}, err
+	}
+	found := map[string]kafkaio.Topic{}
+	for _, spec := range TopicSpecs(cfg, source.Partitions)[1:] {
+		if found[spec.Name], err = client.Ensure(ctx, spec); err != nil {
+			return Topics{}, err
+		}
+		if err := CheckTopic(spec, found[spec.Name]); err != nil {
+			return Topics{}, err
+		}
+	}
+	return Topics{Source: source, Target: found[cfg.Topics.Target], Mapped: found[cfg.Topics.Mapped], Dead: found[cfg.Topics.Dead]}, nil
+}
+
+// CheckTopic refuses a topic on which the fleet would lose its state.
+func CheckTopic(spec kafkaio.TopicSpec, t kafkaio.Topic) error {
+	switch {
+	case spec.Compact && t.Partitions != 1:
+		return fmt.Errorf("topic %s has %d partitions and must have 1 (delete it, and a worker creates it anew)", t.Name, t.Partitions)
+	case spec.Compact && !t.Compacted:
+		return fmt.Errorf("topic %s would lose the fleet's state to retention (set its cleanup.policy to compact)", t.Name)
+	case t.Room() < delivery.LeastRoom:
+		return fmt.Errorf("topic %s takes messages of only %d bytes (raise its max.message.bytes to at least %d)", t.Name, t.MaxMessageBytes, 2*delivery.LeastRoom)
+	}
+	return nil
+}
+
+// EndOffsets returns where each partition of a topic ends.
+func EndOffsets(ctx context.Context, client *kafkaio.Client, topic kafkaio.Topic) (map[int]int64, error) {
+	ends := make(map[int]int64, topic.Partitions)
+	for partition := range topic.Partitions {
+		_, end, err := client.Bounds(ctx, topic.Name, partition)
+		if err != nil {
+			return nil, fmt.Errorf("find the end of %s: %w", topic.Name, err)
+		}
+		ends[partition] = end
+	}
+	return ends, nil
+}

@@ -1,0 +1,76 @@
+// Package learning is the way from committed messages to a partition's summary:
+// extracting their rows, the bounded inbox, bags, and the learner's goroutine.
+package learning
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/fleet/protocol"
+	"github.com/otstream/otstream/minibatch"
+)
+
+// Selection returns the settings by which features are chosen.
+func Selection(cfg config.Config) codec.Selection {
+	return codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label, Bag: cfg.Bag}
+}
+
+// CompleteRows returns the rows of an extraction that are fit to learn from.
+func CompleteRows(e *codec.Extraction) minibatch.Rows {
+	x, labels := e.Complete()
+	return minibatch.Rows{X: x, Labels: labels}
+}
+
+// Count returns the number of rows, of which there may be none.
+func Count(rows minibatch.Rows) int {
+	if rows.X == nil {
+		return 0
+	}
+	return rows.X.RawMatrix().Rows
+}
+
+// committedRows are those of one message, or a count of rows that there was no room for.
+type committedRows struct {
+	lineage protocol.Lineage
+	next    int64 // the offset after them
+	rows    minibatch.Rows
+	bags    *BagColumns // nil if the message has none
+	skipped int
+}
+
+// Offer copies the rows of an action's messages into the inbox. It never waits.
+func (l *Learner) Offer(learn protocol.Learn) {
+	var all []committedRows
+	full := l.inbox.full()
+	for _, m := range learn.Messages {
+		if rows, ok := l.extract(m.(*delivery.Message), learn, full); ok {
+			all = append(all, rows)
+		}
+	}
+	l.inbox.offer(all)
+}
+
+// extract reports false for a message whose fault mapping has reported.
+func (l *Learner) extract(m *delivery.Message, learn protocol.Learn, countOnly bool) (committedRows, bool) {
+	c := committedRows{lineage: learn.Lineage, next: m.Offset() + 1}
+	batch, err := m.Batch()
+	if err != nil || countOnly {
+		c.skipped = m.LiveRows()
+		return c, err == nil
+	}
+	// A pinned model, or one from before a reset, may have other features than these.
+	input, err := batch.Extract(learn.Features, l.Config.Label, codec.MissingDead, nil)
+	if err != nil {
+		return c, false
+	}
+	c.rows = CompleteRows(input)
+	if c.bags, err = ReadBags(*l.Config, batch); err != nil {
+		l.Log.Warn("a message's labels go unused, since its bags cannot be read", zap.Error(err))
+		c.rows.Labels, c.bags = nil, nil
+	} else if c.bags != nil {
+		c.bags.complete = input.Rows()
+	}
+	return c, true
+}

@@ -1,0 +1,32 @@
+package protocol
+
+import "testing"
+
+func TestTheBoundIsLiftedOnlyWhileTheStreamOutrunsIt(t *testing.T) {
+	var r lagTrend
+	var position, end int64
+	now := Second
+	r.observe(Second, position, Watermark{end, now})
+	for _, window := range []struct {
+		what            string
+		arrived, mapped int64
+		outrun          bool
+	}{
+		{"a burst at the head", 5000, 100, false},
+		{"the rest of the burst", 5000, 100, false},
+		{"a backlog that shrinks", 50, 100, false},
+		{"a backlog that grows", 300, 100, false},
+		{"a slow refit", 300, 0, false},
+		{"a backlog that grows again", 300, 100, false},
+		{"a backlog that grows a third time", 300, 100, true},
+		{"catching up", 300, 10950, true},
+		{"a fast stream at its head", 300, 300, true},
+		{"a stream that has slowed", 20, 20, false},
+	} {
+		now, position, end = now+Second, position+window.mapped, end+window.arrived
+		r.waited = !r.outrun()
+		if r.observe(Second, position, Watermark{end, now}); r.outrun() != window.outrun {
+			t.Errorf("after %s, lifted is %v", window.what, r.outrun())
+		}
+	}
+}

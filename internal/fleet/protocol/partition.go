@@ -1,0 +1,224 @@
+package protocol
+
+import "github.com/otstream/otstream/internal/fleet/state"
+
+const (
+	// modelPatience is how long mapping waits for a model that is announced. A load
+	// takes milliseconds, so a longer wait means that the models topic is in trouble.
+	modelPatience = 2 * Second
+	// recheck is the longest that a partition waits before it looks at its timers.
+	recheck = Second / 2
+)
+
+// A Lineage says which summary some rows can be part of. Within one, a
+// partition's offsets only grow, and each is learned at most once.
+type Lineage struct {
+	Epoch, TargetEpoch int64
+	// Rewinds counts the times that the partition's offsets have started again.
+	Rewinds int64
+	TopicID string
+}
+
+// A Partition decides for one source partition, during one generation of the group.
+//
+// Until its worker has a model it reads ahead for the warm-up, and commits
+// nothing. Then it goes back to the committed offset, and maps.
+type Partition struct {
+	settings       Settings
+	id, partitions int
+
+	mapping bool
+	queue   queue
+	// placed is set once the cursor is at the queue's next offset, and fetched runs from its last fetch.
+	placed    bool
+	fetched   timer
+	committed int64
+	// orphans were fetched from a log that has since been cut or created anew.
+	orphans queue
+
+	lineage Lineage
+	// offered is the offset after the last message that the learner has had in this lineage.
+	offered int64
+	early   earlyMessages
+	survey  survey
+	request request
+	bound   bound
+
+	model          modelWait
+	warnedOfNoRows bool
+}
+
+// A modelWait times the load of the model that is to replace a version.
+type modelWait struct {
+	replaces string
+	timer    timer
+	warned   bool
+}
+
+// NewPartition takes over a partition. The view must hold every write from before the generation.
+func NewPartition(s Settings, source Topic, id int, view *state.View, offsets Offsets) *Partition {
+	reset, stored := view.Reset(), view.Summary(id).Body
+	p := &Partition{
+		settings: s, id: id, partitions: source.Partitions, committed: s.resumeAt(view, source, id, offsets),
+		lineage: Lineage{reset.Epoch, reset.TargetEpoch, stored.Rewinds, source.ID}, offered: stored.Next,
+		request: request{id: id, last: state.Get(view, state.BacklogKey(id)).Body},
+	}
+	if stored.Next > offsets.End || differ(stored.TopicID, source.ID) {
+		p.lineage.Rewinds, p.offered = p.lineage.Rewinds+1, 0
+	}
+	return p
+}
+
+// Committed returns the offset of the first message that is still to be mapped,
+// once the last step's actions are carried out.
+func (p *Partition) Committed() int64 { return p.committed }
+
+// CatchingUp reports whether the partition works through a backlog without waiting for refits.
+func (p *Partition) CatchingUp() bool { return p.bound.lifted && !p.queue.reachesEnd() }
+
+// Step returns the partition's next actions. end is the broker's latest word on where it ends.
+func (p *Partition) Step(in Input, end Watermark) []Action {
+	p.follow(in.View)
+	var out actions
+	switch {
+	case !p.mapping && (in.Loaded != "" || p.settings.Passthrough):
+		p.mapping = true
+		p.seek(&out, p.committed)
+	case !p.mapping:
+		p.readAhead(&out, in)
+	default:
+		p.bound.observe(&out, p.settings, in, p.queue.position(), end)
+		p.mapOn(&out, in)
+	}
+	// The refitter should know the columns before this partition waits for it.
+	return append(p.survey.report(p.settings, in, p.id), out...)
+}
+
+// follow starts a new lineage after a reset, or after another owner has seen the offsets start again.
+func (p *Partition) follow(view *state.View) {
+	if reset := view.Reset(); reset.Epoch != p.lineage.Epoch || reset.TargetEpoch != p.lineage.TargetEpoch {
+		if reset.TargetEpoch != p.lineage.TargetEpoch {
+			p.survey = survey{}
+		}
+		p.lineage.Epoch, p.lineage.TargetEpoch, p.offered = reset.Epoch, reset.TargetEpoch, 0
+		// What was read ahead is void, and may be all that there is.
+		p.placed = p.mapping
+	}
+	if stored := view.Summary(p.id).Body; stored.Rewinds > p.lineage.Rewinds {
+		p.lineage.Rewinds, p.offered = stored.Rewinds, stored.Next
+	}
+}
+
+func (p *Partition) seek(out *actions, offset int64) {
+	p.queue, p.placed, p.fetched = queue{next: offset, end: offset}, true, timer{}
+	out.add(Seek{offset})
+}
+
+// Fetched is the result of a Fetch.
+type Fetched struct {
+	Messages []Message
+	// Next is the offset after them, and End is the last stable offset.
+	Next, End int64
+	// Rewound says that the log was cut or created anew, and is read from its start.
+	Rewound bool
+	TopicID string
+}
+
+// Fetched takes in the result of a Fetch.
+func (p *Partition) Fetched(now Millis, f Fetched) {
+	if f.Rewound {
+		p.lineage.Rewinds, p.lineage.TopicID, p.offered = p.lineage.Rewinds+1, f.TopicID, 0
+		p.early, p.survey.next = earlyMessages{}, 0
+		if p.mapping {
+			p.orphans.messages = append(p.orphans.messages, p.queue.messages...)
+		}
+		p.queue.messages = nil
+	} else if f.Next == p.queue.next {
+		f.End = f.Next // a leader that lags is not asked again at once
+	}
+	p.queue.messages, p.queue.next, p.queue.end = append(p.queue.messages, f.Messages...), f.Next, f.End
+	if p.fetched = startedAt(now); f.Rewound && !p.mapping {
+		p.committed = p.queue.position()
+	}
+}
+
+func (p *Partition) mapOn(out *actions, in Input) {
+	switch {
+	case len(p.queue.messages)+len(p.orphans.messages) == 0:
+		p.refill(out, in)
+	case p.awaitsModel(out, in):
+		out.add(Wait{recheck})
+	case len(p.orphans.messages) > 0:
+		// Their offsets mean nothing any more, so they are neither committed nor learned.
+		out.add(Publish{p.orphans.take(len(p.orphans.messages))})
+	default:
+		if n := p.allow(out, in); n > 0 {
+			p.deliver(out, in, n)
+		}
+	}
+}
+
+func (p *Partition) refill(out *actions, in Input) {
+	if p.queue.next != p.committed {
+		// Only markers of transactions or a gap went by, which the group's lag should not count.
+		p.committed = p.queue.next
+		out.add(Commit{p.committed})
+	}
+	if p.queue.reachesEnd() {
+		p.release(out)
+	}
+	p.learn(out, in.View, nil)
+	out.add(Fetch{Block: true, Recycle: len(p.early.messages) == 0})
+}
+
+// awaitsModel reports whether mapping should wait for the model in service. It
+// waits for one load, and with a model at hand for no longer than modelPatience.
+func (p *Partition) awaitsModel(out *actions, in Input) bool {
+	w := &p.model
+	if !in.loading() || w.timer.running && in.Loaded != w.replaces {
+		*w = modelWait{}
+		return false
+	}
+	w.replaces = in.Loaded
+	if w.timer.runWhile(true, in.Now); in.Loaded == "" || w.timer.within(modelPatience, in.Now) {
+		return true
+	}
+	if !w.warned {
+		w.warned = true
+		out.add(Warn{Condition: ModelLate})
+	}
+	return false
+}
+
+// deliver publishes the output of up to n messages, and then commits them. A
+// crash between the two repeats output and loses none. Only then do their rows
+// reach the learner, so no record is mapped by a model that has seen it.
+func (p *Partition) deliver(out *actions, in Input, n int) {
+	messages := p.queue.take(n)
+	p.survey.note(p.settings, in.View, messages)
+	p.committed = p.queue.position()
+	out.add(Publish{messages}, Commit{p.committed})
+	p.learn(out, in.View, messages)
+}
+
+// learn offers the learner those messages that it has not had. While the fleet
+// has no features, the latest are kept for when it does.
+func (p *Partition) learn(out *actions, view *state.View, messages []Message) {
+	if p.settings.MapOnly {
+		return
+	}
+	if PhaseOf(view) == ChoosingFeatures {
+		p.early.keep(messages, p.settings.WarmupRows)
+		return
+	}
+	if len(p.early.messages) > 0 {
+		messages, p.early = append(p.early.messages, messages...), earlyMessages{}
+	}
+	for len(messages) > 0 && messages[0].Offset() < p.offered {
+		messages = messages[1:]
+	}
+	if len(messages) > 0 {
+		p.offered = messages[len(messages)-1].Offset() + 1
+		out.add(Learn{Messages: messages, Features: view.Reference().Body.Features, Lineage: p.lineage})
+	}
+}

@@ -1,0 +1,186 @@
+// Package fit learns a model from a source file and a target file.
+package fit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"go.uber.org/zap"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/learning"
+	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/jobs/holdout"
+	"github.com/otstream/otstream/internal/jobs/output"
+	"github.com/otstream/otstream/minibatch"
+	"github.com/otstream/otstream/ot"
+)
+
+// Options say what [Run] reads and writes. The other settings are those of
+// a worker: the label, the features and the learner's.
+type Options struct {
+	// Source and Target are each a file, a folder, a pattern, or "-" for standard input.
+	Source, Target string
+	Out            string
+	// Read says how to read the data files.
+	Read codec.FileOptions
+	// Joint solves the paper's problem on all rows, in place of mini-batches.
+	Joint bool
+	// LambdaGamma, LambdaMap, MaxIterations and Tolerance are not given if zero.
+	LambdaGamma, LambdaMap, Tolerance float64
+	MaxIterations                     int
+	// Aligned couples the rows in time order, as two recordings of one run. Band,
+	// if not zero, is how many rows either may get ahead, beyond what their lengths force.
+	Aligned bool
+	Band    int
+	// Plan is a file for a joint or an aligned fit's coupling, or empty.
+	Plan string
+	// HoldOut is the share of the source's rows that are kept for an evaluation.
+	HoldOut float64
+	// Progress follows the reading of the files.
+	Progress dataset.Progress
+}
+
+// Run learns a map from the source file's rows to the target file's, and writes
+// it as a model file. Rows with a missing feature are counted and left out.
+func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*models.File, error) {
+	if err := o.checkAligned(); err != nil {
+		return nil, err
+	}
+	if !(o.HoldOut >= 0 && o.HoldOut < 1) || o.HoldOut > 0 && (o.Aligned || cfg.Bag != "") {
+		return nil, fmt.Errorf("%w: --hold-out takes a share below 1, such as 0.25, and cannot go with --aligned or --bag", config.ErrInvalid)
+	}
+	if !o.Joint && !o.Aligned && (o.Plan != "" || o.Tolerance != 0) {
+		return nil, fmt.Errorf("%w: --plan and --tolerance need --method joint", config.ErrInvalid)
+	}
+	if o.Out == dataset.Stdio || o.Plan != "" && output.Absolute(o.Plan) == output.Absolute(o.Out) {
+		return nil, fmt.Errorf("%w: the model needs a file of its own", config.ErrInvalid)
+	}
+	tables, err := dataset.OpenAll(ctx, o.Read, log, o.Source, o.Target)
+	if err != nil {
+		return nil, err
+	}
+	defer tables.Close()
+	if err := dataset.CheckOutputs(tables.Paths(), o.Out, o.Plan); err != nil {
+		return nil, err
+	}
+	from, to := tables[0], tables[1]
+	features, err := dataset.Features(from, to, learning.Selection(cfg))
+	if err != nil {
+		return nil, err
+	}
+	log.Info("chose the features", zap.Stringer("features", features))
+	tables.Watch(o.Progress)
+	source, err := loadSide(cfg, o, from, features, log)
+	if err != nil {
+		return nil, err
+	}
+	target, err := loadSide(cfg, o, to, features, log)
+	if err != nil {
+		return nil, err
+	}
+	tables.Watch(nil)
+	if cfg.Label != "" && source.Labels == nil && target.Labels == nil {
+		return nil, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, cfg.Label)
+	}
+	source, fittedRows, err := holdout.Withhold(source, o.HoldOut)
+	if err != nil {
+		return nil, err
+	}
+
+	fit := fitMinibatches
+	if o.Joint {
+		fit = fitAllRows
+	}
+	if o.Aligned {
+		fit = fitAligned
+	} else if err := matchFileBags(ctx, cfg, from, source, target, log); err != nil {
+		return nil, err
+	}
+	model, err := fit(ctx, cfg.Learn, o, features, source, target, log)
+	if err != nil {
+		return nil, err
+	}
+	model.Notes[holdout.NoteKey] = fittedRows
+	file, err := models.Encode(model)
+	if err != nil {
+		return nil, err
+	}
+	return file, renameio.WriteFile(o.Out, file.Data, 0o666)
+}
+
+func loadSide(cfg config.Config, o Options, table *dataset.Table, features codec.Features, log *zap.Logger) (dataset.Sample, error) {
+	limit := dataset.Limit(features)
+	if o.Aligned {
+		limit = min(mostAlignedRows, dataset.MostValues/features.Dims())
+	}
+	sample, err := dataset.Load(table, features, cfg.Label, limit, uint64(cfg.Learn.Seed))
+	if err == nil && sample.Incomplete > 0 {
+		log.Warn("left out rows that lack a feature", zap.String("file", table.Name), zap.Int64("rows", sample.Incomplete), zap.String("first", sample.Cause))
+	}
+	return sample, err
+}
+
+func fitMinibatches(ctx context.Context, s minibatch.Settings, o Options, features codec.Features, source, target dataset.Sample, log *zap.Logger) (*codec.Model, error) {
+	s.LambdaGamma, s.Steps = cmp.Or(o.LambdaGamma, s.LambdaGamma), cmp.Or(o.MaxIterations, s.Steps)
+	// The pull is the ridge's weight per row, which the paper's scaling makes λT/d.
+	s.Pull = cmp.Or(o.LambdaMap/float64(features.Dims()), s.Pull)
+	learned, report, err := minibatch.Fit(ctx, s, source.Rows, target.Rows)
+	if err != nil {
+		return nil, err
+	}
+	new(learning.Findings).Log(log, report, features.Names())
+	learning.LogFigures(log, report)
+	return models.Learned(learned, features), nil
+}
+
+func fitAllRows(ctx context.Context, s minibatch.Settings, o Options, features codec.Features, source, target dataset.Sample, log *zap.Logger) (*codec.Model, error) {
+	if int64(len(source.Numbers)) < source.Complete || int64(len(target.Numbers)) < target.Complete {
+		gigabytes := 8 * float64(source.Complete+int64(features.Dims())) * float64(target.Complete+source.Complete) / 1e9
+		return nil, fmt.Errorf("a joint fit of %d by %d rows needs at least %.1f GB of memory (use --method minibatch): %w", source.Complete, target.Complete, gigabytes, ot.ErrTooLarge)
+	}
+	fit, err := fitJoint(ctx, source.Rows, target.Rows, jointOptions{
+		Kernel: s.Map == "kernel", NoBias: !s.Bias, Sigma: s.Sigma, Seed: uint64(s.Seed),
+		LambdaGamma: o.LambdaGamma, LambdaMap: o.LambdaMap, Tolerance: o.Tolerance, MaxIterations: o.MaxIterations,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !fit.Converged {
+		log.Warn("the solver reached its limit of iterations before it converged (raise --max-iter)")
+	}
+	if o.Plan != "" {
+		if err := writePlan(o.Plan, fit.Coupling, source.Numbers, target.Numbers); err != nil {
+			return nil, err
+		}
+	}
+	notes := map[string]string{"fitted_by": "joint", "solver": strings.Join(fit.Notes, "; ")}
+	return &codec.Model{Features: features, Map: fit.Map, Fill: columnMeans(source.X), Notes: notes}, nil
+}
+
+// writePlan writes a coupling's entries, with the rows' numbers in their files.
+func writePlan(path string, coupling *ot.Coupling, sourceNumbers, targetNumbers []int64) error {
+	var sources, targets []int64
+	var masses []float64
+	for e := range coupling.NonZeros() {
+		sources, targets, masses = append(sources, sourceNumbers[e.Source]), append(targets, targetNumbers[e.Target]), append(masses, e.Mass)
+	}
+	batch, err := codec.NewBatch(codec.Values{Name: "source", Data: sources}, codec.Values{Name: "target", Data: targets}, codec.Values{Name: "mass", Data: masses})
+	if err != nil {
+		return err
+	}
+	file, err := codec.CreateFile(path)
+	if err != nil {
+		return err
+	}
+	defer file.Abort()
+	if err := file.Write(batch); err != nil {
+		return err
+	}
+	return file.Commit()
+}

@@ -1,0 +1,163 @@
+package mapfiles
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+
+	"go.uber.org/zap"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/learning"
+	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/jobs/replay"
+	"github.com/otstream/otstream/minibatch"
+)
+
+// A history replays the rows of files, and gives each the model that a fleet would have had for it.
+type history struct {
+	replay   replay.Replay
+	log      *zap.Logger
+	label    string
+	features codec.Features
+	// warmupFiles is how many files the warm-up read.
+	warmupFiles int
+
+	model  *codec.Model
+	models int // so far
+	// unsaved is set if there has been a refit since the checkpoint was stored.
+	unsaved  bool
+	findings learning.Findings
+}
+
+// A checkpoint is a history after the job with an id.
+type checkpoint struct {
+	Job    string
+	State  replay.State
+	Models int
+}
+
+// startHistory reads the target, and fits the first model on the source's first rows.
+func startHistory(ctx context.Context, cfg config.Config, source, target *dataset.Table, log *zap.Logger) (*history, error) {
+	features, err := dataset.Features(source, target, learning.Selection(cfg))
+	if err != nil {
+		return nil, err
+	}
+	log.Info("chose the features", zap.Stringer("features", features))
+	h := &history{log: log, label: cfg.Label, features: features, replay: replay.Replay{
+		Settings: cfg.Learn, Reference: minibatch.NewReference(cfg.Learn, features.Dims()), Block: cmp.Or(cfg.MaxStaleness, cfg.RefitRows),
+		OnSplit: func(err error) {
+			if err != nil {
+				log.Warn("a split could not be solved", zap.Error(err))
+			}
+		},
+	}}
+	labelled := false
+	err = h.scan(ctx, target, func(_ dataset.Piece, rows minibatch.Rows) bool {
+		h.replay.Reference.Add(rows)
+		labelled = labelled || rows.Labels != nil
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = h.scan(ctx, source, func(p dataset.Piece, rows minibatch.Rows) bool {
+		for h.warmupFiles == 0 || source.Files[h.warmupFiles-1].Path != p.Path {
+			h.warmupFiles++
+		}
+		h.replay.ReadAhead(rows, cfg.WarmupRows, nil)
+		labelled = labelled || rows.Labels != nil
+		return h.replay.Ahead < cfg.WarmupRows
+	})
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Label != "" && !labelled {
+		return nil, fmt.Errorf("%w: neither side has a label in a column named %q", config.ErrInvalid, cfg.Label)
+	}
+	report, err := h.replay.WarmUp(ctx)
+	if err != nil {
+		return nil, err
+	}
+	h.refitted(report)
+	return h, nil
+}
+
+// scan gives a table's complete rows to visit, until it returns false. It is an
+// error if there are none.
+func (h *history) scan(ctx context.Context, table *dataset.Table, visit func(dataset.Piece, minibatch.Rows) bool) error {
+	found, cause := false, ""
+	for p, err := range table.Pieces() {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		e, err := p.Extract(h.features, h.label)
+		if err != nil {
+			return err
+		}
+		rows := learning.CompleteRows(e)
+		found, cause = found || rows.X != nil, cmp.Or(cause, p.Locate(e.Cause()))
+		if rows.X != nil && !visit(p, rows) {
+			break
+		}
+	}
+	if !found {
+		return table.NoRows(cause)
+	}
+	return nil
+}
+
+func (h *history) restore(c checkpoint) {
+	h.replay.State, h.models, h.model = c.State, c.Models, models.Learned(c.State.Guide.Model(), h.features)
+}
+
+// tasks cuts pieces at the ends of blocks, and gives each part the model in service.
+func (h *history) tasks(ctx context.Context, pieces iter.Seq2[dataset.Piece, error]) iter.Seq2[task, error] {
+	return func(yield func(task, error) bool) {
+		for p, err := range pieces {
+			for from := 0; err == nil; {
+				to := min(p.Rows(), from+h.replay.Room())
+				part := dataset.Piece{Batch: p.Slice(from, to), Path: p.Path, Row: p.Row + int64(from)}
+				if !yield(task{part, h.model}, nil) {
+					return
+				}
+				if err, from = h.learn(ctx, part), to; from == p.Rows() {
+					break
+				}
+			}
+			if err != nil {
+				yield(task{}, err)
+				return
+			}
+		}
+	}
+}
+
+// learn takes in rows that have been mapped, and refits if they end the block.
+func (h *history) learn(ctx context.Context, p dataset.Piece) error {
+	e, err := p.Extract(h.features, h.label)
+	if err != nil {
+		return err
+	}
+	report, err := h.replay.Advance(ctx, p.Rows(), learning.CompleteRows(e), nil)
+	switch {
+	case ctx.Err() != nil || report == nil:
+	case err != nil:
+		h.unsaved = true
+		h.log.Warn("a refit failed; the model in service stays", zap.Error(err))
+	default:
+		h.refitted(*report)
+	}
+	return ctx.Err()
+}
+
+func (h *history) refitted(report minibatch.Report) {
+	h.unsaved = true
+	h.findings.Log(h.log, report, h.features.Names())
+	if report.Published {
+		h.model, h.models = models.Learned(h.replay.Guide.Model(), h.features), h.models+1
+	}
+}

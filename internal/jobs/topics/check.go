@@ -1,0 +1,65 @@
+package topics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+)
+
+// Check tests, without changing anything, that a worker could start: its model
+// file, the brokers, the topics, and the state that the fleet has stored. It
+// writes a line for each that is sound, and returns the faults of the others.
+func Check(ctx context.Context, cfg config.Config, log *zap.Logger, out io.Writer) error {
+	if err := cfg.Validate(); err != nil {
+		return err
+	}
+	cfg = cfg.Resolved()
+	fmt.Fprintln(out, "settings: ok")
+	var faults []error
+	if file, err := models.Given(cfg); err != nil {
+		faults = append(faults, err)
+	} else if file != nil {
+		fmt.Fprintf(out, "model %s: ok, version %s\n", cfg.Model, file.Version)
+	}
+	if len(cfg.Brokers) == 0 {
+		fmt.Fprintln(out, "brokers: none set, so `run` starts the embedded one")
+		return errors.Join(faults...)
+	}
+	client, err := cluster.Dial(ctx, cfg, log)
+	if err != nil {
+		return errors.Join(append(faults, err)...)
+	}
+	defer client.Close()
+	fmt.Fprintf(out, "brokers %s: ok\n", strings.Join(cfg.Brokers, ","))
+	for _, spec := range cluster.TopicSpecs(cfg, cfg.Topics.Partitions) {
+		topic, err := client.Describe(ctx, spec.Name)
+		if errors.Is(err, kafkaio.ErrNoTopic) {
+			fmt.Fprintf(out, "topic %s: missing, so `run` creates it\n", spec.Name)
+			continue
+		}
+		if err == nil {
+			err = cluster.CheckTopic(spec, topic)
+		}
+		if err == nil && spec.Name == cfg.Topics.State {
+			var board *cluster.Board
+			if board, err = cluster.OpenBoard(ctx, client, spec.Name); err == nil {
+				err = cluster.CheckState(board.View(), cfg)
+			}
+		}
+		if err != nil {
+			faults = append(faults, err)
+			continue
+		}
+		fmt.Fprintf(out, "topic %s: ok, partitions %d, max.message.bytes %d\n", topic.Name, topic.Partitions, topic.MaxMessageBytes)
+	}
+	return errors.Join(faults...)
+}

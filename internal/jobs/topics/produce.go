@@ -1,0 +1,134 @@
+package topics
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/fleet/protocol"
+	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+)
+
+// ProduceOptions say what [Produce] publishes, and where.
+type ProduceOptions struct {
+	Topic string
+	// Files are files, folders, patterns, or "-" for standard input.
+	Files []string
+	// Read says how to read the data files.
+	Read codec.FileOptions
+	// Rows is the most rows in a message.
+	Rows     int
+	Progress dataset.Progress
+}
+
+// Counts is how much a command moved.
+type Counts struct {
+	Rows, Messages int64
+	// Repeats counts the messages that were dropped as already seen.
+	Repeats int64
+	// MoreFiles counts the files that were written beside the one named.
+	MoreFiles int
+}
+
+// Produce publishes files as Arrow messages, dealt to the topic's partitions in
+// turn. It creates the topic if it is missing.
+func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.Logger) (Counts, error) {
+	if o.Rows < 1 {
+		return Counts{}, fmt.Errorf("%w: --rows must be at least 1", config.ErrInvalid)
+	}
+	tables, err := dataset.OpenAll(ctx, o.Read, log, o.Files...)
+	if err != nil {
+		return Counts{}, err
+	}
+	defer tables.Close()
+	// A wrong last name should not leave the first files published.
+	for _, table := range tables {
+		if _, err := table.First(); err != nil {
+			return Counts{}, err
+		}
+	}
+	client, err := cluster.Dial(ctx, cfg, log)
+	if err != nil {
+		return Counts{}, err
+	}
+	defer client.Close()
+	partitions := cfg.Topics.Partitions
+	if strings.HasSuffix(o.Topic, ".target") {
+		partitions = 1
+	}
+	topic, err := client.Ensure(ctx, cluster.DataTopic(cfg, o.Topic, partitions))
+	if err != nil {
+		return Counts{}, err
+	}
+	p := producer{client: client, topic: topic, rows: o.Rows, pending: make([][]kafkaio.Record, topic.Partitions)}
+	tables.Watch(o.Progress)
+	for _, table := range tables {
+		for batch, err := range table.Batches() {
+			if err == nil {
+				err = p.add(ctx, batch)
+			}
+			if err != nil {
+				return p.counts, fmt.Errorf("%w (the first %d rows were published)", err, p.published)
+			}
+		}
+	}
+	return p.counts, p.flush(ctx)
+}
+
+type producer struct {
+	client  *kafkaio.Client
+	topic   kafkaio.Topic
+	rows    int
+	pending [][]kafkaio.Record
+	bytes   int
+	counts  Counts
+	// published counts the rows that the brokers have acknowledged.
+	published int64
+}
+
+func (p *producer) add(ctx context.Context, batch *codec.Batch) error {
+	for from := 0; from < batch.Rows(); from += p.rows {
+		slice := batch.Slice(from, min(from+p.rows, batch.Rows()))
+		parts, err := slice.Encode(delivery.Room(p.topic, kafkaio.Record{}))
+		if err != nil {
+			return fmt.Errorf("write to %s, whose max.message.bytes is %d: %w", p.topic.Name, p.topic.MaxMessageBytes, err)
+		}
+		for _, part := range parts {
+			partition := p.counts.Messages % int64(len(p.pending))
+			p.pending[partition] = append(p.pending[partition], kafkaio.Record{Time: time.Now(), Value: part})
+			p.counts.Messages++
+			p.bytes += len(part)
+		}
+		p.counts.Rows += int64(slice.Rows())
+		if p.bytes >= protocol.DeliveryBytes {
+			if err := p.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *producer) flush(ctx context.Context) error {
+	g, ctx := errgroup.WithContext(ctx)
+	for partition, records := range p.pending {
+		if len(records) > 0 {
+			g.Go(func() error { return p.client.Publish(ctx, p.topic.Name, partition, records) })
+		}
+	}
+	if err := g.Wait(); err != nil {
+		return fmt.Errorf("publish to %s: %w", p.topic.Name, err)
+	}
+	clear(p.pending)
+	p.bytes, p.published = 0, p.counts.Rows
+	return nil
+}

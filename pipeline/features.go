@@ -1,0 +1,96 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/fleet/learning"
+	"github.com/otstream/otstream/internal/fleet/protocol"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/minibatch"
+)
+
+// searchBytes is how much of each side is searched for columns when its first rows give no features.
+const searchBytes = 64 << 20
+
+// choose looks at the target's columns and, if the action asks, settles the features.
+func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.ReadTarget) (failed bool, err error) {
+	if a.Choose || len(t.columns.Columns) == 0 {
+		firstRows := func(rows, _ int) bool { return rows >= t.cfg.WarmupRows }
+		if err := t.scanColumns(ctx, &t.columns, t.topics.Target, t.position, firstRows); err != nil {
+			return false, err
+		}
+	}
+	if !a.Choose || len(t.columns.Columns) == 0 {
+		return false, nil
+	}
+	fault := t.settle(a.Source)
+	if fault == nil {
+		return false, nil
+	}
+	// A wrong file may have been published first, and the right one after it.
+	var source protocol.ColumnSet
+	source.Add(a.Source)
+	waiting := func(id int) int64 {
+		if backlog := state.Get(view, state.BacklogKey(id)); backlog.Found() {
+			return backlog.Body.Next
+		}
+		return kafkaio.Earliest
+	}
+	search := func(set *protocol.ColumnSet, topic kafkaio.Topic, from func(int) int64) error {
+		return t.scanColumns(ctx, set, topic, from, func(_, bytes int) bool { return bytes > searchBytes/topic.Partitions })
+	}
+	if err := search(&source, t.topics.Source, waiting); err != nil {
+		return false, err
+	}
+	if err := search(&t.columns, t.topics.Target, t.position); err != nil || t.settle(source.Columns) == nil {
+		return false, err
+	}
+	fault = fmt.Errorf("choose features from %s and %s: %w; if the target is at fault, `otstream model reset --target` discards it",
+		t.cfg.Topics.Source, t.cfg.Topics.Target, fault)
+	if a.Essential {
+		return true, fault
+	}
+	t.log.Error("nothing is learned, and the model in service stays", zap.Error(fault))
+	return true, nil
+}
+
+// settle chooses the features among the columns seen so far, and starts the sample.
+func (t *targetReader) settle(source []codec.Column) error {
+	features, err := codec.ChooseFeatures(source, t.columns.Columns, learning.Selection(*t.cfg))
+	if err != nil {
+		return err
+	}
+	if features.Dims() > minibatch.MaxFeatures {
+		return fmt.Errorf("%w: a fleet learns at most %d features, and %s are %d (choose fewer with --features, or fit a model and run --map-only)",
+			codec.ErrSelection, minibatch.MaxFeatures, features, features.Dims())
+	}
+	t.log.Info("chose the features", zap.Stringer("features", features))
+	t.header.Features, t.header.Source, t.header.Target = features, source, t.columns.Columns
+	t.sample = minibatch.NewReference(t.cfg.Learn, features.Dims())
+	return nil
+}
+
+// scanColumns adds to set the columns of each partition's messages, until it has seen enough of that partition.
+func (t *targetReader) scanColumns(ctx context.Context, set *protocol.ColumnSet, topic kafkaio.Topic, from func(partition int) int64, enough func(rows, bytes int) bool) error {
+	for partition := range topic.Partitions {
+		rows, bytes := 0, 0
+		for record, err := range t.client.ReadToEnd(ctx, topic.Name, partition, from(partition)) {
+			if err != nil {
+				return err
+			}
+			m := delivery.NewMessage(record, &t.cfg.Limits)
+			set.Add(m.Columns())
+			n, size := m.Size()
+			if rows, bytes = rows+n, bytes+size; enough(rows, bytes) {
+				break
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,203 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"go.uber.org/zap"
+
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/fleet/protocol"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+)
+
+// A Fleet reads and steers a running fleet through its topics. Each call sees
+// the fleet as it is then. It is safe for concurrent use.
+type Fleet struct {
+	cfg     config.Config
+	client  *kafkaio.Client
+	archive cluster.Archive
+
+	mu    sync.Mutex // held from a read of the state to the write that follows from it
+	board *cluster.Board
+}
+
+// OpenFleet connects to the fleet that cfg names. It creates no topic.
+func OpenFleet(ctx context.Context, cfg config.Config, log *zap.Logger) (*Fleet, error) {
+	cfg = cfg.Resolved()
+	client, err := cluster.Dial(ctx, cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	board, err := cluster.OpenExisting(ctx, client, cfg)
+	if err != nil {
+		client.Close()
+		return nil, err
+	}
+	return &Fleet{cfg: cfg, client: client, board: board, archive: cluster.Archive{Client: client, Topic: cfg.Topics.Models}}, nil
+}
+
+// Close ends the connection.
+func (f *Fleet) Close() { f.client.Close() }
+
+func (f *Fleet) view(ctx context.Context) (*state.View, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.board.CatchUp(ctx)
+}
+
+// change writes the record that follows from the fleet's present state.
+func (f *Fleet) change(ctx context.Context, next func(*state.View) state.Record) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	view, err := f.board.CatchUp(ctx)
+	if err != nil {
+		return err
+	}
+	return f.board.Write(ctx, next(view))
+}
+
+func (f *Fleet) find(ctx context.Context, version string) (cluster.Stored, error) {
+	view, err := f.view(ctx)
+	if err != nil {
+		return cluster.Stored{}, err
+	}
+	return f.archive.Find(ctx, f.cfg.Name, view, version)
+}
+
+// ModelInfo describes a model.
+type ModelInfo struct {
+	Version   string    `json:"version"`
+	Published time.Time `json:"published,omitzero"`
+	Bytes     int       `json:"bytes"`
+	// Current marks the newest model that passed the gate. It is in service
+	// unless another is Pinned.
+	Current bool `json:"current"`
+	Pinned  bool `json:"pinned"`
+	// Features and Notes, which say what was chosen and why, are left out of a list.
+	Features []string          `json:"features,omitempty"`
+	Notes    map[string]string `json:"notes,omitempty"`
+}
+
+func (f *Fleet) describe(stored cluster.Stored) ModelInfo {
+	view := f.board.View()
+	return ModelInfo{
+		Version: stored.Version, Published: stored.Time, Bytes: len(stored.File),
+		Current: stored.Version == state.Get(view, state.CurrentKey).Body.Version,
+		Pinned:  stored.Version == state.Get(view, state.PinKey).Body.Version,
+	}
+}
+
+// Models lists the models that the fleet still keeps, oldest first.
+func (f *Fleet) Models(ctx context.Context) ([]ModelInfo, error) {
+	if _, err := f.view(ctx); err != nil {
+		return nil, err
+	}
+	byVersion := map[string]ModelInfo{}
+	for stored, err := range f.archive.From(ctx, kafkaio.Earliest) {
+		if err != nil {
+			return nil, err
+		}
+		if byVersion[stored.Version] = f.describe(stored); stored.File == nil {
+			delete(byVersion, stored.Version)
+		}
+	}
+	return slices.SortedFunc(maps.Values(byVersion), func(a, b ModelInfo) int { return a.Published.Compare(b.Published) }), nil
+}
+
+// Model describes one model. Here and in Save and Pin, a version may be given
+// by a unique start, and "current" is the model in service.
+func (f *Fleet) Model(ctx context.Context, version string) (ModelInfo, error) {
+	stored, err := f.find(ctx, version)
+	if err != nil {
+		return ModelInfo{}, err
+	}
+	file, err := models.Decode(stored.File)
+	if err != nil {
+		return ModelInfo{}, fmt.Errorf("model %s: %w", stored.Version, err)
+	}
+	info := f.describe(stored)
+	info.Features, info.Notes = file.Columns(), file.Model.Notes
+	return info, nil
+}
+
+// DescribeModel describes a model file.
+func DescribeModel(path string) (ModelInfo, error) {
+	file, err := models.Read(path)
+	if err != nil {
+		return ModelInfo{}, err
+	}
+	return describeFile(file), nil
+}
+
+func describeFile(file *models.File) ModelInfo {
+	return ModelInfo{Version: file.Version, Bytes: len(file.Data), Features: file.Columns(), Notes: file.Model.Notes}
+}
+
+// Save writes a model to a file, atomically, and returns its full version.
+func (f *Fleet) Save(ctx context.Context, version, path string) (string, error) {
+	stored, err := f.find(ctx, version)
+	if err != nil {
+		return "", err
+	}
+	return stored.Version, renameio.WriteFile(path, stored.File, 0o666)
+}
+
+// Pin holds every worker on a model, and returns its full version. The fleet
+// goes on learning, so that Unpin returns to a model that is up to date.
+func (f *Fleet) Pin(ctx context.Context, version string) (string, error) {
+	stored, err := f.find(ctx, version)
+	if err != nil {
+		return "", err
+	}
+	if _, err := models.Decode(stored.File); err != nil {
+		return "", fmt.Errorf("model %s: %w", stored.Version, err)
+	}
+	return stored.Version, f.change(ctx, pinTo(stored.Pointer))
+}
+
+// Unpin returns the fleet to its newest model.
+func (f *Fleet) Unpin(ctx context.Context) error { return f.change(ctx, pinTo(state.Pointer{})) }
+
+// mostReleased bounds the ended pins that are remembered.
+const mostReleased = 100
+
+func pinTo(to state.Pointer) func(*state.View) state.Record {
+	return func(view *state.View) state.Record {
+		old, released := state.Get(view, state.PinKey).Body, map[string]time.Time{}
+		newestFirst := slices.SortedFunc(maps.Keys(old.Released), func(a, b string) int { return old.Released[b].Compare(old.Released[a]) })
+		for _, version := range newestFirst[:min(len(newestFirst), mostReleased)] {
+			released[version] = old.Released[version]
+		}
+		if old.Version != "" {
+			released[old.Version] = time.Now()
+		}
+		return state.PinKey.Record(state.Pin{Pointer: to, Released: released}, nil)
+	}
+}
+
+// ResetSource forgets all that the fleet has learned of the source, and which
+// topic that is. The model in service stays until a new one is fitted.
+func (f *Fleet) ResetSource(ctx context.Context) error { return f.change(ctx, protocol.ResetSource) }
+
+// ResetTarget also forgets the reference and the features. The new reference is
+// the target rows that are published after the call.
+func (f *Fleet) ResetTarget(ctx context.Context) error {
+	target, err := f.client.Describe(ctx, f.cfg.Topics.Target)
+	if err != nil {
+		return err
+	}
+	ends, err := cluster.EndOffsets(ctx, f.client, target)
+	if err != nil {
+		return err
+	}
+	return f.change(ctx, func(view *state.View) state.Record { return protocol.ResetTarget(view, ends) })
+}

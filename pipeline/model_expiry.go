@@ -1,0 +1,84 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+)
+
+// A modelExpiry deletes models that left service longer ago than model_retention.
+// It walks the models topic once, staying that long behind its end.
+type modelExpiry struct {
+	board     *cluster.Board
+	archive   cluster.Archive
+	retention time.Duration
+	log       *zap.Logger
+
+	next int64
+	// last is the newest model walked past. It left service when the next came.
+	last string
+	// ended holds the models walked past and not yet deleted, each with the
+	// last time that it is known to have served.
+	ended map[string]time.Time
+}
+
+func newModelExpiry(board *cluster.Board, archive cluster.Archive, retention time.Duration, log *zap.Logger) *modelExpiry {
+	return &modelExpiry{board: board, archive: archive, retention: retention, log: log, next: kafkaio.Earliest, ended: map[string]time.Time{}}
+}
+
+func (j *modelExpiry) run(ctx context.Context) error {
+	for {
+		select {
+		case <-time.After(min(time.Minute, j.retention/4)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if err := j.sweep(ctx, time.Now()); err != nil {
+			return err
+		}
+	}
+}
+
+func (j *modelExpiry) sweep(ctx context.Context, now time.Time) error {
+	horizon := now.Add(-j.retention)
+	for stored, err := range j.archive.From(ctx, j.next) {
+		if err != nil {
+			return err
+		}
+		if stored.Time.After(horizon) {
+			break
+		}
+		j.next = stored.Offset + 1
+		if stored.File == nil {
+			continue
+		}
+		if j.last != "" && j.ended[j.last].Before(stored.Time) {
+			j.ended[j.last] = stored.Time
+		}
+		j.last = stored.Version
+	}
+
+	view, err := j.board.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	pin, current := state.Get(view, state.PinKey).Body, state.Get(view, state.CurrentKey).Body
+	var expired []string
+	for version, served := range j.ended {
+		if version == pin.Version || version == current.Version {
+			j.ended[version] = now
+		} else if !served.After(horizon) && !pin.Released[version].After(horizon) {
+			expired = append(expired, version)
+			delete(j.ended, version)
+		}
+	}
+	if len(expired) > 0 {
+		j.log.Debug("deleting old models", zap.Int("models", len(expired)))
+	}
+	return j.archive.Delete(ctx, expired)
+}
