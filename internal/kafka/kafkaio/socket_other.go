@@ -1,7 +1,0 @@
-//go:build !linux
-
-package kafkaio
-
-import "net"
-
-func newSocket(conn *net.TCPConn) (net.Conn, error) { return conn, nil }
