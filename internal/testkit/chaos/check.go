@@ -17,27 +17,36 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// check reads the topics of a fleet that has stopped, and judges them.
-func (t *trial) check(ctx context.Context, summaries func(end int64) ([]summary, error)) error {
-	l, models := newLedger(), map[string][]byte{}
+// checkDelivery reads the topics of a fleet that has stopped, and requires that
+// every row went where it belongs.
+func (t *trial) checkDelivery(ctx context.Context) (*ledger, error) {
+	l := newLedger()
 	for _, topic := range []struct {
 		role string
 		each func(*kgo.Record) error
-	}{
-		{"source", l.source}, {"mapped", l.mapped}, {"dead", l.dead},
-		{"models", func(r *kgo.Record) error {
-			models[strings.TrimPrefix(string(r.Key), "all/model/")] = r.Value
-			return nil
-		}},
-	} {
+	}{{"source", l.source}, {"mapped", l.mapped}, {"dead", l.dead}} {
 		if err := t.cluster.read(ctx, t.topic(topic.role), topic.each); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if l.rows != t.stream.sent {
-		return fmt.Errorf("the source topic holds %d rows, but %d were sent", l.rows, t.stream.sent)
+		return nil, fmt.Errorf("the source topic holds %d rows, but %d were sent", l.rows, t.stream.sent)
 	}
-	if err := l.complete(); err != nil {
+	return l, l.complete()
+}
+
+// check judges a stopped fleet's delivery, its summaries and its models.
+func (t *trial) check(ctx context.Context, summaries func(end int64) ([]summary, error)) error {
+	l, err := t.checkDelivery(ctx)
+	if err != nil {
+		return err
+	}
+	models := map[string][]byte{}
+	err = t.cluster.read(ctx, t.topic("models"), func(r *kgo.Record) error {
+		models[strings.TrimPrefix(string(r.Key), "all/model/")] = r.Value
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	ends, err := t.cluster.ends(ctx, t.topic("state"))

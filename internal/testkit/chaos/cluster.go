@@ -21,12 +21,14 @@ const (
 )
 
 // A cluster is an Apache Kafka of our own, run by scripts/kafka.sh. A soak
-// breaks no broker, so it makes do with kfake, at a fraction of the CPU.
+// breaks no broker, so it makes do with kfake, at a fraction of the CPU. A
+// crash loop connects one to an embedded broker, and neither starts nor closes it.
 type cluster struct {
-	dir   string
-	port  int
-	fake  *kfake.Cluster // nil for Apache Kafka
-	admin *kadm.Client
+	dir     string
+	port    int
+	brokers []string
+	fake    *kfake.Cluster // nil for Apache Kafka
+	admin   *kadm.Client
 }
 
 func (c *cluster) script(ctx context.Context, args ...string) error {
@@ -44,6 +46,13 @@ func (c *cluster) start(ctx context.Context, fake bool) (err error) {
 	if err != nil {
 		return err
 	}
+	for node := range nodes {
+		c.brokers = append(c.brokers, fmt.Sprintf("127.0.0.1:%d", c.port+node))
+	}
+	return c.connect()
+}
+
+func (c *cluster) connect() error {
 	client, err := c.client()
 	if err == nil {
 		c.admin = kadm.NewClient(client)
@@ -62,16 +71,9 @@ func (c *cluster) close() error {
 	return c.script(context.Background(), "kill")
 }
 
-func (c *cluster) brokers() (addresses []string) {
-	for node := range nodes {
-		addresses = append(addresses, fmt.Sprintf("127.0.0.1:%d", c.port+node))
-	}
-	return addresses
-}
-
 func (c *cluster) client(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append(options,
-		kgo.SeedBrokers(c.brokers()...), kgo.MetadataMinAge(250*time.Millisecond), kgo.UnknownTopicRetries(-1),
+		kgo.SeedBrokers(c.brokers...), kgo.MetadataMinAge(250*time.Millisecond), kgo.UnknownTopicRetries(-1),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.FetchIsolationLevel(kgo.ReadCommitted()))...)
 }
 

@@ -2,7 +2,8 @@
 
 // Chaos runs a fleet of otstream workers on a three-node Apache Kafka, breaks
 // things, and checks that no row was lost. With -soak it watches their memory
-// instead. See docs/reliability.md.
+// instead, and with -crash-loop it times their recovery on the embedded broker.
+// See docs/reliability.md.
 //
 // It treats the product as a black box: it imports none of its packages, and
 // reaches Kafka through another client library. Run it from the module's root.
@@ -27,13 +28,16 @@ type options struct {
 	rate, staleness int
 	soak            time.Duration
 	boundMiB        int
-	port            int
+	crashLoops      int
+	binary          string
+	session         time.Duration // the workers' session_timeout
+	port            int           // 0 lets each process pick its own
 	dir             string
 	keep            bool
 }
 
 func main() {
-	var o options
+	o := options{session: sessionTimeout}
 	flag.Uint64Var(&o.seed, "seed", 1, "fixes the rows, and the order and victims of the faults")
 	flag.IntVar(&o.rows, "rows", 1_000_000, "the least number of source rows")
 	flag.IntVar(&o.faults, "faults", 50, "the number of faults")
@@ -42,12 +46,18 @@ func main() {
 	short := flag.Bool("short", false, "one fault of each kind, on at least 50,000 rows")
 	flag.DurationVar(&o.soak, "soak", 0, "in place of faults, watch memory and goroutines for this long")
 	flag.IntVar(&o.boundMiB, "bound", 324, "the most resident MiB that a worker may use in a soak; the default is what docs/operations.md allows for three partitions")
+	flag.IntVar(&o.crashLoops, "crash-loop", 0, "in place of faults, kill workers in quick succession in this many fleets at once, each on an embedded broker")
+	flag.StringVar(&o.binary, "binary", "", "the otstream to test (default: one built from this source)")
 	flag.IntVar(&o.port, "port", 29200, "the first of the 40 loopback ports to use")
 	flag.StringVar(&o.dir, "dir", "", "where to make the run's folder (default: the temporary folder)")
 	flag.BoolVar(&o.keep, "keep", false, "keep the folder, with its logs, even if the run passes")
 	flag.Parse()
 	if flag.NArg() > 0 || o.rows < 1 || o.faults < 1 || o.rate < 1 || o.staleness < 1 || o.soak != 0 && o.soak < time.Minute {
 		log.Print("rows, faults, rate and staleness must be positive, a soak lasts at least a minute, and there are no arguments")
+		os.Exit(2)
+	}
+	if o.crashLoops < 0 || o.crashLoops > 0 && o.soak > 0 {
+		log.Print("crash-loop takes a positive number of fleets, and does not go with soak")
 		os.Exit(2)
 	}
 	if *short {
@@ -74,10 +84,16 @@ func run(ctx context.Context, o options) (err error) {
 			err = os.RemoveAll(o.dir)
 		}
 	}()
-	sound, broken := filepath.Join(o.dir, "otstream"), filepath.Join(o.dir, "otstream-broken")
-	if err := build(ctx, sound); err != nil {
-		return err
+	if o.binary == "" {
+		o.binary = filepath.Join(o.dir, "otstream")
+		if err := build(ctx, o.binary); err != nil {
+			return err
+		}
 	}
+	if o.crashLoops > 0 {
+		return runCrashLoops(ctx, o)
+	}
+	broken := filepath.Join(o.dir, "otstream-broken")
 	if o.soak == 0 {
 		if err := buildBroken(ctx, broken); err != nil {
 			return err
@@ -89,14 +105,15 @@ func run(ctx context.Context, o options) (err error) {
 		return err
 	}
 	if o.soak > 0 {
-		return runTrial(ctx, o, c, "soak", sound, soak)
+		return runTrial(ctx, o, c, "soak", soak)
 	}
-	if err := runTrial(ctx, o, c, "chaos", sound, injectFaults); err != nil {
+	if err := runTrial(ctx, o, c, "chaos", injectFaults); err != nil {
 		return err
 	}
 
 	log.Print("control: the same checker, on a build that commits before it publishes")
-	switch err := runTrial(ctx, o, c, "control", broken, killWhileStalled); {
+	o.binary = broken
+	switch err := runTrial(ctx, o, c, "control", killWhileStalled); {
 	case errors.Is(err, errLost):
 		fmt.Println("control: caught, as it should be:", err)
 		return nil

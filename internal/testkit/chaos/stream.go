@@ -87,12 +87,26 @@ func (s *stream) send(ctx context.Context, n int, note string) {
 			r.Value = encodeRows(s.draw(s.sent, size), note)
 			s.sent, n = s.sent+int64(size), n-size
 		}
-		s.client.Produce(ctx, r, func(_ *kgo.Record, err error) {
-			if err != nil {
-				s.failed.Store(&err)
-			}
-		})
+		s.produce(ctx, r)
 	}
+}
+
+// sendToEach queues one row on every partition.
+func (s *stream) sendToEach(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for p := range int32(partitions) {
+		s.produce(ctx, &kgo.Record{Topic: s.topic, Partition: p, Value: encodeRows(s.draw(s.sent, 1), "")})
+		s.sent++
+	}
+}
+
+func (s *stream) produce(ctx context.Context, r *kgo.Record) {
+	s.client.Produce(ctx, r, func(_ *kgo.Record, err error) {
+		if err != nil {
+			s.failed.Store(&err)
+		}
+	})
 }
 
 // trickle sends rate rows a second until stop is called.

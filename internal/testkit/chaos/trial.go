@@ -18,23 +18,24 @@ import (
 // A trial is one fleet's life: a start, a scenario, a drain and the check.
 type trial struct {
 	options
-	cluster      *cluster
-	name, binary string
-	stream       *stream
-	rng          *rand.Rand // the scenario's choices
-	workers      []*worker
-	started      int
-	abort        context.CancelCauseFunc
+	cluster *cluster
+	name    string
+	stream  *stream
+	rng     *rand.Rand // the scenario's choices
+	workers []*worker
+	started int
+	abort   context.CancelCauseFunc
 }
 
 type scenario func(context.Context, *trial) error
 
 func (t *trial) topic(role string) string { return t.name + "." + role }
 
-func runTrial(ctx context.Context, o options, c *cluster, name, binary string, play scenario) error {
+// withTrial calls play on a trial that has not begun, and then kills its workers.
+func withTrial(ctx context.Context, o options, c *cluster, name string, play scenario) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	t := &trial{options: o, cluster: c, name: name, binary: binary, rng: rand.New(rand.NewPCG(o.seed, 1)), abort: abort}
+	t := &trial{options: o, cluster: c, name: name, rng: rand.New(rand.NewPCG(o.seed, 1)), abort: abort}
 	defer t.killWorkers()
 	producer, err := c.client(kgo.MaxBufferedBytes(32 << 20))
 	if err != nil {
@@ -42,19 +43,27 @@ func runTrial(ctx context.Context, o options, c *cluster, name, binary string, p
 	}
 	defer producer.Close()
 	t.stream = &stream{client: producer, topic: t.topic("source"), rng: rand.New(rand.NewPCG(o.seed, 2))}
+	return play(ctx, t)
+}
+
+func runTrial(ctx context.Context, o options, c *cluster, name string, play scenario) error {
+	return withTrial(ctx, o, c, name, func(ctx context.Context, t *trial) error { return t.run(ctx, play) })
+}
+
+func (t *trial) run(ctx context.Context, play scenario) error {
 	// Compaction removes most summaries, so they are collected as they appear.
-	watcher, err := c.client(kgo.ConsumeTopics(t.topic("state")))
+	watcher, err := t.cluster.client(kgo.ConsumeTopics(t.topic("state")))
 	if err != nil {
 		return err
 	}
 	defer watcher.Close()
 	summaries := collectSummaries(ctx, watcher)
 
-	if err := t.begin(ctx); err != nil {
+	if err := t.begin(ctx, workers); err != nil {
 		return err
 	}
 	began := time.Now()
-	stopTrickle := t.stream.trickle(ctx, o.rate)
+	stopTrickle := t.stream.trickle(ctx, t.rate)
 	err = play(ctx, t)
 	stopTrickle()
 	if err == nil {
@@ -66,21 +75,21 @@ func runTrial(ctx context.Context, o options, c *cluster, name, binary string, p
 	if err != nil {
 		return err
 	}
-	log.Printf("%s: ran for %s with %d worker processes; checking", name, time.Since(began).Round(time.Second), t.started)
+	log.Printf("%s: ran for %s with %d worker processes; checking", t.name, time.Since(began).Round(time.Second), t.started)
 	return t.check(ctx, summaries)
 }
 
-// begin returns once the fleet has mapped its first rows.
-func (t *trial) begin(ctx context.Context) error {
+// begin returns once a fleet of the given size has mapped its first rows.
+func (t *trial) begin(ctx context.Context, size int) error {
 	for _, role := range []string{"source", "target", "mapped", "dead"} {
-		if _, err := t.cluster.admin.CreateTopic(ctx, partitions, nodes, nil, t.topic(role)); err != nil {
+		if _, err := t.cluster.admin.CreateTopic(ctx, partitions, int16(len(t.cluster.brokers)), nil, t.topic(role)); err != nil {
 			return fmt.Errorf("create %s: %w", t.topic(role), err)
 		}
 	}
 	if err := t.stream.prepare(ctx, t.cluster, t.topic("target")); err != nil {
 		return err
 	}
-	for range workers {
+	for range size {
 		if err := t.startWorker(); err != nil {
 			return err
 		}

@@ -37,14 +37,10 @@ func (t *trial) startWorker() error {
 		return err
 	}
 	defer logFile.Close()
-	w := &worker{ended: make(chan struct{})}
-	// The cluster has the first 30 ports, and no two live workers share one.
-	for port := t.port + 30; w.http == "" || slices.ContainsFunc(t.workers, func(o *worker) bool { return o.http == w.http }); port++ {
-		w.http = "127.0.0.1:" + strconv.Itoa(port)
-	}
-	w.cmd = exec.Command(t.binary, "run", "--brokers", strings.Join(t.cluster.brokers(), ","), "--name", t.name,
+	w := &worker{http: t.freeAddress(), ended: make(chan struct{})}
+	w.cmd = exec.Command(t.binary, "run", "--brokers", strings.Join(t.cluster.brokers, ","), "--name", t.name,
 		"--features", "x*", "--http", w.http)
-	w.cmd.Env = append(os.Environ(), "OTSTREAM_SESSION_TIMEOUT="+sessionTimeout.String(), "OTSTREAM_MAX_STALENESS="+strconv.Itoa(t.staleness))
+	w.cmd.Env = append(os.Environ(), "OTSTREAM_SESSION_TIMEOUT="+t.session.String(), "OTSTREAM_MAX_STALENESS="+strconv.Itoa(t.staleness))
 	w.cmd.Stdout, w.cmd.Stderr = logFile, logFile
 	if err := w.cmd.Start(); err != nil {
 		return err
@@ -57,6 +53,19 @@ func (t *trial) startWorker() error {
 	}()
 	t.workers = append(t.workers, w)
 	return nil
+}
+
+// freeAddress returns an HTTP address that no live worker has.
+func (t *trial) freeAddress() string {
+	if t.port == 0 {
+		return "127.0.0.1:0"
+	}
+	for port := t.port + 30; ; port++ { // the cluster has the first 30
+		address := "127.0.0.1:" + strconv.Itoa(port)
+		if !slices.ContainsFunc(t.workers, func(w *worker) bool { return w.http == address }) {
+			return address
+		}
+	}
 }
 
 // endWorker signals the i-th worker and waits for it. SIGTERM must end it cleanly.
