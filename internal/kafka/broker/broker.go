@@ -33,6 +33,8 @@ type Broker struct {
 	cluster *kfake.Cluster
 	dir     string
 	lock    *flock.Flock // nil without a folder
+
+	stopSupervisor func()
 }
 
 // Start starts a broker, which accepts connections once Start returns.
@@ -43,11 +45,12 @@ func start(o Options, compactEvery time.Duration) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("embedded broker: %q is not of the form host:port", o.Listen)
 	}
-	address := net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
+	host = cmp.Or(host, "127.0.0.1")
+	address := net.JoinHostPort(host, port)
 	options := []kfake.Opt{
 		kfake.NumBrokers(1),
 		kfake.DefaultNumPartitions(1),
-		kfake.GroupMinSessionTimeout(time.Second),
+		kfake.GroupMinSessionTimeout(minSessionTimeout),
 		kfake.ListenFn(func(string, string) (net.Listener, error) { return listen(address) }),
 		kfake.BrokerConfigs(map[string]string{
 			"log.cleaner.backoff.ms": "3153600000000", // a century: see scheduleCompaction
@@ -72,6 +75,12 @@ func start(o Options, compactEvery time.Duration) (*Broker, error) {
 		b.unlock()
 		return nil, fmt.Errorf("embedded broker: %w", err)
 	}
+	_, port, _ = net.SplitHostPort(b.Addr())
+	if b.stopSupervisor, err = supervise(b.cluster, net.JoinHostPort(host, port)); err != nil {
+		b.cluster.Close()
+		b.unlock()
+		return nil, fmt.Errorf("embedded broker: %w", err)
+	}
 	b.scheduleCompaction(compactEvery)
 	return b, nil
 }
@@ -79,11 +88,12 @@ func start(o Options, compactEvery time.Duration) (*Broker, error) {
 // Addr returns the host:port that clients connect to.
 func (b *Broker) Addr() string { return b.cluster.ListenAddrs()[0] }
 
-// Cluster returns the broker's controls, for tests.
+// Cluster returns the broker's controls, for tests. Only Close may close it.
 func (b *Broker) Cluster() *kfake.Cluster { return b.cluster }
 
 // Close saves the broker's state, stops it and unlocks its folder.
 func (b *Broker) Close() {
+	b.stopSupervisor()
 	b.cluster.Close()
 	b.unlock()
 }
