@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"sync"
 	"time"
@@ -148,7 +147,7 @@ func (w *worker) participate(ctx context.Context) error {
 		w.health.setPhase("joining the consumer group")
 		generation, err := group.Next(ctx)
 		if err != nil {
-			return fmt.Errorf("join group %s: %w", w.cfg.Group, err)
+			return err
 		}
 		w.health.setPhase("")
 		w.metrics.rebalances.Inc()

@@ -4,10 +4,12 @@
 // topic too new to be known) until its context ends, so an error is either the
 // context's or permanent.
 //
-// It uses kafka-go's Transport and ConsumerGroup but neither its Reader nor
-// its Writer. The Reader returns aborted records, stalls or panics on batches
-// that compaction has emptied, skips lost offsets in silence and decompresses
-// without limit; the Writer lingers, and carries on after a batch has failed.
+// It uses kafka-go's Transport but not its Reader, Writer or ConsumerGroup. The
+// Reader returns aborted records, stalls or panics on batches that compaction
+// has emptied, skips lost offsets in silence and decompresses without limit.
+// The Writer lingers, and carries on after a batch has failed. The ConsumerGroup
+// abandons its member when a join fails, and takes an offset that it could not
+// read for none.
 package kafkaio
 
 import (

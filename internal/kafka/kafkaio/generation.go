@@ -3,10 +3,12 @@ package kafkaio
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/offsetcommit"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // ErrFenced reports a commit refused because its generation is over.
@@ -22,50 +24,57 @@ type Generation struct {
 	// negative if there is none.
 	Offsets map[int]int64
 
-	group   *Group
-	member  string
-	live    context.Context // ends at a rebalance
-	held    context.Context // ends at Next or Close
-	release context.CancelFunc
+	group       *Group
+	member      string
+	coordinator int32
+	leads       bool
+	shared      int             // how many partitions this member, if it leads, shared out
+	live        context.Context // ends at a rebalance
+	held        context.Context // ends at Next or Close
+	release     context.CancelFunc
 }
 
-func (g *Group) begin(inner *kafka.Generation) *Generation {
-	gen := &Generation{ID: int(inner.ID), Offsets: map[int]int64{}, group: g, member: inner.MemberID}
-	for _, a := range inner.Assignments[g.options.Topic] {
-		gen.Offsets[a.ID] = a.Offset
+// begin starts the generation's goroutines, the last of which ends with held.
+func (g *Generation) begin(holding *sync.WaitGroup) {
+	g.held, g.release = context.WithCancel(g.group.open)
+	live, end := context.WithCancel(g.held)
+	g.live = live
+	endUnless := func(every time.Duration, holds func() bool) {
+		holding.Go(func() {
+			for lasts(live, every) && holds() { //nolint:revive // the condition is the work
+			}
+			end()
+			<-g.held.Done()
+		})
 	}
-	gen.held, gen.release = context.WithCancel(g.open)
-	live, end := context.WithCancel(gen.held)
-	gen.live = live
-	// kafka-go ends a generation when any function started here returns, and
-	// rejoins when all have.
-	inner.Start(func(ctx context.Context) {
-		select {
-		case <-ctx.Done():
-		case <-live.Done():
-		}
-		end()
-		<-gen.held.Done()
-	})
-	if shared := g.balancer.shared.Swap(nil); shared != nil {
-		inner.Start(func(context.Context) { g.watch(live, *shared) })
+	endUnless(heartbeatEvery, g.heartbeat)
+	if g.leads {
+		// When the leader rejoins, the whole group rebalances.
+		endUnless(watchEvery, g.coversTopic)
 	}
-	return gen
 }
 
-// watch returns when ctx ends or the topic has another number of partitions.
-// The leader then rejoins, which makes the whole group rebalance.
-func (g *Group) watch(ctx context.Context, partitions int) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(watchEvery):
-		}
-		if leaders, err := g.client.lookUp(ctx, g.options.Topic); err == nil && len(leaders) != partitions {
-			return
-		}
+// lasts waits for d, and reports whether ctx lasted that long.
+func lasts(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
+}
+
+// heartbeat reports whether the coordinator confirms the generation.
+func (g *Generation) heartbeat() bool {
+	r, err := askCoordinator[*kmsg.HeartbeatResponse](g.live, g.group.client, g.coordinator, coordinatorTimeout,
+		&kmsg.HeartbeatRequest{Group: g.group.options.Group, Generation: int32(g.ID), MemberID: g.member})
+	return err == nil && r.ErrorCode == 0
+}
+
+// coversTopic is false once the topic is known to have another number of partitions.
+func (g *Generation) coversTopic() bool {
+	leaders, err := g.group.client.lookUp(g.live, g.group.options.Topic)
+	return err != nil || len(leaders) == g.shared
 }
 
 // Run calls f with a context that ends at a rebalance or at Close, and returns
@@ -79,8 +88,6 @@ func (g *Generation) Commit(ctx context.Context, partition int, next int64) erro
 		if g.held.Err() != nil {
 			return permanent{ErrFenced}
 		}
-		// Not kafka-go's CommitOffsets: it cannot be cancelled, and it queues
-		// with the heartbeats on one connection.
 		r, err := ask[*offsetcommit.Response](ctx, g.group.client, coordinator, &offsetcommit.Request{
 			GroupID: g.group.options.Group, GenerationID: int32(g.ID), MemberID: g.member, RetentionTimeMs: -1,
 			Topics: []offsetcommit.RequestTopic{{Name: g.group.options.Topic, Partitions: []offsetcommit.RequestPartition{

@@ -3,9 +3,11 @@ package kafkaio
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/otstream/otstream/internal/testkit/kafkatest"
@@ -106,5 +108,109 @@ func TestARefusedSessionTimeoutNamesTheSetting(t *testing.T) {
 	defer g.Close()
 	if _, err := g.Next(f.ctx); !says(err, "group.max.session.timeout.ms") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestCloseLeavesAGroupThatItWasStillJoining(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, kafkatest.Brokers(t), TopicSpec{Partitions: 2})
+	stays := f.join()
+	slow := f.next(stays)
+	leaves := f.join()
+	f.awaitRebalance(slow)
+	leaves.Close()
+	if got := f.next(stays).Offsets; len(got) != 2 {
+		t.Errorf("the only member has offsets %v", got)
+	}
+}
+
+func TestACutRequestLeavesNoSecondMember(t *testing.T) {
+	t.Parallel()
+	for _, request := range []kmsg.Key{kmsg.JoinGroup, kmsg.SyncGroup, kmsg.OffsetFetch} {
+		for _, applied := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s applied=%t", request.Name(), applied), func(t *testing.T) {
+				t.Parallel()
+				b := kafkatest.Embedded(t)
+				f := setUp(t, b.Brokers(), TopicSpec{})
+				g := f.join()
+				before := f.next(g)
+				cut := b.Fail(kafkatest.Fault{Request: request, N: 1, Applied: applied})
+				after := f.next(g)
+				<-cut
+				if members := b.GroupInfo(f.topic).Members; len(members) != 1 || after.member != before.member {
+					t.Errorf("member %s became %s, in a group of %d", before.member, after.member, len(members))
+				}
+			})
+		}
+	}
+}
+
+func TestARemovedMemberJoinsAgain(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, kafkatest.Brokers(t), TopicSpec{})
+	g := f.join()
+	gen := f.next(g)
+	_, err := (&kmsg.LeaveGroupRequest{Group: f.topic, Members: []kmsg.LeaveGroupRequestMember{{MemberID: gen.member}}}).RequestWith(f.ctx, f.peer())
+	must(t, err)
+	f.awaitRebalance(gen)
+	if got := f.next(g).Offsets; len(got) != 1 {
+		t.Errorf("the only member has offsets %v", got)
+	}
+}
+
+func TestOffsetsThatCannotBeReadAreNotTakenForNone(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.Embedded(t)
+	f := setUp(t, b.Brokers(), TopicSpec{})
+	g := f.join()
+	must(t, f.next(g).Commit(f.ctx, 0, 5))
+	b.ControlKey(int16(kmsg.OffsetFetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		return &kmsg.OffsetFetchResponse{Version: request.GetVersion(), Topics: []kmsg.OffsetFetchResponseTopic{{
+			Topic: f.topic, Partitions: []kmsg.OffsetFetchResponseTopicPartition{{Offset: -1, ErrorCode: int16(kafka.GroupLoadInProgress)}},
+		}}}, nil, true
+	})
+	if got := f.next(g).Offsets[0]; got != 5 {
+		t.Errorf("the offset is %d, want 5", got)
+	}
+}
+
+// Earlier releases join through kafka-go's ConsumerGroup, and a rolling upgrade
+// puts both kinds in one group. The first to join is the leader.
+func TestAGroupIsSharedWithEarlierReleases(t *testing.T) {
+	t.Parallel()
+	for _, leads := range []bool{false, true} {
+		t.Run(fmt.Sprint("leads=", leads), func(t *testing.T) {
+			t.Parallel()
+			f := setUp(t, kafkatest.Brokers(t), TopicSpec{Partitions: 2})
+			var g *Group
+			var alone *Generation
+			if leads {
+				g = f.join()
+				alone = f.next(g)
+			}
+			earlier, err := kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
+				ID: f.topic, Topics: []string{f.topic}, Brokers: f.brokers, HeartbeatInterval: heartbeatEvery,
+				GroupBalancers: []kafka.GroupBalancer{kafka.RangeGroupBalancer{}},
+			})
+			must(t, err)
+			defer earlier.Close()
+			var next *kafka.Generation
+			joined := func() bool { // a new cluster has no coordinator at first
+				next, err = earlier.Next(f.ctx)
+				return err == nil
+			}
+			if leads {
+				f.awaitRebalance(alone)
+			} else {
+				f.await("the first member", joined)
+				g = f.join()
+			}
+			ours := f.next(g).Offsets
+			f.await("the second generation", joined)
+			theirs := next.Assignments[f.topic]
+			if len(ours) != 1 || len(theirs) != 1 || ours[1-theirs[0].ID] != Earliest {
+				t.Errorf("the members have %v and %v", ours, theirs)
+			}
+		})
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/listoffsets"
-	"github.com/segmentio/kafka-go/protocol/offsetfetch"
 )
 
 // An Edge is an offset that every partition has.
@@ -61,24 +60,13 @@ func (c *Client) Offsets(ctx context.Context, topic string, partitions []int, ed
 // Committed returns the group's offsets in some partitions, whichever member has
 // them. One is negative if there is none.
 func (g *Group) Committed(ctx context.Context, partitions []int) (offsets map[int]int64, err error) {
-	asked := offsetfetch.RequestTopic{Name: g.options.Topic}
-	for _, p := range partitions {
-		asked.PartitionIndexes = append(asked.PartitionIndexes, int32(p))
+	asked := make([]int32, len(partitions))
+	for i, p := range partitions {
+		asked[i] = int32(p)
 	}
-	err = g.atCoordinator(ctx, "read the offsets of group", func(coordinator int32) error {
-		r, err := ask[*offsetfetch.Response](ctx, g.client, coordinator, &offsetfetch.Request{GroupID: g.options.Group, Topics: []offsetfetch.RequestTopic{asked}})
-		if err != nil {
-			return err
-		}
-		offsets = map[int]int64{}
-		for _, topic := range r.Topics {
-			for _, p := range topic.Partitions {
-				if p.ErrorCode == 0 {
-					offsets[int(p.PartitionIndex)] = p.CommittedOffset
-				}
-			}
-		}
-		return check(r.ErrorCode, "", groupACL)
+	err = g.atCoordinator(ctx, "read the offsets of group", func(coordinator int32) (err error) {
+		offsets, err = g.committed(ctx, coordinator, asked)
+		return err
 	})
 	return offsets, err
 }
