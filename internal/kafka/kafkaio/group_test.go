@@ -158,6 +158,22 @@ func TestARemovedMemberJoinsAgain(t *testing.T) {
 	}
 }
 
+func TestASilentCoordinatorEndsTheGenerationWithinASession(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.Embedded(t)
+	f := setUp(t, b.Brokers(), TopicSpec{})
+	b.ControlKey(int16(kmsg.Heartbeat), func(kmsg.Request) (kmsg.Response, error, bool) {
+		b.KeepControl()
+		return nil, nil, true
+	})
+	gen := f.next(f.join())
+	start := time.Now()
+	f.awaitRebalance(gen)
+	if waited := time.Since(start); waited < time.Second || waited > defaultSessionTimeout {
+		t.Errorf("it ended after %s", waited)
+	}
+}
+
 func TestOffsetsThatCannotBeReadAreNotTakenForNone(t *testing.T) {
 	t.Parallel()
 	b := kafkatest.Embedded(t)
