@@ -116,7 +116,7 @@ func (g *Group) Next(ctx context.Context) (*Generation, error) {
 func (g *Group) Close() {
 	g.closing.Do(func() {
 		g.cut()
-		for range g.joins { //nolint:revive // until run has returned
+		for range g.joins { // until run has returned
 		}
 		if g.member == "" {
 			return
