@@ -94,9 +94,7 @@ func TestDeadChannelsAreNamedAndNotAmplified(t *testing.T) {
 		rows.X.Set(i, 5, 1e-3*w.rng.NormFloat64())
 		rows.X.Set(i, 9, 1e-3*rows.X.At(i, 9)) // a new unit, which is no fault
 	}
-	s := minibatch.Defaults()
-	s.Prior, s.Pull = "feature", math.Inf(1)
-	model, report := fit(t, s, bare(rows), w.target)
+	model, report := fit(t, zScoreSettings(), bare(rows), w.target)
 	l := model.Map().(*ot.LinearMap).Matrix()
 	if !slices.Equal(report.Stuck, []int{3, 5}) || l.At(3, 3) > 2 || l.At(5, 5) > 2 || l.At(9, 9) < 800 {
 		t.Errorf("stuck %v; gains %g, %g and %g", report.Stuck, l.At(3, 3), l.At(5, 5), l.At(9, 9))

@@ -28,6 +28,8 @@ func TestTheGateRefusesABadRefitButNotForEver(t *testing.T) {
 		"no finite solution":  func(xb *mat.Dense) { xb.Set(0, 0, math.NaN()) },
 		"amplifies feature 0": func(xb *mat.Dense) { xb.Scale(1e6, xb) },
 		"neighbour agreement": func(xb *mat.Dense) { xb.SetCol(0, []float64{0, 0}) },
+		// Half a turn puts each corner on another, which only labels can tell.
+		"labelled rows": func(xb *mat.Dense) { xb.Scale(-3, xb) },
 	} {
 		s := Defaults()
 		s.Prior, s.Pull, s.SplitRows, s.HalfLife = priorShared, 0.01, 32, 64
@@ -35,7 +37,11 @@ func TestTheGateRefusesABadRefitButNotForEver(t *testing.T) {
 		ref.Add(corners(200, 0, 1))
 		var guide *Guide
 		for round := range 2 + maxRefusals {
-			learner.Admit(Rows{X: corners(128, 0.5, uint64(round)).X})
+			rows := corners(128, 0.5, uint64(round))
+			if want != "labelled rows" {
+				rows.Labels = nil
+			}
+			learner.Admit(rows)
 			for solved := true; solved; {
 				solved, _ = learner.Learn(t.Context(), ref, guide, true)
 			}

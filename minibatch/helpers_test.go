@@ -1,8 +1,10 @@
 package minibatch_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -12,7 +14,7 @@ import (
 	"github.com/otstream/otstream/minibatch"
 )
 
-// world is six classes in 16 features, a target drawn from them and a classifier frozen on it.
+// world is some Gaussian classes, a target drawn from them and a classifier frozen on it.
 type world struct {
 	rng    *rand.Rand
 	blobs  rehearsal.Blobs
@@ -22,15 +24,24 @@ type world struct {
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
-func newWorld(seed uint64) *world {
+// newWorld has six classes in 16 features, which overlap a little.
+func newWorld(seed uint64) *world { return newWorldOf(seed, 6, 16, 1.5) }
+
+func newWorldOf(seed uint64, classes, features int, apart float64) *world {
 	w := &world{rng: seeded(seed)}
-	w.blobs = rehearsal.NewBlobs(6, 16, 1.5, w.rng)
+	w.blobs = rehearsal.NewBlobs(classes, features, apart, w.rng)
 	w.target = w.draw(1000)
 	w.frozen = baseline.NewClassifier(w.target.X, w.target.Labels)
 	return w
 }
 
 func (w *world) draw(n int) minibatch.Rows { return w.blobs.Draw(n, w.rng) }
+
+func (w *world) drawClass(class, n int) minibatch.Rows {
+	centre := w.blobs.Centres.RawRowView(class)
+	rows := rehearsal.Blobs{Centres: mat.NewDense(1, len(centre), centre)}.Draw(n, w.rng)
+	return minibatch.Rows{X: rows.X, Labels: slices.Repeat([]string{strconv.Itoa(class)}, n)}
+}
 
 func (w *world) accuracy(rows minibatch.Rows) float64 {
 	correct, scored := w.frozen.Score(rows.X, rows.Labels)
@@ -43,6 +54,12 @@ func (w *world) accuracyUnder(m *minibatch.Model, rows minibatch.Rows) float64 {
 
 func (w *world) fleet(partitions int) *rehearsal.Fleet {
 	return &rehearsal.Fleet{Settings: minibatch.Defaults(), Target: w.target, Partitions: partitions}
+}
+
+func zScoreSettings() minibatch.Settings {
+	s := minibatch.Defaults()
+	s.Prior, s.Pull = "feature", math.Inf(1)
+	return s
 }
 
 func bare(rows minibatch.Rows) minibatch.Rows { return minibatch.Rows{X: rows.X} }

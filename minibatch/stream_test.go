@@ -124,7 +124,7 @@ func TestAbruptChangesAreNoticedAndMended(t *testing.T) {
 	}
 }
 
-func TestRunsOfOneClassAreNoAbruptChange(t *testing.T) {
+func TestRowsSortedByClassStayPut(t *testing.T) {
 	heavy(t)
 	w := newWorld(6)
 	rows := w.draw(9000)
@@ -139,6 +139,26 @@ func TestRunsOfOneClassAreNoAbruptChange(t *testing.T) {
 	f := w.fleet(2)
 	if moved := rehearsal.Distance(feed(t, f, bare(rows)), rows.X); moved != 0 || noticedAbrupt(f.Reports) {
 		t.Errorf("rows moved by %g: %v", moved, f.Model().Notes())
+	}
+}
+
+func TestRunsOfOneClassAreNoAbruptChange(t *testing.T) {
+	heavy(t)
+	w := newWorld(7)
+	f := w.fleet(2)
+	feed(t, f, bare(w.draw(1024)))
+	// Like a recording session, each run has small offsets of its own. A model
+	// that started again from one run would spread its class over all the others.
+	for run := range 12 {
+		rows := rehearsal.Mapped(rehearsal.Fault{Offset: 0.7}.Draw(16, w.rng), w.drawClass(run%6, 400))
+		rows.X = feed(t, f, bare(rows))
+		if got := w.accuracy(rows); got < 85 || noticedAbrupt(f.Reports) {
+			t.Fatalf("run %d: accuracy is %.1f; reports %+v", run, got, f.Reports)
+		}
+	}
+	feed(t, f, bare(rehearsal.Mapped(rehearsal.Fault{Offset: 10}.Draw(16, w.rng), w.drawClass(0, 1024))))
+	if !noticedAbrupt(f.Reports) {
+		t.Error("a gross step within a run went unnoticed")
 	}
 }
 
@@ -186,7 +206,7 @@ func TestKernelMapsFollowABendAsTheSourceMoves(t *testing.T) {
 		s.Map = kind
 		target, _ := rehearsal.Bent(8000, 2, 0, rng)
 		f := &rehearsal.Fleet{Settings: s, Target: target, Partitions: 2, Stored: true}
-		// The source stands, creeps off its first landmarks, and then jumps.
+		// The source stands, creeps, and then jumps.
 		for round := range 72 {
 			shift := 0.005 * float64(min(max(0, round-11), 48))
 			if round >= 60 {
@@ -198,7 +218,7 @@ func TestKernelMapsFollowABendAsTheSourceMoves(t *testing.T) {
 			}
 		}
 		if m, ok := f.Model().Map().(*ot.KernelMap); kind == "kernel" && (!ok || mat.Min(m.Kernel().Landmarks()) < 2) {
-			t.Errorf("the landmarks were not renewed: %v", f.Model().Notes())
+			t.Errorf("the jump brought no new landmarks: %v", f.Model().Notes())
 		}
 	}
 	t.Logf("held-out errors: linear %.3f, kernel %.3f", errs["linear"], errs["kernel"])
@@ -206,5 +226,27 @@ func TestKernelMapsFollowABendAsTheSourceMoves(t *testing.T) {
 		if errs["kernel"][i] >= linear/2 {
 			t.Errorf("at check %d the kernel map's error is not under half the linear map's", i)
 		}
+	}
+}
+
+func TestLandmarksAreRenewedAsTheSourceCreepsOffThem(t *testing.T) {
+	heavy(t)
+	rng := seeded(9)
+	s := minibatch.Defaults()
+	// With the prior and the pull set there is no review, which would bring new landmarks too.
+	s.Map, s.Prior, s.Pull, s.Sigma = "kernel", "feature", 0.3, 0.7
+	s.Landmarks, s.SplitRows, s.HalfLife = 16, 128, 256
+	target, _ := rehearsal.Bent(2000, 2, 0, rng)
+	f := &rehearsal.Fleet{Settings: s, Target: target, RefitRows: 256}
+	var err float64
+	for round := range 124 {
+		truth, seen := rehearsal.Bent(256, 2, 0.04*float64(min(round, 100)), rng)
+		err = rehearsal.Distance(feed(t, f, seen), truth.X)
+	}
+	if slices.ContainsFunc(f.Reports[1:], func(r minibatch.Report) bool { return r.Reviewed }) {
+		t.Fatal("there was a review after the warm-up")
+	}
+	if least := mat.Min(f.Model().Map().(*ot.KernelMap).Kernel().Landmarks()); least < 3 || err > 0.27 {
+		t.Errorf("the source starts at 4.25 and the landmarks at %.2f; the error is %.2f", least, err)
 	}
 }
