@@ -17,13 +17,13 @@ const (
 // overlap is the gap, 1.65 times the target's own spacing, within which a row's partner is likely to be of its kind.
 const overlap = 0.5
 
-// closure returns the share of base's misfit that c has removed. Source rows that
+// misfitRemoved returns the share of base's misfit that c has removed. Source rows that
 // nearly repeat raise both misfits alike but not the gap, so the gap bounds what
-// there was to remove. A remixed map, which fits too easily, gets no such allowance.
-func (c *candidate) closure(base *candidate) float64 {
+// there was to remove. A reweighted map, which fits too easily, gets no such allowance.
+func (c *candidate) misfitRemoved(base *candidate) float64 {
 	before := mean(base.misfits)
 	removable := before
-	if !c.recipe.remix {
+	if !c.recipe.reweighted {
 		removable = max(min(before, mean(base.gaps)), 0.75*before)
 	}
 	return (before - mean(c.misfits)) / max(removable, 0.1)
@@ -40,44 +40,44 @@ func (r *refitter) prefer(challenger, best, base *candidate) *candidate {
 // advantage returns the evidence that c is better than best, or is empty. base is the prior alone.
 func (r *refitter) advantage(c, best, base *candidate) string {
 	t := r.t
-	if c.mapping.flaw(t, c.prior, c.z) != "" || lead(best.right, c.right) > 2 {
+	if c.mapping.flaw(t, c.prior, c.z) != "" || pairedZ(best.correct, c.correct) > 2 {
 		return ""
 	}
-	if lead(c.right, best.right) > 3 {
-		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the prior %.0f%%", 100*mean(c.right), 100*mean(base.right))
+	if pairedZ(c.correct, best.correct) > 3 {
+		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the prior %.0f%%", 100*mean(c.correct), 100*mean(base.correct))
 	}
-	closer, agreement := lead(best.misfits, c.misfits), lead(c.agreement, base.agreement)
-	bar := closing
-	if c.recipe.remix {
-		bar = closingRemixed
+	closer, agreement := pairedZ(best.misfits, c.misfits), pairedZ(c.agreement, base.agreement)
+	threshold := closing
+	if c.recipe.reweighted {
+		threshold = closingRemixed
 	}
-	// Unless agreement backs it, the closure must clear the bar by its standard error.
+	// Unless agreement backs it, the share removed must pass the threshold by its standard error.
 	doubt := 0.0
 	if agreement <= 0 {
 		doubt = standardError(floats.SubTo(make([]float64, len(c.misfits)), base.misfits, c.misfits)) / max(mean(base.misfits), 0.1)
 	}
-	closed := c.closure(base)-doubt > bar || c.inPlace() && mean(c.misfits) < (1-bar)*max(mean(base.misfits), 0.1)+2*min(standardError(c.misfits), 0.05)
+	closed := c.misfitRemoved(base)-doubt > threshold || c.matchesTarget() && mean(c.misfits) < (1-threshold)*max(mean(base.misfits), 0.1)+2*min(standardError(c.misfits), 0.05)
 	// An estimated class mix raises agreement by its nature, so it has more to prove.
-	together := agreement > -2 && !c.recipe.remix || agreement > 2 && (best == base || best.recipe.remix)
+	together := agreement > -2 && !c.recipe.reweighted || agreement > 2 && (best == base || best.recipe.reweighted)
 	switch {
-	case closer < -3 || agreement < -3 && !c.inPlace():
+	case closer < -3 || agreement < -3 && !c.matchesTarget():
 		return ""
-	case closer > 3 && closed && !base.inPlace() && (best == base || mean(c.gaps) < mean(best.gaps) || c.inPlace()):
+	case closer > 3 && closed && !base.matchesTarget() && (best == base || mean(c.gaps) < mean(best.gaps) || c.matchesTarget()):
 		return fmt.Sprintf("it brings held-out rows among the target's: their misfit falls from %.2f to %.2f", mean(base.misfits), mean(c.misfits))
-	case closer > 3 && len(c.agreement) > 0 && together && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.inPlace():
+	case closer > 3 && len(c.agreement) > 0 && together && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.matchesTarget():
 		return fmt.Sprintf("source and target overlap, and it lowers the misfit of held-out rows from %.2f to %.2f while neighbours stay in one class", mean(base.misfits), mean(c.misfits))
-	case c.inPlace() && (closed || agreement > 2) && r.smoother(c, best, base):
+	case c.matchesTarget() && (closed || agreement > 2) && r.removesDiscrepancy(c, best, base):
 		return fmt.Sprintf("it removes a discrepancy between source and target of %.0f standard errors", base.discrepancy(t))
 	}
 	return ""
 }
 
-// smoother reports whether c removes a discrepancy that nearest neighbours are
+// removesDiscrepancy reports whether c removes a discrepancy that nearest neighbours are
 // blind to. Nothing but the pull then stops noise from turning the rows about
 // their mean, so the weakest is only for sources with many rows per feature.
-func (r *refitter) smoother(c, best, base *candidate) bool {
+func (r *refitter) removesDiscrepancy(c, best, base *candidate) bool {
 	t := r.t
-	if c.recipe.remix || c.recipe.pull < min(0.03, float64(r.g.features)/float64(len(r.g.pool))) {
+	if c.recipe.reweighted || c.recipe.pull < min(0.03, float64(r.g.features)/float64(len(r.g.pool))) {
 		return false
 	}
 	return base.discrepancy(t) > certain && c.discrepancy(t) < min((1-closingRemixed)*base.discrepancy(t), best.discrepancy(t)-0.3)

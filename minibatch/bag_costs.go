@@ -9,10 +9,10 @@ import (
 	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
-// meansByMakeUp estimates where each class lies without dealing any label, or
+// meansByShares estimates where each class lies without assigning any label, or
 // returns nil. A bag's mean is a mixture of its classes' means, in known shares,
 // so they follow from a regression over the bags.
-func (m *bagMatcher) meansByMakeUp() *mat.Dense {
+func (m *bagMatcher) meansByShares() *mat.Dense {
 	k, d := len(m.t.names), len(m.t.unit)
 	shares, centres := mat.NewDense(len(m.open), k, nil), mat.NewDense(len(m.open), d, nil)
 	for b, bag := range m.open {
@@ -22,7 +22,7 @@ func (m *bagMatcher) meansByMakeUp() *mat.Dense {
 			}
 		}
 		for i := range bag.count() {
-			if z := bag.z.RawRowView(i); tame(z) {
+			if z := bag.z.RawRowView(i); inlier(z) {
 				simd.AddScaled(centres.RawRowView(b), 1/float64(bag.count()), z)
 			}
 		}
@@ -35,8 +35,8 @@ func (m *bagMatcher) meansByMakeUp() *mat.Dense {
 	return means
 }
 
-// tame says whether a row in standard space may count toward a mean, which a wild one would drag away.
-func tame(z []float64) bool { return floats.Norm(z, math.Inf(1)) < 100 }
+// inlier says whether a row in standard space may count toward a mean, which an outlier would drag away.
+func inlier(z []float64) bool { return floats.Norm(z, math.Inf(1)) < 100 }
 
 // classDistances returns the log distance from each row of z to the nearest target row of each class.
 func (t *target) classDistances(z *mat.Dense) *mat.Dense {
@@ -60,8 +60,8 @@ func (t *target) meanDistances(given []row, z *mat.Dense) *mat.Dense {
 	classes, residuals := t.classesOf(given), matrix(given)
 	points, counts := mat.NewDense(n+len(t.names), d, nil), make([]float64, len(t.names))
 	points.Copy(z)
-	for class, sp := range t.groupSpreads {
-		copy(points.RawRowView(n+class), sp.mean)
+	for class, fm := range t.groupMoments {
+		copy(points.RawRowView(n+class), fm.mean)
 	}
 	for i, class := range classes {
 		counts[class]++

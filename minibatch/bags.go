@@ -16,11 +16,11 @@ import (
 const MaxBagRows = 1024
 
 const (
-	// mapSay is the weight of the map's opinion of a row, where the other bags' has 1.
-	mapSay = 0.3
+	// modelWeight is the weight of a row's cost under the model, where its cost by the other bags has 1.
+	modelWeight = 0.3
 	// bagShrinkage is added to the covariance within classes, in standard space.
 	bagShrinkage = 0.3
-	// Bags are matched in up to bagFolds groups, each by what the others say.
+	// Bags are matched in up to bagFolds groups, each by the classes of the others.
 	bagFolds = 12
 	// bagRounds bounds the passes over the groups, and the fits of a warm-up.
 	bagRounds = 3
@@ -34,7 +34,7 @@ type Bag struct {
 	Labels []string
 }
 
-// MatchBags deals each bag's labels out to its rows, and returns the rows for
+// MatchBags assigns each bag's labels to its rows, and returns the rows for
 // Admit, bag by bag. The result does not depend on the order of a bag's labels.
 // It does not change the learner. Since a learner keeps only a few hundred
 // labelled rows, the bags past a draw of MaxBagRows rows come back unlabelled.
@@ -50,51 +50,51 @@ func (l *Learner) MatchBags(ctx context.Context, ref *Reference, g *Guide, bags 
 	if ref == nil || ref.seen == 0 || !ref.target(l.settings).labelled {
 		return nil, errors.New("bags need a target with labels of at least two classes")
 	}
-	m := &bagMatcher{t: ref.target(l.settings), dealt: make([]Rows, len(bags))}
+	m := &bagMatcher{t: ref.target(l.settings), assigned: make([]Rows, len(bags))}
 	rows := 0
 	for _, k := range newRand(uint64(l.settings.Seed), uint64(l.state.admitted)).Perm(len(bags)) {
-		m.dealt[k] = Rows{X: bags[k].X}
-		m.dealt[k].mustHave(l.state.features)
-		size := max(m.dealt[k].count(), len(bags[k].Labels))
+		m.assigned[k] = Rows{X: bags[k].X}
+		m.assigned[k].mustHave(l.state.features)
+		size := max(m.assigned[k].count(), len(bags[k].Labels))
 		if size > MaxBagRows {
 			return nil, fmt.Errorf("a bag has %d rows, and the limit is %d", size, MaxBagRows)
 		}
 		if len(bags[k].Labels) > 0 && rows < MaxBagRows {
 			rows += size
-			m.open = append(m.open, &openBag{Rows: &m.dealt[k], labels: slices.Sorted(slices.Values(bags[k].Labels))})
+			m.open = append(m.open, &openBag{Rows: &m.assigned[k], labels: slices.Sorted(slices.Values(bags[k].Labels))})
 		}
 	}
 	if len(m.open) == 0 {
-		return m.dealt, nil
+		return m.assigned, nil
 	}
 	if g != nil {
-		return m.dealt, m.match(ctx, g, slices.Concat(g.labelled, l.state.labelled.after(float64(g.seen[l.partition]))))
+		return m.assigned, m.match(ctx, g, slices.Concat(g.labelled, l.state.labelled.after(float64(g.seen[l.partition]))))
 	}
 	for range bagRounds {
 		trial := NewLearner(l.settings, l.state.features, l.partition, l.Summary())
-		for _, bag := range m.dealt {
+		for _, bag := range m.assigned {
 			trial.Admit(bag)
 		}
 		g, _, err := Refit(ctx, l.settings, ref, map[int]*Summary{l.partition: trial.Summary()}, nil)
 		if err != nil {
 			return nil, err
 		}
-		before := slices.Clone(m.dealt)
+		before := slices.Clone(m.assigned)
 		if err := m.match(ctx, g, l.state.labelled.after(0)); err != nil {
 			return nil, err
 		}
-		if slices.EqualFunc(before, m.dealt, func(a, b Rows) bool { return slices.Equal(a.Labels, b.Labels) }) {
+		if slices.EqualFunc(before, m.assigned, func(a, b Rows) bool { return slices.Equal(a.Labels, b.Labels) }) {
 			break
 		}
 	}
-	return m.dealt, nil
+	return m.assigned, nil
 }
 
 type bagMatcher struct {
 	t        *target
-	dealt    []Rows
+	assigned []Rows
 	open     []*openBag
-	settled  []row // under the prior, in standard space
+	known    []row // under the prior, in standard space
 	matching loss.Matching
 }
 
@@ -104,12 +104,12 @@ type openBag struct {
 	labels []string
 	z      *mat.Dense // the rows under the prior, in standard space
 	byMap  *mat.Dense // the cost of each row and class, as the model has it
-	cost   float64    // of the last deal
+	cost   float64    // of the last assignment
 }
 
-// match makes two first guesses, by the model and by the bags' make-up. It lets
+// match makes two first guesses, by the model and by the bags' class shares. It lets
 // the bags correct each other from each, and keeps the cheaper result. known is
-// source rows with settled labels.
+// source rows whose labels are known.
 func (m *bagMatcher) match(ctx context.Context, g *Guide, known []row) error {
 	t, inBags := m.t, map[uint64]bool{}
 	for _, bag := range m.open {
@@ -118,39 +118,39 @@ func (m *bagMatcher) match(ctx context.Context, g *Guide, known []row) error {
 			inBags[row{x: bag.X.RawRowView(i)}.id()] = true
 		}
 	}
-	m.settled = nil
+	m.known = nil
 	for _, r := range filter(known, func(r row) bool { return !inBags[r.id()] }) {
-		m.settled = append(m.settled, row{x: t.standardise(g.prior.apply(matrix([]row{r}))).RawRowView(0), label: r.label})
+		m.known = append(m.known, row{x: t.standardise(g.prior.apply(matrix([]row{r}))).RawRowView(0), label: r.label})
 	}
-	byMap, err := m.settle(ctx, func(bag *openBag) *mat.Dense { return bag.byMap })
-	means := m.meansByMakeUp()
+	byMap, err := m.iterate(ctx, func(bag *openBag) *mat.Dense { return bag.byMap })
+	means := m.meansByShares()
 	if err != nil || len(m.open) == 1 || means == nil {
 		return err
 	}
-	kept := slices.Clone(m.dealt)
-	byMakeUp, err := m.settle(ctx, func(bag *openBag) *mat.Dense {
+	kept := slices.Clone(m.assigned)
+	byShares, err := m.iterate(ctx, func(bag *openBag) *mat.Dense {
 		costs := mat.NewDense(bag.count(), len(t.names), nil)
 		simd.SquaredDistances(costs, bag.z, means)
 		t.logDistances(costs.RawMatrix().Data)
 		return costs
 	})
-	if byMap <= byMakeUp {
-		copy(m.dealt, kept)
+	if byMap <= byShares {
+		copy(m.assigned, kept)
 	}
 	return err
 }
 
-// settle deals by a first guess at each row's cost in each class, corrects, and returns the total cost.
-func (m *bagMatcher) settle(ctx context.Context, guess func(*openBag) *mat.Dense) (total float64, err error) {
+// iterate assigns labels by a first guess at each row's cost in each class, corrects, and returns the total cost.
+func (m *bagMatcher) iterate(ctx context.Context, initial func(*openBag) *mat.Dense) (total float64, err error) {
 	for _, bag := range m.open {
-		if _, err := m.deal(ctx, bag, guess(bag)); err != nil {
+		if _, err := m.assign(ctx, bag, initial(bag)); err != nil {
 			return 0, err
 		}
 	}
 	for round, changed := 0, true; changed && round < bagRounds; round++ {
 		changed = false
 		for fold := range min(bagFolds, len(m.open)) {
-			moved, err := m.correct(ctx, fold)
+			moved, err := m.reassign(ctx, fold)
 			if err != nil {
 				return 0, err
 			}
@@ -164,10 +164,10 @@ func (m *bagMatcher) settle(ctx context.Context, guess func(*openBag) *mat.Dense
 }
 
 // correct matches one group of bags again, and reports whether a label moved.
-// The group itself has no say, or it would only repeat its labels.
-func (m *bagMatcher) correct(ctx context.Context, fold int) (changed bool, err error) {
+// The group itself is left out, or it would only repeat its labels.
+func (m *bagMatcher) reassign(ctx context.Context, fold int) (changed bool, err error) {
 	var asked []row
-	given := slices.Clone(m.settled)
+	given := slices.Clone(m.known)
 	for k, bag := range m.open {
 		for i := range bag.count() {
 			if r := (row{x: bag.z.RawRowView(i), label: bag.label(i)}); k%bagFolds == fold {
@@ -177,16 +177,16 @@ func (m *bagMatcher) correct(ctx context.Context, fold int) (changed bool, err e
 			}
 		}
 	}
-	given = filter(given, func(r row) bool { return m.t.classOf(r) >= 0 && tame(r.x) })
+	given = filter(given, func(r row) bool { return m.t.classOf(r) >= 0 && inlier(r.x) })
 	if len(given) == 0 {
 		return false, nil
 	}
 	byOthers, next := m.t.meanDistances(thin(given, 256), matrix(asked)), 0
 	for k := fold; byOthers != nil && k < len(m.open); k += bagFolds {
 		bag, costs := m.open[k], new(mat.Dense)
-		costs.Scale(mapSay, bag.byMap)
+		costs.Scale(modelWeight, bag.byMap)
 		costs.Add(costs, byOthers.Slice(next, next+bag.count(), 0, len(m.t.names)))
-		moved, err := m.deal(ctx, bag, costs)
+		moved, err := m.assign(ctx, bag, costs)
 		if err != nil {
 			return false, err
 		}
@@ -195,10 +195,10 @@ func (m *bagMatcher) correct(ctx context.Context, fold int) (changed bool, err e
 	return changed, nil
 }
 
-// deal gives a bag's rows the labels of least total cost, from a cost for each
+// assign gives a bag's rows the labels of least total cost, from a cost for each
 // row and class. Lost rows, missing labels and classes that the target lacks cost
 // the same with any partner, so they take what is left.
-func (m *bagMatcher) deal(ctx context.Context, bag *openBag, byClass *mat.Dense) (changed bool, err error) {
+func (m *bagMatcher) assign(ctx context.Context, bag *openBag, byClass *mat.Dense) (changed bool, err error) {
 	size := max(bag.count(), len(bag.labels))
 	labels, costs := Rows{Labels: make([]string, size)}, mat.NewDense(1, size*size, nil)
 	copy(labels.Labels, bag.labels)

@@ -49,11 +49,11 @@ func (s *bagScene) bags(count, size int) (bags []Bag, truth []Rows) {
 
 func (s *bagScene) match(t *testing.T, g *Guide, bags []Bag) []Rows {
 	t.Helper()
-	dealt, err := s.learner.MatchBags(t.Context(), s.ref, g, bags)
+	assigned, err := s.learner.MatchBags(t.Context(), s.ref, g, bags)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return dealt
+	return assigned
 }
 
 func (s *bagScene) guide(t *testing.T) *Guide {
@@ -71,8 +71,8 @@ func TestMatchBagsFindsEachRowsLabel(t *testing.T) {
 		for _, shape := range [][2]int{{14, 4}, {1, 32}, {3, 1}} {
 			bags, truth := s.bags(shape[0], shape[1])
 			before := s.learner.Summary()
-			if dealt := s.match(t, g, bags); !reflect.DeepEqual(dealt, truth) {
-				t.Errorf("%d bags of %d, with a guide %t: got %v, want %v", shape[0], shape[1], g != nil, dealt, truth)
+			if assigned := s.match(t, g, bags); !reflect.DeepEqual(assigned, truth) {
+				t.Errorf("%d bags of %d, with a guide %t: got %v, want %v", shape[0], shape[1], g != nil, assigned, truth)
 			}
 			if !reflect.DeepEqual(before, s.learner.Summary()) {
 				t.Error("matching changed the learner")
@@ -119,8 +119,8 @@ func TestMatchBagsWithLabelsOverAndShort(t *testing.T) {
 			t.Errorf("the labels %s were dealt as %s, want %s", given, got, want)
 		}
 	}
-	if dealt := s.match(t, g, []Bag{{X: x}}); dealt[0].X != x || dealt[0].Labels != nil {
-		t.Errorf("a bag without labels came back as %v", dealt)
+	if assigned := s.match(t, g, []Bag{{X: x}}); assigned[0].X != x || assigned[0].Labels != nil {
+		t.Errorf("a bag without labels came back as %v", assigned)
 	}
 }
 

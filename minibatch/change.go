@@ -24,7 +24,7 @@ func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
 	oldGroups, oldGaps := t.gaps(oldZ)
 	newGroups, newGaps := t.gaps(newZ)
 
-	start, changed := rise(oldGaps, newGaps)
+	start, changed := stepUp(oldGaps, newGaps)
 	if !changed {
 		start = len(fresh) / 2
 		late := newZ.Slice(start, len(fresh), 0, len(t.unit)).(*mat.Dense)
@@ -39,9 +39,9 @@ func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
 	return fresh[start].time, changed
 }
 
-// rise returns where the later values step up from the earlier ones by more than
+// stepUp returns where the later values step up from the earlier ones by more than
 // their usual deviation, if they do. Values count for 3 deviations at most, so outliers make no step.
-func rise(earlier, later []float64) (start int, found bool) {
+func stepUp(earlier, later []float64) (start int, found bool) {
 	usual := quantile(earlier, 0.5)
 	deviation := max((quantile(earlier, 0.84)-quantile(earlier, 0.16))/2, 0.02)
 	excess := func(v float64) float64 { return max(-3, min(3, (v-usual)/deviation)) }
@@ -66,10 +66,10 @@ func (t *target) residual(z *mat.Dense, groups []int) float64 {
 	for i := range rows {
 		rows[i] = row{x: z.RawRowView(i), weight: 1}
 	}
-	have, want := spreadOf(newFence(rows).inside(rows)), t.spreadAt(t.mixOf(groups))
+	have, want := momentsOf(newFence(rows).inside(rows)), t.momentsAt(t.mixOf(groups))
 	sum := 0.0
 	for f, unit := range t.unit {
-		sum += square(have.mean[f]-(want.mean[f]-t.spread.mean[f])/unit) + square(math.Sqrt(have.variance[f])-math.Sqrt(want.variance[f])/unit)
+		sum += square(have.mean[f]-(want.mean[f]-t.moments.mean[f])/unit) + square(math.Sqrt(have.variance[f])-math.Sqrt(want.variance[f])/unit)
 	}
 	return math.Sqrt(sum / float64(len(t.unit)))
 }

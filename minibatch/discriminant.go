@@ -10,9 +10,9 @@ import (
 	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
-// guess fits linear discriminants to the rows x, with shrinkage added to the
+// classify fits linear discriminants to the rows x, with shrinkage added to the
 // diagonal of their covariance within classes, and returns the class of each row of z.
-func (t *target) guess(x *mat.Dense, classes []int, weights []float64, shrinkage float64, z *mat.Dense) []int {
+func (t *target) classify(x *mat.Dense, classes []int, weights []float64, shrinkage float64, z *mat.Dense) []int {
 	n, d := x.Dims()
 	if weights == nil {
 		weights = slices.Repeat([]float64{1}, n)
@@ -39,14 +39,14 @@ func (t *target) guess(x *mat.Dense, classes []int, weights []float64, shrinkage
 			offsets[g] = math.Inf(-1)
 		}
 	}
-	guesses := make([]int, z.RawMatrix().Rows)
-	scores := mat.NewDense(len(guesses), len(totals), nil)
+	predicted := make([]int, z.RawMatrix().Rows)
+	scores := mat.NewDense(len(predicted), len(totals), nil)
 	simd.Mul(scores, z, directions)
-	for i := range guesses {
+	for i := range predicted {
 		floats.Add(scores.RawRowView(i), offsets)
-		guesses[i] = floats.MaxIdx(scores.RawRowView(i))
+		predicted[i] = floats.MaxIdx(scores.RawRowView(i))
 	}
-	return guesses
+	return predicted
 }
 
 // solveShrunk sets dst = (rᵀr + shrinkage·I)⁻¹·b, through the smaller of rᵀr and rrᵀ.
@@ -79,10 +79,10 @@ func solveShrunk(dst, r *mat.Dense, shrinkage float64, b *mat.Dense) bool {
 	return true
 }
 
-// crossGuess guesses the class of each labelled row, whose values are z, from the other nine tenths.
-func (t *target) crossGuess(labelled []row, z *mat.Dense, shrinkage float64) []int {
+// crossValidate predicts the class of each labelled row, whose values are z, from the other nine tenths.
+func (t *target) crossValidate(labelled []row, z *mat.Dense, shrinkage float64) []int {
 	folds, all := min(10, len(labelled)), numbers(len(labelled))
-	guesses := make([]int, len(labelled))
+	predicted := make([]int, len(labelled))
 	for fold := range folds {
 		given := filter(all, func(i int) bool { return i%folds != fold })
 		asked := filter(all, func(i int) bool { return i%folds == fold })
@@ -90,9 +90,9 @@ func (t *target) crossGuess(labelled []row, z *mat.Dense, shrinkage float64) []i
 		for k, i := range given {
 			classes[k] = t.classOf(labelled[i])
 		}
-		for k, g := range t.guess(pick(z, given), classes, nil, shrinkage, pick(z, asked)) {
-			guesses[asked[k]] = g
+		for k, g := range t.classify(pick(z, given), classes, nil, shrinkage, pick(z, asked)) {
+			predicted[asked[k]] = g
 		}
 	}
-	return guesses
+	return predicted
 }

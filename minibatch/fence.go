@@ -8,10 +8,10 @@ import (
 	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
-// fence tells outliers from the body of a sample: a row is outside when some
-// feature is further from its centre than its reach. The zero fence admits all.
+// fence tells outliers from the body of a sample, as Tukey's fences do: a row is outside
+// when some feature is further from its centre than its radius. The zero fence admits all.
 type fence struct {
-	centre, reach []float64
+	centre, radius []float64
 }
 
 // newFence puts the fence at 8 times the distance from the median that holds 90%
@@ -44,26 +44,26 @@ func newFence(rows []row) fence {
 			continue
 		}
 		copy(work, column)
-		f.reach[j] = nth(work, len(work)*9/10)
+		f.radius[j] = nth(work, len(work)*9/10)
 		for i, v := range column {
-			excess[i] = max(excess[i], v/f.reach[j])
+			excess[i] = max(excess[i], v/f.radius[j])
 		}
 	}
-	floats.Scale(max(8, 3*quantile(excess, 0.9)), f.reach)
-	for j, reach := range f.reach {
-		if !(reach > 0 && reach < maxValue) {
-			f.reach[j] = maxValue
+	floats.Scale(max(8, 3*quantile(excess, 0.9)), f.radius)
+	for j, radius := range f.radius {
+		if !(radius > 0 && radius < maxValue) {
+			f.radius[j] = maxValue
 		}
 	}
 	return f
 }
 
-// maxValue is as far as a fence reaches, so that sums of squares stay finite.
+// maxValue is the largest radius, so that sums of squares stay finite.
 const maxValue = 1e140
 
 func (f fence) admits(r row) bool {
-	for j, reach := range f.reach {
-		if math.Abs(r.x[j]-f.centre[j]) > reach {
+	for j, radius := range f.radius {
+		if math.Abs(r.x[j]-f.centre[j]) > radius {
 			return false
 		}
 	}

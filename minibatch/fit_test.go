@@ -50,7 +50,7 @@ func TestTheDefaultsChooseWell(t *testing.T) {
 	}
 }
 
-func TestLabelsSteerAndOneSidedClassesAreReported(t *testing.T) {
+func TestLabelsFindTheMapAndOneSidedClassesAreReported(t *testing.T) {
 	t.Parallel()
 	w := newWorld(11)
 	// So much cross-talk leaves nothing of the features' order, and transport alone cannot find it.

@@ -20,7 +20,7 @@ type Guide struct {
 	seen  map[int]int64 // how many of each partition's rows have been taken in
 
 	pool, labelled []row // oldest first
-	spread         spread
+	moments        featureMoments
 	fence          fence
 
 	// An epoch is a run of splits under one recipe and one set of landmarks.
@@ -29,7 +29,7 @@ type Guide struct {
 
 	settings   uint64 // a hash of the settings at the last review
 	targetRows int64  // the target's rows at the last review
-	calmSince  int64  // the clock at the last abrupt change
+	changedAt  int64  // the clock at the last abrupt change
 	reviewedAt int64
 	newLabels  int64   // labelled rows taken in since the last review
 	baseline   float64 // the model's gap just after the last review
@@ -43,7 +43,7 @@ func (g *Guide) Model() *Model { return g.model }
 func (g *Guide) Features() int { return g.features }
 
 func (g *Guide) trainingRows() []row {
-	return filter(g.pool, func(r row) bool { return !r.held && g.fence.admits(r) })
+	return filter(g.pool, func(r row) bool { return !r.heldOut && g.fence.admits(r) })
 }
 
 // collect advances the clock past the rows that are new in the summaries, and
@@ -62,11 +62,11 @@ func (g *Guide) collect(summaries map[int]*Summary, warmUp bool) (fresh, labelle
 	g.seen = maps.Clone(seen)
 	for _, p := range partitions {
 		summary := summaries[p]
-		stamp := func(to []row, from tray) []row {
+		stamp := func(to []row, from thresholdSample) []row {
 			for _, r := range from.after(float64(seen[p])) {
-				r.luck = math.Log(-math.Log(uniform(hash(math.Float64bits(r.luck)))) / r.weight)
+				r.priority = math.Log(-math.Log(uniform(hash(math.Float64bits(r.priority)))) / r.weight)
 				r.time = float64(before) + float64(g.clock-before)*(r.time-float64(seen[p]))/float64(summary.admitted-seen[p])
-				if r.early = warmUp; warmUp {
+				if r.readAhead = warmUp; warmUp {
 					r.time -= float64(g.clock)
 				}
 				to = append(to, r)
@@ -94,27 +94,27 @@ func (g *Guide) absorb(s Settings, fresh, labelled []row, elapsed int64) {
 	g.labelled = since(g.labelled, float64(g.clock)-4*labelMemory*halfLife)
 	g.newLabels += int64(len(labelled))
 	g.fence = newFence(g.pool)
-	g.spread.weight *= max(fade(float64(elapsed), halfLife), 1e-9)
-	if g.spread.weight == 0 {
+	g.moments.weight *= max(fade(float64(elapsed), halfLife), 1e-9)
+	if g.moments.weight == 0 {
 		fresh = g.fence.inside(fresh)
 	} else {
 		fresh = filter(fresh, g.fence.admits)
 	}
-	g.spread = g.spread.merged(spreadOf(fresh))
-	if len(fresh) > 0 && fresh[0].early {
-		g.spread.weight = float64(len(fresh))
+	g.moments = g.moments.merged(momentsOf(fresh))
+	if len(fresh) > 0 && fresh[0].readAhead {
+		g.moments.weight = float64(len(fresh))
 	}
 }
 
 // pooled returns a sample of old and fresh rows in which a row's chance halves
 // with each half-life. Beyond the newest few, none is older than four half-lives.
 func pooled(old, fresh []row, limit, few int, halfLife float64) []row {
-	if slices.ContainsFunc(old, func(r row) bool { return r.early }) {
+	if slices.ContainsFunc(old, func(r row) bool { return r.readAhead }) {
 		again := make(map[uint64]bool, len(fresh))
 		for _, r := range fresh {
 			again[r.id()] = true
 		}
-		old = filter(old, func(r row) bool { return !r.early || !again[r.id()] })
+		old = filter(old, func(r row) bool { return !r.readAhead || !again[r.id()] })
 	}
 	rows := slices.Concat(old, fresh)
 	if len(rows) > limit {
@@ -122,8 +122,8 @@ func pooled(old, fresh []row, limit, few int, halfLife float64) []row {
 		for i, r := range rows {
 			ranks[i] = r.rank(halfLife)
 		}
-		bar := nth(ranks, limit-1)
-		rows = last(slices.DeleteFunc(rows, func(r row) bool { return r.rank(halfLife) > bar }), limit)
+		threshold := nth(ranks, limit-1)
+		rows = last(slices.DeleteFunc(rows, func(r row) bool { return r.rank(halfLife) > threshold }), limit)
 		slices.SortStableFunc(rows, byTime)
 	}
 	if len(rows) == 0 {

@@ -76,10 +76,10 @@ func (r *refitter) offLandmarks(c *candidate) bool {
 	if r.g.clock-r.g.epochStart < int64(r.s.HalfLife) {
 		return false
 	}
-	place := func(x *mat.Dense) *mat.Dense { return r.t.standardise(c.prior.apply(x)) }
-	landmarks := place(c.mapping.kernel.Landmarks())
+	underPrior := func(x *mat.Dense) *mat.Dense { return r.t.standardise(c.prior.apply(x)) }
+	landmarks := underPrior(c.mapping.kernel.Landmarks())
 	_, between := nearestRows(landmarks, landmarks, true)
-	_, away := nearestRows(place(matrix(last(r.g.fence.inside(r.g.pool), recentRows))), landmarks, false)
+	_, away := nearestRows(underPrior(matrix(last(r.g.fence.inside(r.g.pool), recentRows))), landmarks, false)
 	_, widest := simd.Bounds(between)
 	return quantile(away, 0.9) > min(widest, 1.5*quantile(between, 0.5))
 }

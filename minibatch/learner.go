@@ -27,7 +27,7 @@ type Learner struct {
 // on from resume, if that is not nil and has the same number of features. Rows
 // that waited when resume was taken count as skipped.
 func NewLearner(s Settings, features int, partition int, resume *Summary) *Learner {
-	l := &Learner{settings: s, partition: partition, state: Summary{features: features, recent: tray{bar: 1}, labelled: tray{bar: 1}}}
+	l := &Learner{settings: s, partition: partition, state: Summary{features: features, recent: thresholdSample{threshold: 1}, labelled: thresholdSample{threshold: 1}}}
 	if resume != nil && resume.features == features {
 		l.state, l.shared = resume.snapshot(), true
 		l.state.skipped = l.state.admitted - l.state.learned
@@ -46,17 +46,17 @@ func (l *Learner) Admit(rows Rows) {
 	for i := range rows.count() {
 		st.admitted++
 		draw := hash(uint64(s.Seed), uint64(l.partition), uint64(st.admitted))
-		next := row{label: rows.label(i), time: float64(st.admitted), luck: uniform(draw), weight: 1, held: s.Pull == 0 && draw%4 == 0}
+		next := row{label: rows.label(i), time: float64(st.admitted), priority: uniform(draw), weight: 1, heldOut: s.Pull == 0 && draw%4 == 0}
 		copied := func() row {
 			if next.x == nil {
 				next.x = slices.Clone(rows.X.RawRowView(i))
 			}
 			return next
 		}
-		if next.luck < st.recent.bar {
+		if next.priority < st.recent.threshold {
 			st.recent.add(copied(), recentRows)
 		}
-		if next.label != "" && next.luck < st.labelled.bar {
+		if next.label != "" && next.priority < st.labelled.threshold {
 			st.labelled.add(copied(), labelledRows)
 		}
 		l.offered++
@@ -140,16 +140,16 @@ func (l *Learner) ownSums() *moments.Moments {
 // have in the fleet's memory, and rows from the pool carry the rest.
 func (l *Learner) couple(ctx context.Context, t *target, g *Guide, rows []row) error {
 	s, current := l.settings, g.model.mapping
-	own := filter(rows, func(r row) bool { return !r.held && g.fence.admits(r) })
+	own := filter(rows, func(r row) bool { return !r.heldOut && g.fence.admits(r) })
 	if len(own) == 0 {
 		return nil
 	}
-	memory := min(g.spread.weight, float64(s.HalfLife)/math.Ln2)
+	memory := min(g.moments.weight, float64(s.HalfLife)/math.Ln2)
 	share := min(1, float64(len(rows))/memory)
 	if seen := g.seen[l.partition]; g.clock > 0 {
 		share = min(max(share, float64(l.state.admitted-seen)/memory), max(float64(seen)/float64(g.clock), 0.01), 1)
 	}
-	sp := newSplit(s, own, share, t.fillingOf(g), g.labelled, l.rng)
+	sp := newSplit(s, own, share, t.mappedPoolOf(g), g.labelled, l.rng)
 	goals, err := l.coupler.goals(ctx, s, t, g.model.recipe, g.prior, current, sp, l.rng)
 	if err != nil {
 		return err

@@ -150,7 +150,7 @@ func (m *mapping) flaw(t *target, prior *mapping, z *mat.Dense) string {
 		for i := 1; i < n; i++ {
 			width = max(width, floats.Distance(z.RawRowView(i), z.RawRowView(0), 2))
 		}
-		if width < 1e-3*math.Sqrt(float64(d)) && floats.Max(t.spread.variance) > 0 {
+		if width < 1e-3*math.Sqrt(float64(d)) && floats.Max(t.moments.variance) > 0 {
 			return "the map sends every row to one point"
 		}
 	}

@@ -10,16 +10,16 @@ import (
 
 // recipe says how a model is made from the fleet's state.
 type recipe struct {
-	prior string
-	pull  float64 // +Inf for the prior alone
-	remix bool    // the target's groups are weighted as the source seems to hold them
-	// steering, when not zero, is the shrinkage of a classifier of the labelled
-	// source rows, by whose classes rows are matched.
-	steering float64
+	prior      string
+	pull       float64 // +Inf for the prior alone
+	reweighted bool    // the target's groups are weighted as the source seems to hold them
+	// shrinkage is not zero for a supervised map. It is that of the linear
+	// discriminant of the labelled source rows, within whose classes rows are matched.
+	shrinkage float64
 }
 
 // transports reports whether the model is fitted to the learners' splits.
-func (r recipe) transports() bool { return r.steering == 0 && !math.IsInf(r.pull, 1) }
+func (r recipe) transports() bool { return r.shrinkage == 0 && !math.IsInf(r.pull, 1) }
 
 // Model is an immutable map with an account of how it was chosen.
 type Model struct {
@@ -50,11 +50,11 @@ func (m *Model) Notes() map[string]string {
 		"method": "transport", "prior": m.recipe.prior, "class_mix": "as in the target", "why": m.why,
 		"pull": strconv.FormatFloat(m.recipe.pull, 'g', 3, 64),
 	}
-	if m.recipe.remix {
+	if m.recipe.reweighted {
 		notes["class_mix"] = "estimated"
 	}
 	switch {
-	case m.recipe.steering > 0:
+	case m.recipe.shrinkage > 0:
 		notes["method"], notes["class_mix"] = "matching within classes", "estimated"
 	case !m.recipe.transports():
 		notes["method"] = "prior alone"

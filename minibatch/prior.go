@@ -10,7 +10,7 @@ import (
 
 // newPrior returns the diagonal map of the given kind that takes the source's
 // moments to the target's. A stuck feature gets the others' usual gain.
-func newPrior(kind string, bias bool, source, target spread, unit []float64, stuck []int) *mapping {
+func newPrior(kind string, bias bool, source, target featureMoments, unit []float64, stuck []int) *mapping {
 	d := len(unit)
 	m := identity(d)
 	if kind == priorIdentity {
@@ -55,17 +55,17 @@ const deadGain = 20
 
 // stuckFeatures returns the features that have stopped following the signal in
 // the given recent rows: those that hold one value although the target's seldom
-// repeat, and those that have gone quiet and lost their tie to the other features.
-// A feature that only changed its unit keeps that tie.
+// repeat, and those that have lost nearly all their variance and their correlation
+// with the other features. A feature that only changed its unit keeps that correlation.
 func stuckFeatures(t *target, rows []row) []int {
 	if len(rows) < 32 {
 		return nil
 	}
-	sp := spreadOf(rows)
+	fm := momentsOf(rows)
 	var gains []float64
-	for f, variance := range sp.variance {
-		if variance > 0 && t.spread.variance[f] > 0 {
-			gains = append(gains, t.spread.variance[f]/variance)
+	for f, variance := range fm.variance {
+		if variance > 0 && t.moments.variance[f] > 0 {
+			gains = append(gains, t.moments.variance[f]/variance)
 		}
 	}
 	usual := 1.0
@@ -73,37 +73,37 @@ func stuckFeatures(t *target, rows []row) []int {
 		usual = quantile(gains, 0.5)
 	}
 	var stuck []int
-	for f, variance := range sp.variance {
-		if t.spread.variance[f] <= deadGain*deadGain*usual*variance {
+	for f, variance := range fm.variance {
+		if t.moments.variance[f] <= deadGain*deadGain*usual*variance {
 			continue
 		}
 		column := mat.Col(nil, f, head(t.y, 256))
-		// The target's quartiles decide, as its variance may come from a few wild rows.
+		// The target's quartiles decide, as its variance may come from a few outliers.
 		if square((quantile(column, 0.75)-quantile(column, 0.25))*t.unit[f]) <= deadGain*deadGain*usual*variance {
 			continue
 		}
-		if variance == 0 || !keepsTie(t, rows, f, column) {
+		if variance == 0 || !staysCorrelated(t, rows, f, column) {
 			stuck = append(stuck, f)
 		}
 	}
 	return stuck
 }
 
-// keepsTie reports whether feature f still moves with its closest partner in the target.
-func keepsTie(t *target, rows []row, f int, column []float64) bool {
-	partner, tie := f, 0.0
+// staysCorrelated reports whether feature f still moves with its closest partner in the target.
+func staysCorrelated(t *target, rows []row, f int, column []float64) bool {
+	partner, correlation := f, 0.0
 	other := make([]float64, len(column))
 	for k := range t.unit {
-		if r := stat.Correlation(column, mat.Col(other, k, head(t.y, 256)), nil); k != f && math.Abs(r) > math.Abs(tie) {
-			partner, tie = k, r
+		if r := stat.Correlation(column, mat.Col(other, k, head(t.y, 256)), nil); k != f && math.Abs(r) > math.Abs(correlation) {
+			partner, correlation = k, r
 		}
 	}
-	if math.Abs(tie) < 0.4 {
+	if math.Abs(correlation) < 0.4 {
 		return false
 	}
 	a, b := make([]float64, len(rows)), make([]float64, len(rows))
 	for i, r := range rows {
 		a[i], b[i] = r.x[f], r.x[partner]
 	}
-	return stat.Correlation(a, b, nil)/tie > 0.5
+	return stat.Correlation(a, b, nil)/correlation > 0.5
 }

@@ -56,7 +56,7 @@ func (r *Reference) Add(rows Rows) {
 		r.seen++
 		next := row{
 			label: rows.label(i), time: float64(r.seen), weight: 1,
-			luck: math.Log(-math.Log(uniform(hash(r.seed, uint64(r.seen))))),
+			priority: math.Log(-math.Log(uniform(hash(r.seed, uint64(r.seen))))),
 		}
 		offer := func(sample []row, limit int) []row {
 			if len(sample) >= limit && next.rank(r.halfLife) >= sample[len(sample)-1].rank(r.halfLife) {
@@ -92,11 +92,11 @@ func (r *Reference) Clone() *Reference {
 // rare returns the rows kept for their class that are not among the n fair rows of lowest rank.
 func (r *Reference) rare(n int) []row {
 	fair := first(r.fair, n)
-	bar := fair[len(fair)-1].rank(r.halfLife)
+	threshold := fair[len(fair)-1].rank(r.halfLife)
 	var rows []row
 	for _, label := range slices.Sorted(maps.Keys(r.classes)) {
 		rows = append(rows, filter(r.classes[label], func(kept row) bool {
-			return kept.rank(r.halfLife) > bar && float64(r.seen)-kept.time < 8*r.halfLife
+			return kept.rank(r.halfLife) > threshold && float64(r.seen)-kept.time < 8*r.halfLife
 		})...)
 	}
 	return rows

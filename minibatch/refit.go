@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// recentRows is how many rows an ordinary refit judges by.
+	// recentRows is how many rows an ordinary refit is evaluated on.
 	recentRows = 192
 	// maxRefusals in a row bring on a review, whose choice is published.
 	maxRefusals = 4
@@ -81,81 +81,81 @@ func Refit(ctx context.Context, s Settings, ref *Reference, summaries map[int]*S
 
 func (r *refitter) warmUp(ref *Reference, fresh, labelled []row) error {
 	r.g.absorb(r.s, fresh, labelled, 0)
-	r.g.calmSince = -int64(len(fresh))
+	r.g.changedAt = -int64(len(fresh))
 	r.report.Stuck = stuckFeatures(r.t, last(r.g.fence.inside(r.g.pool), 512))
-	return r.publishReview(ref, r.recentPanel(fresh), nil)
+	return r.publishReview(ref, r.recentValidationSet(fresh), nil)
 }
 
 func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous *Guide, fresh, labelled []row) error {
 	g := r.g
-	holder := &candidate{recipe: g.model.recipe, why: g.model.why, prior: g.prior, mapping: g.model.mapping}
+	incumbent := &candidate{recipe: g.model.recipe, why: g.model.why, prior: g.prior, mapping: g.model.mapping}
 	if cut, changed := r.changePoint(fresh); changed {
 		r.report.Abrupt = true
 		fresh, labelled = since(fresh, cut), since(labelled, cut)
-		g.pool, g.labelled, g.spread, g.calmSince = nil, nil, spread{}, int64(cut)
+		g.pool, g.labelled, g.moments, g.changedAt = nil, nil, featureMoments{}, int64(cut)
 	}
 	g.absorb(r.s, fresh, labelled, g.clock-previous.clock)
 	r.report.Stuck = stuckFeatures(r.t, last(g.fence.inside(g.pool), 256))
 
-	recent := r.recentPanel(fresh)
-	held := recent.judge(holder.mapping)
-	if r.report.Abrupt || r.reviewDue(ref, held) {
-		return r.publishReview(ref, recent, holder)
+	recent := r.recentValidationSet(fresh)
+	current := recent.evaluate(incumbent.mapping)
+	if r.report.Abrupt || r.reviewDue(ref, current) {
+		return r.publishReview(ref, recent, incumbent)
 	}
-	if g.clock == previous.clock || holder.recipe == unmoved {
-		r.describe(recent, held)
+	if g.clock == previous.clock || incumbent.recipe == unmoved {
+		r.describe(recent, current)
 		return nil
 	}
-	next, err := r.update(holder, summaries, previous)
+	next, err := r.update(incumbent, summaries, previous)
 	if err != nil && r.ctx.Err() != nil {
 		return err
 	}
 	if err != nil {
 		r.report.Refusal = err.Error()
 	} else {
-		next.evidence = recent.judge(next.mapping)
-		r.report.Refusal = r.gate(next, held)
+		next.evidence = recent.evaluate(next.mapping)
+		r.report.Refusal = r.gate(next, current)
 	}
 	if r.report.Refusal != "" {
 		g.refusals++
-		r.describe(recent, held)
+		r.describe(recent, current)
 		return nil
 	}
-	if next.mapping.kernel != holder.mapping.kernel {
+	if next.mapping.kernel != incumbent.mapping.kernel {
 		r.newEpoch()
 	}
 	r.describe(recent, next.evidence)
 	return r.publish(next)
 }
 
-// recentPanel holds the fresh rows, made up from the pool's newest if they are few.
-func (r *refitter) recentPanel(fresh []row) *panel {
+// recentValidationSet holds the fresh rows, made up from the pool's newest if they are few.
+func (r *refitter) recentValidationSet(fresh []row) *validationSet {
 	if len(fresh) < recentRows {
 		fresh = last(r.g.pool, recentRows)
 	}
-	if held := filter(fresh, func(r row) bool { return r.held }); len(held) >= recentRows/2 {
-		fresh = held
+	if current := filter(fresh, func(r row) bool { return r.heldOut }); len(current) >= recentRows/2 {
+		fresh = current
 	}
-	return r.newPanel(thin(fresh, recentRows), last(r.g.labelled, 64))
+	return r.newValidationSet(thin(fresh, recentRows), last(r.g.labelled, 64))
 }
 
-// gate says why next may not replace the model of which held is the evidence, or is empty.
-func (r *refitter) gate(next *candidate, held *evidence) string {
+// gate says why next may not replace the model of which current is the evidence, or is empty.
+func (r *refitter) gate(next *candidate, current *evidence) string {
 	if flaw := next.mapping.flaw(r.t, next.prior, next.z); flaw != "" {
 		return flaw
 	}
-	if lead(held.right, next.right) > 2 {
-		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the model in service %.0f%%", 100*mean(next.right), 100*mean(held.right))
+	if pairedZ(current.correct, next.correct) > 2 {
+		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the model in service %.0f%%", 100*mean(next.correct), 100*mean(current.correct))
 	}
-	if lead(next.right, held.right) <= 2 && lead(held.agreement, next.agreement) > 3 {
-		return fmt.Sprintf("its neighbour agreement is %.2f, and that of the model in service %.2f", mean(next.agreement), mean(held.agreement))
+	if pairedZ(next.correct, current.correct) <= 2 && pairedZ(current.agreement, next.agreement) > 3 {
+		return fmt.Sprintf("its neighbour agreement is %.2f, and that of the model in service %.2f", mean(next.agreement), mean(current.agreement))
 	}
 	return ""
 }
 
 // reviewDue reports whether the recipe should be chosen afresh. Reviews come
 // each time the rows since the last abrupt change double, and on any sign that the last one is out of date.
-func (r *refitter) reviewDue(ref *Reference, held *evidence) bool {
+func (r *refitter) reviewDue(ref *Reference, current *evidence) bool {
 	g, s := r.g, r.s
 	if g.settings != s.fingerprint() || g.refusals >= maxRefusals {
 		return true
@@ -167,7 +167,7 @@ func (r *refitter) reviewDue(ref *Reference, held *evidence) bool {
 	if ref.seen >= 2*g.targetRows || ref.seen-g.targetRows >= int64(s.TargetHalfLife) {
 		return true
 	}
-	if elapsed >= min(max(g.reviewedAt-g.calmSince, 8), longestReview) {
+	if elapsed >= min(max(g.reviewedAt-g.changedAt, 8), longestReview) {
 		return true
 	}
 	if r.t.labelled && g.newLabels >= 4 && 3*g.newLabels >= int64(len(g.labelled)) && len(g.labelled) < s.labelledRows(g.features) {
@@ -179,7 +179,7 @@ func (r *refitter) reviewDue(ref *Reference, held *evidence) bool {
 	if g.model.why == whyNoDrift && r.drifted(nil) {
 		return true
 	}
-	return mean(held.gaps)-g.baseline > max(0.1, 4*standardError(held.gaps))
+	return mean(current.gaps)-g.baseline > max(0.1, 4*standardError(current.gaps))
 }
 
 func (s Settings) fingerprint() (sum uint64) {
@@ -189,24 +189,24 @@ func (s Settings) fingerprint() (sum uint64) {
 	return sum
 }
 
-// publishReview chooses a recipe afresh. holder is the model in service, or nil.
-func (r *refitter) publishReview(ref *Reference, recent *panel, holder *candidate) error {
+// publishReview chooses a recipe afresh. incumbent is the model in service, or nil.
+func (r *refitter) publishReview(ref *Reference, recent *validationSet, incumbent *candidate) error {
 	g := r.g
 	if g.settings != r.s.fingerprint() || g.refusals >= maxRefusals {
-		holder = nil
+		incumbent = nil
 	}
-	best, err := r.review(holder)
+	best, err := r.review(incumbent)
 	if err != nil {
 		return err
 	}
-	if best != holder || r.report.Abrupt {
+	if best != incumbent || r.report.Abrupt {
 		r.newEpoch()
 	}
-	e := recent.judge(best.mapping)
+	e := recent.evaluate(best.mapping)
 	r.describe(recent, e)
 	r.report.Reviewed = true
 	g.settings, g.targetRows, g.reviewedAt, g.newLabels, g.baseline = r.s.fingerprint(), ref.seen, g.clock, 0, mean(e.gaps)
-	if g.model != nil && (best == holder || best.recipe == unmoved && g.model.recipe == unmoved && best.why == g.model.why) {
+	if g.model != nil && (best == incumbent || best.recipe == unmoved && g.model.recipe == unmoved && best.why == g.model.why) {
 		g.refusals = 0
 		return nil
 	}
@@ -220,34 +220,34 @@ func (r *refitter) newEpoch() {
 }
 
 func (r *refitter) publish(c *candidate) (err error) {
-	r.g.model, err = newModel(c.recipe, c.why, c.mapping, r.g.spread.mean)
+	r.g.model, err = newModel(c.recipe, c.why, c.mapping, r.g.moments.mean)
 	r.g.prior, r.g.refusals, r.report.Published = c.prior, 0, true
 	return err
 }
 
-// update follows the holder's recipe on the latest state.
-func (r *refitter) update(holder *candidate, summaries map[int]*Summary, previous *Guide) (*candidate, error) {
+// update follows the incumbent's recipe on the latest state.
+func (r *refitter) update(incumbent *candidate, summaries map[int]*Summary, previous *Guide) (*candidate, error) {
 	var mix []float64
-	if holder.recipe.remix {
-		mix = r.mixUnder(holder.mapping)
+	if incumbent.recipe.reweighted {
+		mix = r.mixUnder(incumbent.mapping)
 	}
-	next := r.priorAlone(holder.recipe.prior, mix)
-	next.recipe, next.why = holder.recipe, holder.why
-	if holder.recipe.steering > 0 {
-		return r.steer(next, holder.mapping, holder.recipe.steering)
+	next := r.priorAlone(incumbent.recipe.prior, mix)
+	next.recipe, next.why = incumbent.recipe, incumbent.why
+	if incumbent.recipe.shrinkage > 0 {
+		return r.fitSupervised(next, incumbent.mapping, incumbent.recipe.shrinkage)
 	}
-	if !holder.recipe.transports() {
+	if !incumbent.recipe.transports() {
 		return next, nil
 	}
 	g, halfLife := r.g, float64(r.s.HalfLife)
-	sums := moments.New(len(holder.mapping.centre), g.features)
+	sums := moments.New(len(incumbent.mapping.centre), g.features)
 	for _, partition := range slices.Sorted(maps.Keys(summaries)) {
 		summary := summaries[partition]
 		if summary.sums != nil && summary.epoch == g.epoch && len(summary.sums.MeanX) == len(sums.MeanX) {
 			sums.Merge(summary.sums, fade(float64(previous.clock-summary.clock), halfLife))
 		}
 	}
-	fitted, err := next.prior.regress(r.s, r.t, sums, holder.mapping.kernel, holder.recipe.pull)
+	fitted, err := next.prior.regress(r.s, r.t, sums, incumbent.mapping.kernel, incumbent.recipe.pull)
 	if err != nil {
 		return nil, err
 	}
@@ -255,6 +255,6 @@ func (r *refitter) update(holder *candidate, summaries map[int]*Summary, previou
 	// up the weight when the fleet has coupled too few rows to go by.
 	enough := math.Min(halfLife/2, float64(r.s.poolRows(g.features)))
 	inherited := max(enough*fade(float64(g.clock-g.epochStart), halfLife), enough-sums.Weight)
-	next.mapping = fitted.blend(holder.mapping, sums.Weight/(sums.Weight+inherited))
+	next.mapping = fitted.blend(incumbent.mapping, sums.Weight/(sums.Weight+inherited))
 	return next, r.renewLandmarks(next)
 }

@@ -24,8 +24,8 @@ type Report struct {
 
 	// Stuck lists the features that are stuck or dead. They are not amplified.
 	Stuck []int
-	// SourceOnly lists the labels of source rows that the target lacks; such rows
-	// steer nothing. TargetOnly lists the target's classes that no labelled source
+	// SourceOnly lists the labels of source rows that the target lacks; those
+	// labels go unused. TargetOnly lists the target's classes that no labelled source
 	// row has. Both are empty unless both sides have labels.
 	SourceOnly, TargetOnly []string
 
@@ -42,9 +42,9 @@ type Report struct {
 }
 
 // describe fills in the figures for the given rows, of which e is the model's evidence.
-func (r *refitter) describe(p *panel, e *evidence) {
+func (r *refitter) describe(set *validationSet, e *evidence) {
 	t, report := r.t, &r.report
-	unmapped := t.standardise(matrix(p.rows))
+	unmapped := t.standardise(matrix(set.rows))
 	before := e.gaps
 	if !mat.Equal(unmapped, e.z) {
 		_, before = t.gaps(unmapped)
@@ -52,10 +52,10 @@ func (r *refitter) describe(p *panel, e *evidence) {
 	report.DriftBefore, report.DriftAfter = math.Exp(mean(before)), math.Exp(mean(e.gaps))
 	var moves []float64
 	for i, gap := range e.gaps {
-		if gap+t.spacing[e.groups[i]] > t.reach {
+		if gap+t.spacing[e.groups[i]] > t.outsideDistance {
 			report.Outside += 1 / float64(len(e.gaps))
 		}
-		if r.g.fence.admits(p.rows[i]) {
+		if r.g.fence.admits(set.rows[i]) {
 			moves = append(moves, square(floats.Distance(e.z.RawRowView(i), unmapped.RawRowView(i), 2)))
 		}
 	}

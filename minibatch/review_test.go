@@ -81,8 +81,8 @@ func TestTransportThatLeavesMuchOfTheMisfitIsNotTrusted(t *testing.T) {
 	}
 }
 
-// settledRefits is long enough that the next scheduled review is as many refits away.
-const settledRefits = 32
+// steadyRefits is long enough that the next scheduled review is as many refits away.
+const steadyRefits = 32
 
 func TestAWorseningFitBringsAReview(t *testing.T) {
 	heavy(t)
@@ -96,7 +96,7 @@ func TestAWorseningFitBringsAReview(t *testing.T) {
 		rows.X.Apply(func(i, f int, v float64) float64 { return 2 + v + share*(mixed.At(i, f)-v) }, rows.X)
 		return rows
 	}
-	feed(t, f, bare(draw(settledRefits*512, 0)))
+	feed(t, f, bare(draw(steadyRefits*512, 0)))
 	before := f.Model().Notes()["method"]
 	for refit := range 24 {
 		feed(t, f, bare(draw(512, float64(refit)/24)))
@@ -111,7 +111,7 @@ func TestACreepingOffsetEndsTheIdentityBeforeAReviewIsScheduled(t *testing.T) {
 	heavy(t)
 	w := newWorld(31)
 	f := w.fleet(1)
-	feed(t, f, bare(w.draw(settledRefits*512)))
+	feed(t, f, bare(w.draw(steadyRefits*512)))
 	f.Reports = nil
 	// One feature of 16 hardly moves the distance to the target, so only its mean can tell.
 	for refit := range 20 {

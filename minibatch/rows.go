@@ -64,14 +64,15 @@ type row struct {
 	label string
 	// time is the row's number in its partition, or in a pool the fleet's clock at its arrival.
 	time float64
-	// luck decides which rows a full sample keeps: the lowest.
-	luck float64
+	// priority is a random draw, and a full sample keeps the rows of lowest priority, as
+	// in priority sampling (Duffield, Lund and Thorup, 2007).
+	priority float64
 	// weight is the number of admitted rows that this one stands for.
 	weight float64
-	// held rows are never coupled, so they can judge a map.
-	held bool
-	// early rows were read ahead for the warm-up, and will be admitted again.
-	early bool
+	// heldOut rows are never coupled, so a map can be validated on them.
+	heldOut bool
+	// readAhead rows were read for the warm-up, and will be admitted again.
+	readAhead bool
 }
 
 // id is a hash of the row's values.
@@ -164,7 +165,7 @@ func uniform(sum uint64) float64 { return (float64(sum>>12) + 0.5) / (1 << 52) }
 
 func newRand(parts ...uint64) *rand.Rand { return rand.New(rand.NewPCG(hash(parts...), 0)) }
 
-// rank orders rows for a sample that favours recent ones. With luck the
+// rank orders rows for a sample that favours recent ones. With priority the
 // logarithm of an exponential draw, the rows of lowest rank are a weighted sample
 // (Efraimidis and Spirakis, 2006) whose weights halve with each half-life of age.
-func (r row) rank(halfLife float64) float64 { return r.luck - r.time*math.Ln2/halfLife }
+func (r row) rank(halfLife float64) float64 { return r.priority - r.time*math.Ln2/halfLife }

@@ -16,26 +16,26 @@ import (
 
 // split is the source side of one transport problem.
 type split struct {
-	sample           // the rows to learn from come first
-	masses []float64 // nil when equal
-	twins  sample    // other source rows, for debiasing
+	sample             // the rows to learn from come first
+	masses   []float64 // nil when equal
+	controls sample    // other source rows, a control variate for debiasing
 }
 
 // newSplit gives own rows the stated share of the mass, and fills the split up
-// from the pool. A few labelled rows go with the filling, to steer it.
-func newSplit(s Settings, own []row, share float64, pool *filling, labelled []row, rng *rand.Rand) split {
+// from the pool. A few labelled rows go with the pool's, to match classes rightly.
+func newSplit(s Settings, own []row, share float64, pool *mappedPool, labelled []row, rng *rand.Rand) split {
 	taken := make(map[uint64]bool, len(own))
 	for _, r := range own {
 		taken[r.id()] = true
 	}
 	others := first(slices.DeleteFunc(rng.Perm(len(pool.rows)), func(i int) bool { return taken[pool.ids[i]] }), 2*s.SplitRows)
 	fill := min(int(float64(s.SplitRows)*(1-share)), len(others)/2)
-	sp := split{sample: sample{rows: own}, twins: pool.sample(nil, first(others[fill:], s.SplitRows))}
+	sp := split{sample: sample{rows: own}, controls: pool.sample(nil, first(others[fill:], s.SplitRows))}
 	if fill == 0 {
 		return sp
 	}
-	steering := first(shuffled(filter(labelled, func(r row) bool { return !r.held && !taken[r.id()] }), rng), fill/16)
-	sp.sample = pool.sample(slices.Concat(own, steering), others[len(steering):fill])
+	withLabels := first(shuffled(filter(labelled, func(r row) bool { return !r.heldOut && !taken[r.id()] }), rng), fill/16)
+	sp.sample = pool.sample(slices.Concat(own, withLabels), others[len(withLabels):fill])
 	sp.masses = slices.Concat(
 		slices.Repeat([]float64{share / float64(len(own))}, len(own)),
 		slices.Repeat([]float64{(1 - share) / float64(fill)}, fill))
@@ -53,9 +53,9 @@ type coupler struct {
 // A row's partner in a small sample is a noisy neighbour, nearer the middle
 // than the row, so a regression on partners shrinks the data. Matching the
 // mapped rows p to other mapped source rows has the same bias and nothing else:
-// the goal is p + B − B′, with B and B′ the barycentres among target rows and twins.
+// the goal is p + B − B′, with B and B′ the barycentres among target rows and controls.
 func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, prior, current *mapping, sp split, rng *rand.Rand) (*mat.Dense, error) {
-	p := problem{mapped: sp.place(t, current), masses: sp.masses, classes: make([]int, len(sp.rows))}
+	p := problem{mapped: sp.images(t, current), masses: sp.masses, classes: make([]int, len(sp.rows))}
 	defer giveBack(p.mapped)
 	numbers := map[string]int{}
 	for i, source := range sp.rows {
@@ -67,22 +67,22 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 	if s.LambdaGamma > 0 || s.Steps > 0 {
 		p.origin = t.standardise(prior.apply(matrix(sp.rows)))
 	}
-	debias := s.Debias && len(sp.twins.rows) > 0
+	debias := s.Debias && len(sp.controls.rows) > 0
 	count := s.SplitRows
 	if debias {
-		count = min(len(sp.twins.rows), len(t.fair))
+		count = min(len(sp.controls.rows), len(t.fair))
 	}
 	if sp.masses == nil && len(t.fair) > s.SplitRows {
 		count = min(count, len(sp.rows))
 	}
-	var twins *mat.Dense
-	if len(sp.twins.rows) > 0 {
-		twins = sp.twins.place(t, current)
-		defer giveBack(twins)
+	var controls *mat.Dense
+	if len(sp.controls.rows) > 0 {
+		controls = sp.controls.images(t, current)
+		defer giveBack(controls)
 	}
 	var mix []float64
-	if r.remix && twins != nil {
-		groups, _ := t.locate(twins)
+	if r.reweighted && controls != nil {
+		groups, _ := t.locate(controls)
 		mix = t.mixOf(groups)
 	}
 	drawn := t.draw(count, mix, rng)
@@ -98,10 +98,10 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 	}
 	if debias {
 		if s.Steps == 0 {
-			// The cost of moving is meant to act on the map, so the twins must not cancel it.
+			// The cost of moving is meant to act on the map, so the controls must not cancel it.
 			s.LambdaGamma = 0
 		}
-		biased, err := c.barycentres(ctx, s, p, head(twins, count), nil)
+		biased, err := c.barycentres(ctx, s, p, head(controls, count), nil)
 		if err != nil {
 			return nil, err
 		}

@@ -52,57 +52,57 @@ func standardError(values []float64) float64 {
 	return stat.StdDev(values, nil)/math.Sqrt(float64(len(values))) + 1e-9
 }
 
-// lead returns by how many standard errors a exceeds b, which are values for the same rows.
-func lead(a, b []float64) float64 {
+// pairedZ returns by how many standard errors a exceeds b, which are values for the same rows.
+func pairedZ(a, b []float64) float64 {
 	differences := floats.SubTo(make([]float64, len(a)), a, b)
 	return mean(differences) / standardError(differences)
 }
 
-// spread is the weighted mean and variance of each feature. It is immutable, and zero for no rows.
-type spread struct {
+// featureMoments is the weighted mean and variance of each feature. It is immutable, and zero for no rows.
+type featureMoments struct {
 	weight         float64
 	mean, variance []float64
 }
 
-func spreadOf(rows []row) spread {
+func momentsOf(rows []row) featureMoments {
 	if len(rows) == 0 {
-		return spread{}
+		return featureMoments{}
 	}
 	// Working about one row makes a constant feature's variance exactly zero.
 	origin := rows[0].x
-	sp := spread{mean: make([]float64, len(origin)), variance: make([]float64, len(origin))}
+	fm := featureMoments{mean: make([]float64, len(origin)), variance: make([]float64, len(origin))}
 	for _, r := range rows {
-		sp.weight += r.weight
+		fm.weight += r.weight
 	}
 	for _, r := range rows {
-		share := r.weight / sp.weight
+		share := r.weight / fm.weight
 		for f, v := range r.x {
-			sp.mean[f] += share * (v - origin[f])
+			fm.mean[f] += share * (v - origin[f])
 		}
 	}
 	for _, r := range rows {
-		share := r.weight / sp.weight
+		share := r.weight / fm.weight
 		for f, v := range r.x {
-			sp.variance[f] += share * square(v-origin[f]-sp.mean[f])
+			fm.variance[f] += share * square(v-origin[f]-fm.mean[f])
 		}
 	}
-	floats.Add(sp.mean, origin)
-	return sp
+	floats.Add(fm.mean, origin)
+	return fm
 }
 
-func (sp spread) merged(other spread) spread {
+func (fm featureMoments) merged(other featureMoments) featureMoments {
 	if other.weight == 0 {
-		return sp
+		return fm
 	}
-	if sp.weight == 0 {
+	if fm.weight == 0 {
 		return other
 	}
-	out := spread{weight: sp.weight + other.weight, mean: slices.Clone(sp.mean), variance: slices.Clone(sp.variance)}
+	out := featureMoments{weight: fm.weight + other.weight, mean: slices.Clone(fm.mean), variance: slices.Clone(fm.variance)}
 	share := other.weight / out.weight
 	for f := range out.mean {
-		step := other.mean[f] - sp.mean[f]
+		step := other.mean[f] - fm.mean[f]
 		out.mean[f] += share * step
-		out.variance[f] = (1-share)*(sp.variance[f]+share*step*step) + share*other.variance[f]
+		out.variance[f] = (1-share)*(fm.variance[f]+share*step*step) + share*other.variance[f]
 	}
 	return out
 }

@@ -68,11 +68,11 @@ func (s *Summary) layout(w *wire) {
 	w.int(&s.admitted, &s.learned, &s.skipped, &s.clock)
 	w.need(s.learned >= 0 && s.skipped >= 0 && s.learned+s.skipped <= s.admitted, "its counts disagree")
 	w.uint(&s.epoch)
-	for _, t := range []*tray{&s.recent, &s.labelled} {
-		w.float(&t.bar)
+	for _, t := range []*thresholdSample{&s.recent, &s.labelled} {
+		w.float(&t.threshold)
 		w.rows(&t.rows, d)
-		w.need(t.bar > 1e-17 && t.bar <= 1 && slices.IsSortedFunc(t.rows, byTime), "a sample is out of order")
-		w.need(!slices.ContainsFunc(t.rows, func(r row) bool { return r.time > float64(s.admitted) || r.luck <= 0 }), "a sampled row was never admitted")
+		w.need(t.threshold > 1e-17 && t.threshold <= 1 && slices.IsSortedFunc(t.rows, byTime), "a sample is out of order")
+		w.need(!slices.ContainsFunc(t.rows, func(r row) bool { return r.time > float64(s.admitted) || r.priority <= 0 }), "a sampled row was never admitted")
 	}
 	if !w.flag(s.sums != nil) {
 		return
@@ -104,7 +104,7 @@ func (g *Guide) UnmarshalBinary(data []byte) error {
 
 func (g *Guide) layout(w *wire) {
 	d := w.features(&g.features)
-	w.int(&g.clock, &g.epochStart, &g.targetRows, &g.calmSince, &g.reviewedAt, &g.newLabels, &g.refusals)
+	w.int(&g.clock, &g.epochStart, &g.targetRows, &g.changedAt, &g.reviewedAt, &g.newLabels, &g.refusals)
 	w.uint(&g.epoch)
 	w.uint(&g.settings)
 	w.float(&g.baseline)
@@ -121,13 +121,13 @@ func (g *Guide) layout(w *wire) {
 	w.rows(&g.pool, d)
 	w.rows(&g.labelled, d)
 	w.need(len(g.pool) > 0, "its pool is empty")
-	w.float(&g.spread.weight)
-	w.need(g.spread.weight > 0 && finite(g.spread.weight), "its weight is out of range")
-	w.vector(&g.spread.mean, d)
-	w.vector(&g.spread.variance, d)
-	if w.flag(g.fence.reach != nil) {
+	w.float(&g.moments.weight)
+	w.need(g.moments.weight > 0 && finite(g.moments.weight), "its weight is out of range")
+	w.vector(&g.moments.mean, d)
+	w.vector(&g.moments.variance, d)
+	if w.flag(g.fence.radius != nil) {
 		w.vector(&g.fence.centre, d)
-		w.vector(&g.fence.reach, d)
+		w.vector(&g.fence.radius, d)
 	}
 	g.prior.layout(w, d)
 	w.need(g.prior.gains != nil, "its prior is not diagonal")
@@ -137,9 +137,9 @@ func (g *Guide) layout(w *wire) {
 func (m *Model) layout(w *wire, d int) {
 	r := m.recipe
 	w.text(&r.prior, 16)
-	w.float(&r.pull, &r.steering)
-	r.remix = w.flag(r.remix)
-	w.need(slices.Contains([]string{priorIdentity, priorShared, priorFeature}, r.prior) && r.pull > 0 && r.steering >= 0 && !math.IsInf(r.steering, 0), "its recipe is unknown")
+	w.float(&r.pull, &r.shrinkage)
+	r.reweighted = w.flag(r.reweighted)
+	w.need(slices.Contains([]string{priorIdentity, priorShared, priorFeature}, r.prior) && r.pull > 0 && r.shrinkage >= 0 && !math.IsInf(r.shrinkage, 0), "its recipe is unknown")
 	w.text(&m.why, 1024)
 	w.vector(&m.sourceMean, d)
 	if m.mapping.layout(w, d); w.reading && w.err == nil {

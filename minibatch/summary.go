@@ -13,7 +13,7 @@ type Summary struct {
 	admitted, learned, skipped int64
 
 	// recent and labelled sample the rows that no guide is known to have taken in.
-	recent, labelled tray
+	recent, labelled thresholdSample
 
 	// sums pair source rows with where transport sends them, faded to the fleet's
 	// clock. They are nil until a split is coupled, and merge only within an epoch.
@@ -37,30 +37,31 @@ func (s *Summary) snapshot() Summary {
 	return c
 }
 
-// trayKeeps is how many rows a tray keeps after a guide has taken them in, so
+// keptAfterDrop is how many rows a sample keeps after a guide has taken them in, so
 // that a fleet whose guide is reset has something to start from.
-const trayKeeps = 32
+const keptAfterDrop = 32
 
-// tray is a bounded sample, in order of arrival, of the rows whose luck is under the bar.
-type tray struct {
-	rows []row
-	bar  float64
+// thresholdSample is a bounded sample, in order of arrival, of the rows whose
+// priority is under a threshold. The threshold falls whenever the sample is full.
+type thresholdSample struct {
+	rows      []row
+	threshold float64
 }
 
-func (t *tray) add(r row, limit int) {
-	r.weight = 1 / t.bar
+func (t *thresholdSample) add(r row, limit int) {
+	r.weight = 1 / t.threshold
 	t.rows = append(t.rows, r)
 	for len(t.rows) > limit {
-		t.bar *= 0.9
-		t.rows = slices.DeleteFunc(t.rows, func(r row) bool { return r.luck >= t.bar })
+		t.threshold *= 0.9
+		t.rows = slices.DeleteFunc(t.rows, func(r row) bool { return r.priority >= t.threshold })
 		for i := range t.rows {
-			t.rows[i].weight = max(t.rows[i].weight, 1/t.bar)
+			t.rows[i].weight = max(t.rows[i].weight, 1/t.threshold)
 		}
 	}
 }
 
 // after returns the rows that came after the given one.
-func (t *tray) after(number float64) []row {
+func (t *thresholdSample) after(number float64) []row {
 	at, _ := slices.BinarySearchFunc(t.rows, number, func(r row, number float64) int {
 		if r.time <= number {
 			return -1
@@ -71,8 +72,8 @@ func (t *tray) after(number float64) []row {
 }
 
 // drop forgets rows up to the given one.
-func (t *tray) drop(number float64) {
-	if surplus := len(t.rows) - max(len(t.after(number)), trayKeeps); surplus > 0 {
-		t.rows, t.bar = slices.Delete(t.rows, 0, surplus), 1
+func (t *thresholdSample) drop(number float64) {
+	if surplus := len(t.rows) - max(len(t.after(number)), keptAfterDrop); surplus > 0 {
+		t.rows, t.threshold = slices.Delete(t.rows, 0, surplus), 1
 	}
 }

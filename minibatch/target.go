@@ -18,47 +18,47 @@ const (
 	anchorRows = 1024
 	// clusters is the number of groups that stand in for the classes of an unlabelled target.
 	clusters = 12
-	// farthest bounds standard space, so that the squared distances of a wild row fit a float32.
+	// farthest bounds standard space, so that the squared distances of an outlier fit a float32.
 	farthest = 1e15
 )
 
 // target is a Reference made ready for use. Its standard space, in which all
 // distances are taken, is (y − mean) / unit.
 type target struct {
-	scale  string
-	spread spread
-	unit   []float64
-	alike  bool // the features share one unit
-	raw    []row
+	scale      string
+	moments    featureMoments
+	unit       []float64
+	sharedUnit bool // the features share one unit
+	raw        []row
 	// These turn standardising into a rescaling.
 	perUnit, zeros []float64
-	filling        atomic.Pointer[filling]
+	mappedPool     atomic.Pointer[mappedPool]
 
 	// y holds the rows, less outliers, in standard space and in random order:
 	// fair anchors, then the rows of rare classes, then the other fair rows.
-	y             *mat.Dense
-	fair          []int
-	fairAnchors   int
-	anchors       *mat.Dense // the head of y, down to the last rare row
-	anchorPoints  simd.Points
-	labelled      bool     // groups are classes, not clusters
-	names         []string // of the groups
-	groupOf       map[string]int
-	group         []int     // of each row of y
-	members       [][]int   // of each group
-	shares        []float64 // of each group among the fair rows
-	groupSpreads  []spread  // in standard space
-	spacing       []float64 // of each group: the mean log distance from an anchor to the next
-	reach         float64   // the log distance within which 99% of anchors have another
-	floor         float64   // squared distances below this are ties
-	selfAgreement float64   // the share of anchors whose nearest is of their group
+	y               *mat.Dense
+	fair            []int
+	fairAnchors     int
+	anchors         *mat.Dense // the head of y, down to the last rare row
+	anchorPoints    simd.Points
+	labelled        bool     // groups are classes, not clusters
+	names           []string // of the groups
+	groupOf         map[string]int
+	group           []int            // of each row of y
+	members         [][]int          // of each group
+	shares          []float64        // of each group among the fair rows
+	groupMoments    []featureMoments // in standard space
+	spacing         []float64        // of each group: the mean log distance from an anchor to the next
+	outsideDistance float64          // the log distance within which 99% of anchors have another
+	floor           float64          // squared distances below this are ties
+	selfAgreement   float64          // the share of anchors whose nearest is of their group
 }
 
 func newTarget(r *Reference, scale string) *target {
 	t := &target{scale: scale, raw: r.fair}
 	fair := newFence(r.fair).inside(r.fair)
-	t.spread = spreadOf(fair)
-	t.unit, t.alike = units(fair, t.spread, scale)
+	t.moments = momentsOf(fair)
+	t.unit, t.sharedUnit = units(fair, t.moments, scale)
 	for _, unit := range t.unit {
 		t.perUnit, t.zeros = append(t.perUnit, 1/unit), append(t.zeros, 0)
 	}
@@ -66,8 +66,8 @@ func newTarget(r *Reference, scale string) *target {
 	t.fairAnchors = min(len(fair), anchorRows)
 	rare := r.rare(len(r.fair))
 	if len(fair) > anchorRows {
-		bar := fair[anchorRows-1].rank(r.halfLife)
-		rare = filter(r.rare(1), func(kept row) bool { return kept.rank(r.halfLife) > bar })
+		threshold := fair[anchorRows-1].rank(r.halfLife)
+		rare = filter(r.rare(1), func(kept row) bool { return kept.rank(r.halfLife) > threshold })
 	}
 	rows := slices.Concat(fair[:t.fairAnchors], rare, fair[t.fairAnchors:])
 	for i := range rows {
@@ -85,7 +85,7 @@ func newTarget(r *Reference, scale string) *target {
 
 // standardise takes raw target values to standard space, in place.
 func (t *target) standardise(m *mat.Dense) *mat.Dense {
-	simd.Rescale(m, m, t.spread.mean, t.perUnit, t.zeros)
+	simd.Rescale(m, m, t.moments.mean, t.perUnit, t.zeros)
 	for i := range m.RawMatrix().Rows {
 		values := m.RawRowView(i)
 		if lo, hi := simd.Bounds(values); -farthest < lo && hi < farthest {
@@ -102,7 +102,7 @@ func (t *target) standardise(m *mat.Dense) *mat.Dense {
 
 // restore undoes standardise, in place.
 func (t *target) restore(m *mat.Dense) *mat.Dense {
-	simd.Rescale(m, m, t.zeros, t.unit, t.spread.mean)
+	simd.Rescale(m, m, t.zeros, t.unit, t.moments.mean)
 	return m
 }
 
@@ -111,16 +111,16 @@ func (t *target) restore(m *mat.Dense) *mat.Dense {
 // A pixel that is seldom lit has a small variance, but when lit it is as bright
 // as any other. So features are compared by their amplitude √(m₄/m₂), which is
 // the size of the deviations that they do have.
-func units(rows []row, sp spread, scale string) (unit []float64, alike bool) {
-	d := len(sp.mean)
+func units(rows []row, fm featureMoments, scale string) (unit []float64, sharedUnit bool) {
+	d := len(fm.mean)
 	amplitude, common := make([]float64, d), 0.0
-	for f, variance := range sp.variance {
+	for f, variance := range fm.variance {
 		common += variance / float64(d)
 		if variance == 0 {
 			continue
 		}
 		for _, r := range rows {
-			z2 := square(r.x[f]-sp.mean[f]) / variance
+			z2 := square(r.x[f]-fm.mean[f]) / variance
 			amplitude[f] += z2 * z2 / float64(len(rows))
 		}
 		amplitude[f] = math.Sqrt(amplitude[f] * variance)
@@ -131,21 +131,21 @@ func units(rows []row, sp spread, scale string) (unit []float64, alike bool) {
 	}
 	usual := quantile(live, 0.5)
 	near := filter(live, func(a float64) bool { return a > usual/2 && a < usual*2 })
-	alike = scale == priorShared || scale == auto && 4*len(near) >= 3*len(live) && slices.Max(live) < 8*usual
+	sharedUnit = scale == priorShared || scale == auto && 4*len(near) >= 3*len(live) && slices.Max(live) < 8*usual
 	unit = make([]float64, d)
-	for f, variance := range sp.variance {
+	for f, variance := range fm.variance {
 		// A feature far smaller than the rest has a unit of its own, unless it is merely sparse.
 		own := scale == auto && amplitude[f] < usual/4 && square(amplitude[f]) < 16*variance
 		switch {
-		case variance == 0 && !alike:
-			unit[f] = max(usual, math.Abs(sp.mean[f]))
-		case variance == 0, alike && !own:
+		case variance == 0 && !sharedUnit:
+			unit[f] = max(usual, math.Abs(fm.mean[f]))
+		case variance == 0, sharedUnit && !own:
 			unit[f] = math.Sqrt(common)
 		default:
 			unit[f] = math.Sqrt(variance)
 		}
 	}
-	return unit, alike
+	return unit, sharedUnit
 }
 
 // findGroups sorts the rows into classes or, without usable labels, into clusters.
@@ -191,7 +191,7 @@ func (t *target) findGroups(rows []row) {
 		for k, i := range members {
 			rows[k] = row{x: t.y.RawRowView(i), weight: 1}
 		}
-		t.groupSpreads = append(t.groupSpreads, spreadOf(rows))
+		t.groupMoments = append(t.groupMoments, momentsOf(rows))
 	}
 }
 
@@ -199,7 +199,7 @@ func (t *target) measureSpacing() {
 	nearest, squared := nearestPoints(t.anchors, &t.anchorPoints, true)
 	t.floor = max(1e-4*quantile(squared, 0.5), 1e-6)
 	logs := t.logDistances(squared)
-	t.spacing, t.reach = t.groupMeans(logs), quantile(logs, 0.99)
+	t.spacing, t.outsideDistance = t.groupMeans(logs), quantile(logs, 0.99)
 	for i, j := range nearest {
 		if t.group[i] == t.group[j] {
 			t.selfAgreement += 1 / float64(len(nearest))
@@ -246,21 +246,21 @@ func (t *target) mixOf(groups []int) []float64 {
 	return mix
 }
 
-// spreadAt returns the raw moments that the target would have with its groups in the given mix.
-func (t *target) spreadAt(mix []float64) spread {
+// momentsAt returns the raw moments that the target would have with its groups in the given mix.
+func (t *target) momentsAt(mix []float64) featureMoments {
 	if mix == nil {
-		return t.spread
+		return t.moments
 	}
-	var sp spread
+	var fm featureMoments
 	for g, share := range mix {
-		part := t.groupSpreads[g]
+		part := t.groupMoments[g]
 		part.weight = share
-		sp = sp.merged(part)
+		fm = fm.merged(part)
 	}
-	out := spread{weight: t.spread.weight, mean: slices.Clone(t.spread.mean), variance: make([]float64, len(t.unit))}
+	out := featureMoments{weight: t.moments.weight, mean: slices.Clone(t.moments.mean), variance: make([]float64, len(t.unit))}
 	for f, unit := range t.unit {
-		out.mean[f] += sp.mean[f] * unit
-		out.variance[f] = sp.variance[f] * unit * unit
+		out.mean[f] += fm.mean[f] * unit
+		out.variance[f] = fm.variance[f] * unit * unit
 	}
 	return out
 }

@@ -35,9 +35,9 @@ func (r *refitter) drifted(mix []float64) bool {
 	floats.Scale(1/floats.Sum(weights), weights)
 	a, b := make([]float64, len(source)), make([]float64, len(target))
 	// The identity in service has passed before, and will be tested without end.
-	bar := float64(certain)
+	threshold := float64(certain)
 	if r.g.model != nil && r.g.model.recipe == unmoved {
-		bar *= 1.3
+		threshold *= 1.3
 	}
 	differ := func() bool {
 		meanA, meanB := mean(a), floats.Dot(weights, b)
@@ -49,11 +49,11 @@ func (r *refitter) drifted(mix []float64) bool {
 			varianceB += weights[i] * square(v-meanB)
 			errorB += square(weights[i] * (v - meanB))
 		}
-		return square(meanA-meanB) > bar*bar*(max(varianceA, varianceB)/float64(len(a))+errorB)+1e-18
+		return square(meanA-meanB) > threshold*threshold*(max(varianceA, varianceB)/float64(len(a))+errorB)+1e-18
 	}
 	for f, unit := range t.unit {
 		for i, kept := range target {
-			b[i] = (kept.x[f] - t.spread.mean[f]) / unit
+			b[i] = (kept.x[f] - t.moments.mean[f]) / unit
 		}
 		sorted := slices.Sorted(slices.Values(first(b, 256)))
 		low, high := sorted[len(sorted)/100]-0.1, sorted[len(sorted)-1-len(sorted)/100]+0.1
@@ -61,7 +61,7 @@ func (r *refitter) drifted(mix []float64) bool {
 			b[i] = max(low, min(high, v))
 		}
 		for i, kept := range source {
-			a[i] = max(low, min(high, (kept.x[f]-t.spread.mean[f])/unit))
+			a[i] = max(low, min(high, (kept.x[f]-t.moments.mean[f])/unit))
 		}
 		if differ() {
 			return true

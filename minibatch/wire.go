@@ -196,11 +196,11 @@ func (w *wire) rows(rows *[]row, features int) {
 	}
 	for i := range n {
 		r := (*rows)[i]
-		w.float(&r.time, &r.luck, &r.weight)
-		r.held, r.early = w.flag(r.held), w.flag(r.early)
+		w.float(&r.time, &r.priority, &r.weight)
+		r.heldOut, r.readAhead = w.flag(r.heldOut), w.flag(r.readAhead)
 		w.text(&r.label, maxLabelBytes)
 		w.finiteVector(&r.x, features)
-		if !w.need(math.Abs(r.time) < 1<<60 && finite(r.luck) && r.weight >= 1 && r.weight < 1<<60, "a row's time, luck or weight is out of range") {
+		if !w.need(math.Abs(r.time) < 1<<60 && finite(r.priority) && r.weight >= 1 && r.weight < 1<<60, "a row's time, priority or weight is out of range") {
 			return
 		}
 		if w.reading {

@@ -42,8 +42,8 @@ func (r run) parts(rows minibatch.Rows, count int) []minibatch.Rows {
 
 func (r run) shuffled(rows minibatch.Rows) minibatch.Rows { return r.parts(rows, 1)[0] }
 
-// endless draws n of the standardised rows with replacement, and jitters them so that none repeats.
-func (r run) endless(rows minibatch.Rows, n int) minibatch.Rows {
+// resampled draws n of the standardised rows with replacement, and jitters them so that none repeats.
+func (r run) resampled(rows minibatch.Rows, n int) minibatch.Rows {
 	index := make([]int, n)
 	for i := range index {
 		index[i] = r.rng.IntN(len(rows.Labels))

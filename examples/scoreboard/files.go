@@ -28,13 +28,13 @@ func (r run) compare(name string, targetLabels bool, tasks ...task) {
 		if !targetLabels {
 			shown.Labels = nil
 		}
-		j := newJudge(t.target, t.pixels)
+		frozen := newClassifiers(t.target, t.pixels)
 		z := baseline.ZScore(t.probe.X, baseline.Measure(t.source.X), baseline.Measure(t.target.X))
 		floats.AddScaled(means, 1/float64(len(tasks)), []float64{
-			j.accuracy(t.probe),
-			j.accuracy(minibatch.Rows{X: z, Labels: t.probe.Labels}),
-			j.accuracy(rehearsal.Mapped(must(ot.FitGaussianMap(t.source.X, t.target.X, 0.01)), t.probe)),
-			j.accuracy(rehearsal.Mapped(r.fit(rehearsal.Unlabelled(t.source, t.known), shown).Map(), t.probe)),
+			frozen.accuracy(t.probe),
+			frozen.accuracy(minibatch.Rows{X: z, Labels: t.probe.Labels}),
+			frozen.accuracy(rehearsal.Mapped(must(ot.FitGaussianMap(t.source.X, t.target.X, 0.01)), t.probe)),
+			frozen.accuracy(rehearsal.Mapped(r.fit(rehearsal.Unlabelled(t.source, t.known), shown).Map(), t.probe)),
 		})
 	}
 	line(name, "%.1f", means...)

@@ -25,9 +25,9 @@ func streams(r run) {
 			keyed.Key = func(i int) int { return int(t.source.Labels[i][0]) }
 			feed(dealt, t.source)
 			feed(keyed, t.source)
-			j := newJudge(t.target, false)
+			frozen := newClassifiers(t.target, false)
 			for k, model := range []*minibatch.Model{r.fit(minibatch.Rows{X: t.source.X}, t.target), dealt.Model(), keyed.Model()} {
-				means[k] += j.accuracy(rehearsal.Mapped(model.Map(), t.probe)) / float64(len(tasks))
+				means[k] += frozen.accuracy(rehearsal.Mapped(model.Map(), t.probe)) / float64(len(tasks))
 			}
 		}
 		line(name, "%.1f", means...)
@@ -36,34 +36,34 @@ func streams(r run) {
 	compare("Cross-talk", r.crossTalk())
 }
 
-// changes strikes one fleet with a fault after another, each in place of the last.
+// changes gives one fleet a fault after another, each in place of the last.
 func changes(r run) {
 	header("Abrupt change", "Without drift", "At once", "After 4 splits", "After 10", "After 30")
 	parts := r.parts(standard(gas(7)), 3)
 	target, live, probe := parts[0], parts[1], parts[2]
-	j, f := newJudge(target, false), r.fleet(target)
-	feed(f, r.endless(live, 4096))
-	strike := func(name string, fault rehearsal.Fault, outliers bool) {
+	frozen, f := newClassifiers(target, false), r.fleet(target)
+	feed(f, r.resampled(live, 4096))
+	change := func(name string, fault rehearsal.Fault, outliers bool) {
 		drift := fault.Draw(128, r.rng)
-		scores := []float64{j.accuracy(probe)}
+		scores := []float64{frozen.accuracy(probe)}
 		for _, splits := range []int{0, 4, 6, 20} {
 			if splits > 0 {
-				rows := rehearsal.Mapped(drift, r.endless(live, splits*r.settings.SplitRows))
+				rows := rehearsal.Mapped(drift, r.resampled(live, splits*r.settings.SplitRows))
 				if outliers {
 					rehearsal.Spoil(rows, 1000, r.rng)
 				}
 				feed(f, rows)
 			}
-			scores = append(scores, j.accuracy(rehearsal.Mapped(f.Model().Map(), rehearsal.Mapped(drift, probe))))
+			scores = append(scores, frozen.accuracy(rehearsal.Mapped(f.Model().Map(), rehearsal.Mapped(drift, probe))))
 		}
 		line(name, "%.1f", scores...)
 	}
-	strike("Gains", rehearsal.Fault{Gain: 1}, false)
-	strike("Offsets", rehearsal.Fault{Offset: 2}, false)
-	strike("Cross-talk of 0.5", rehearsal.Fault{CrossTalk: 0.5, Offset: 1, Sensors: 16}, false)
-	strike("Cross-talk of 1", rehearsal.Fault{CrossTalk: 1, Offset: 1, Sensors: 16}, false)
-	strike("Another, and 1% of rows at 1,000 deviations", rehearsal.Fault{CrossTalk: 1, Offset: 1, Sensors: 16}, true)
-	strike("Back to no drift", rehearsal.Fault{}, false)
+	change("Gains", rehearsal.Fault{Gain: 1}, false)
+	change("Offsets", rehearsal.Fault{Offset: 2}, false)
+	change("Cross-talk of 0.5", rehearsal.Fault{CrossTalk: 0.5, Offset: 1, Sensors: 16}, false)
+	change("Cross-talk of 1", rehearsal.Fault{CrossTalk: 1, Offset: 1, Sensors: 16}, false)
+	change("Another, and 1% of rows at 1,000 deviations", rehearsal.Fault{CrossTalk: 1, Offset: 1, Sensors: 16}, true)
+	change("Back to no drift", rehearsal.Fault{}, false)
 }
 
 // steady streams 10,000 splits without drift, and prints how far rows were moved.
@@ -77,7 +77,7 @@ func steady(r run) {
 			for _, labels := range []string{"no labels", "labels"} {
 				k, own := len(names), run{r.settings, rand.New(rand.NewPCG(r.rng.Uint64(), 0))}
 				names = append(names, fmt.Sprintf("%s, %d features, %s", data, d, labels))
-				wait.Go(func() { moves[k] = own.stand(d, data == "One Gaussian", labels == "labels") })
+				wait.Go(func() { moves[k] = own.movesWithoutDrift(d, data == "One Gaussian", labels == "labels") })
 			}
 		}
 	}
@@ -87,8 +87,8 @@ func steady(r run) {
 	}
 }
 
-// stand returns how far rows were moved in each 100 splits.
-func (r run) stand(features int, gaussian, labels bool) []float64 {
+// movesWithoutDrift returns how far rows were moved in each 100 splits.
+func (r run) movesWithoutDrift(features int, gaussian, labels bool) []float64 {
 	blob := rehearsal.NewBlobs(1, features, 0, r.rng)
 	draw := func(n int) minibatch.Rows {
 		rows := blob.Draw(n, r.rng)
@@ -102,7 +102,7 @@ func (r run) stand(features int, gaussian, labels bool) []float64 {
 		all := standard(gas(10))
 		all.X = all.X.Slice(0, len(all.Labels), 0, features).(*mat.Dense)
 		halves := r.parts(all, 2)
-		target, draw = halves[0], func(n int) minibatch.Rows { return r.endless(halves[1], n) }
+		target, draw = halves[0], func(n int) minibatch.Rows { return r.resampled(halves[1], n) }
 	}
 	if !labels {
 		target.Labels, known = nil, 0
@@ -116,7 +116,7 @@ func (r run) stand(features int, gaussian, labels bool) []float64 {
 	return moves
 }
 
-// kernel prints the held-out error of both kinds of map on a bent source that stands, creeps or runs.
+// kernel prints the held-out error of both kinds of map on a bent source that is still, slow or fast.
 func kernel(r run) {
 	header("Source", "Linear", "Kernel")
 	for _, c := range []struct {

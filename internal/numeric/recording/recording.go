@@ -15,16 +15,16 @@ import (
 )
 
 const (
-	leastRows  = 32
-	mostRatio  = 1000 // of the two recordings' lengths
-	mostRefits = 4
+	minRows   = 32
+	maxRatio  = 1000 // of the two recordings' lengths
+	maxRefits = 4
 
-	// leastLead is the least Lead that is taken for more than chance.
-	leastLead = 1.5
+	// minEvidenceRatio is the least Result.Lead that is taken for more than chance.
+	minEvidenceRatio = 1.5
 	// ClearLead is the least Lead that leaves little doubt.
 	ClearLead = 3
-	// leastChance is the evidence per row that is put down to chance in any case.
-	leastChance = 0.2
+	// minNullEvidence is the evidence per row that is put down to chance in any case.
+	minNullEvidence = 0.2
 )
 
 // ErrUnrelated is wrapped by the error for recordings that do not line up.
@@ -63,32 +63,32 @@ type Result struct {
 // memory are linear in the number of rows.
 func Fit(ctx context.Context, source, target *mat.Dense, o Options) (Result, error) {
 	n, m := rows(source), rows(target)
-	if min(n, m) < leastRows || max(n, m) > mostRatio*min(n, m) {
-		return Result{}, fmt.Errorf("cannot align %d rows with %d: each recording needs at least %d, and one for each %d of the other", n, m, leastRows, mostRatio)
+	if min(n, m) < minRows || max(n, m) > maxRatio*min(n, m) {
+		return Result{}, fmt.Errorf("cannot align %d rows with %d: each recording needs at least %d, and one for each %d of the other", n, m, minRows, maxRatio)
 	}
 	x, y := standardised(source), standardised(target)
 	if mat.Norm(x, 1) == 0 || mat.Norm(y, 1) == 0 {
 		return Result{}, fmt.Errorf("%w: no feature of one of them ever changes", ErrUnrelated)
 	}
-	s := search{band: o.Band, axes: min(mostAxes, min(n, m)/rowsPerAxis)}
+	s := search{band: o.Band, axes: min(maxAxes, min(n, m)/rowsPerAxis)}
 	found, err := s.find(ctx, x, y)
 	if err != nil {
 		return Result{}, err
 	}
 	// Free to skip rows, an alignment finds some likeness in any two series. The
 	// target played backwards shows how much.
-	chance, err := s.find(ctx, x, reversed(y))
+	null, err := s.find(ctx, x, reversed(y))
 	if err != nil {
 		return Result{}, err
 	}
-	lead := found.evidence / max(chance.evidence, leastChance*float64(min(n, m)))
-	// A run that is the same backwards, such as a ramp up and down, has no lead.
+	ratio := found.evidence / max(null.evidence, minNullEvidence*float64(min(n, m)))
+	// A run that is the same backwards, such as a ramp up and down, has a ratio of about 1.
 	nearlyExact := found.unexplained < 0.005 && len(found.pairs) > min(n, m)*3/4
-	if len(found.pairs) < leastRows/2 || lead < leastLead && !nearlyExact {
+	if len(found.pairs) < minRows/2 || ratio < minEvidenceRatio && !nearlyExact {
 		return Result{}, fmt.Errorf("%w: they fit about as well with the target played backwards (check that both cover the same run in time order, within any band)", ErrUnrelated)
 	}
 	result, err := s.refit(ctx, source, target, found, o)
-	result.Lead = lead
+	result.Lead = ratio
 	return result, err
 }
 
@@ -102,26 +102,26 @@ func (s *search) refit(ctx context.Context, source, target *mat.Dense, found ali
 	basis := mainAxes(y, s.axes)
 	fine := level{y: product(y, basis), band: s.band}
 	for round := 1; ; round++ {
-		if o.Landmarks > 0 && round < mostRefits {
-			found.pairs = bridged(found.pairs)
+		if o.Landmarks > 0 && round < maxRefits {
+			found.pairs = withGapsFilled(found.pairs)
 		}
 		result, mapped, err := r.fit(found.pairs)
-		if err != nil || round == mostRefits {
+		if err != nil || round == maxRefits {
 			return result, err
 		}
 		fine.x = product(r.targetScale.apply(mapped), basis)
-		next, err := s.settle(ctx, fine, found.pairs, fine.around(found.pairs))
-		if err != nil || slices.Equal(next.pairs, found.pairs) || len(next.pairs) < leastRows/2 {
+		next, err := s.alternate(ctx, fine, found.pairs, fine.around(found.pairs))
+		if err != nil || slices.Equal(next.pairs, found.pairs) || len(next.pairs) < minRows/2 {
 			return result, err
 		}
 		found = next
 	}
 }
 
-// bridged adds the rows between two pairs wherever both recordings skip equally
+// withGapsFilled adds the rows between two pairs wherever both recordings skip equally
 // many. An affine map skips the far ends of a bend, which a kernel has to see
 // before it can pair them.
-func bridged(pairs []align.Step) []align.Step {
+func withGapsFilled(pairs []align.Step) []align.Step {
 	out := []align.Step{pairs[0]}
 	for k, next := range pairs[1:] {
 		if last := pairs[k]; next.Source-last.Source == next.Target-last.Target {

@@ -69,7 +69,7 @@ func (r *regression) fit(pairs []align.Step) (Result, *mat.Dense, error) {
 		return Result{}, nil, err
 	}
 	result := Result{Pairs: pairs, Pull: pull}
-	result.Explained = 1 - (r.miss(t, halves[0])+r.miss(t, halves[1]))/float64(len(pairs)*features(r.target))
+	result.Explained = 1 - (r.squaredError(t, halves[0])+r.squaredError(t, halves[1]))/float64(len(pairs)*features(r.target))
 	result.Map, err = r.export(t)
 	return result, image(t, r.inputs), err
 }
@@ -83,17 +83,17 @@ func (r *regression) choosePull(halves [2]half) (float64, error) {
 	if r.Pull > 0 {
 		return min(r.Pull, 1e12), nil
 	}
-	misses := make([]float64, len(pulls))
+	errs := make([]float64, len(pulls))
 	for p, pull := range pulls {
 		for k, h := range halves {
 			t, err := r.ridge(h.sums, pull)
 			if err != nil {
 				return 0, err
 			}
-			misses[p] += r.miss(t, halves[1-k])
+			errs[p] += r.squaredError(t, halves[1-k])
 		}
 	}
-	return pulls[floats.MinIdx(misses)], nil
+	return pulls[floats.MinIdx(errs)], nil
 }
 
 // ridge pulls toward the map that fits each feature on its own, whatever the sign of its gain.
@@ -111,8 +111,8 @@ func (r *regression) ridge(sums *moments.Moments, pull float64) (moments.Affine,
 	return sums.Ridge(prior, penalty, !r.NoBias)
 }
 
-// miss is the sum of squared errors, each in its feature's standard deviations.
-func (r *regression) miss(t moments.Affine, h half) (sum float64) {
+// squaredError is the sum of squared errors, each in its feature's standard deviations.
+func (r *regression) squaredError(t moments.Affine, h half) (sum float64) {
 	images := image(t, h.x)
 	for i := range rows(images) {
 		row := images.RawRowView(i)

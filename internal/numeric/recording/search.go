@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// The search sees at most mostAxes directions of each recording, and has
+	// The search sees at most maxAxes directions of each recording, and has
 	// rowsPerAxis rows for each, so that a regression cannot fit a wrong path.
-	mostAxes    = 16
+	maxAxes     = 16
 	rowsPerAxis = 16
 
 	// coarsestNodes is the size at which every alignment can be considered.
@@ -41,16 +41,16 @@ func (l level) corridor() []align.Span { return align.Band(nil, rows(l.x), rows(
 func (s *search) find(ctx context.Context, x, y *mat.Dense) (alignment, error) {
 	l := level{x, y, s.band}
 	reduced := level{product(x, mainAxes(x, s.axes)), product(y, mainAxes(y, s.axes)), s.band}
-	return s.descend(ctx, l, reduced)
+	return s.coarseToFine(ctx, l, reduced)
 }
 
-// descend takes a level with all its features, and as reduced to the main axes.
-func (s *search) descend(ctx context.Context, whole, l level) (alignment, error) {
-	if align.Nodes(l.corridor()) <= coarsestNodes || min(rows(l.x), rows(l.y)) < 2*leastRows {
+// coarseToFine takes a level with all its features, and as reduced to the main axes.
+func (s *search) coarseToFine(ctx context.Context, whole, l level) (alignment, error) {
+	if align.Nodes(l.corridor()) <= coarsestNodes || min(rows(l.x), rows(l.y)) < 2*minRows {
 		return s.tryStarts(ctx, whole, l)
 	}
 	half := func(l level) level { return level{halved(l.x), halved(l.y), l.band - l.band/2} }
-	coarse, err := s.descend(ctx, half(whole), half(l))
+	coarse, err := s.coarseToFine(ctx, half(whole), half(l))
 	if err != nil || len(coarse.pairs) == 0 {
 		return coarse, err
 	}
@@ -61,10 +61,10 @@ func (s *search) descend(ctx context.Context, whole, l level) (alignment, error)
 			pairs = append(pairs, align.Step{Source: 2*p.Source + 1, Target: 2*p.Target + 1})
 		}
 	}
-	return s.settle(ctx, l, pairs, l.around(pairs))
+	return s.alternate(ctx, l, pairs, l.around(pairs))
 }
 
-// tryStarts settles from each first guess, and keeps the best supported result.
+// tryStarts alternates from each first guess, and keeps the best supported result.
 func (s *search) tryStarts(ctx context.Context, whole, l level) (alignment, error) {
 	corridor := l.corridor()
 	starts := straightLines(rows(l.x), rows(l.y))
@@ -77,7 +77,7 @@ func (s *search) tryStarts(ctx context.Context, whole, l level) (alignment, erro
 	}
 	best := alignment{evidence: math.Inf(-1)}
 	for _, pairs := range starts {
-		found, err := s.settle(ctx, l, pairs, corridor)
+		found, err := s.alternate(ctx, l, pairs, corridor)
 		if err != nil {
 			return alignment{}, err
 		}

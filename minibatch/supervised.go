@@ -13,68 +13,68 @@ import (
 	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
-// fewestLabels is the fewest labelled rows that may steer a map.
+// fewestLabels is the fewest labelled rows that a supervised map needs.
 const fewestLabels = 8
 
-// chooseSteering returns a map steered by the labelled rows if, on labelled rows
+// chooseSupervised returns a map fitted to the labelled rows if, on labelled rows
 // that it was not given, their classifier beats the best map so far.
-func (r *refitter) chooseSteering(p *panel, base, best *candidate) (*candidate, error) {
+func (r *refitter) chooseSupervised(set *validationSet, base, best *candidate) (*candidate, error) {
 	t := r.t
-	if len(p.labelled) < fewestLabels || best.inPlace() && !best.contradicted(t) {
+	if len(set.labelled) < fewestLabels || best.matchesTarget() && !best.contradicted(t) {
 		return best, nil
 	}
-	z := t.standardise(base.prior.apply(matrix(p.labelled)))
-	var right []float64
+	z := t.standardise(base.prior.apply(matrix(set.labelled)))
+	var correct []float64
 	var shrinkage float64
 	// On a tie the least shrinkage wins, unless there are too few rows for the map to follow it.
 	choices := []float64{0.003, 0.03, 0.3, 3}
-	if len(p.rows) < r.g.features {
+	if len(set.rows) < r.g.features {
 		slices.Reverse(choices)
 	}
 	for _, choice := range choices {
-		if marks := t.marks(p.labelled, t.crossGuess(p.labelled, z, choice)); right == nil || lead(marks, right) > 1 {
-			right, shrinkage = marks, choice
+		if correctness := t.correctness(set.labelled, t.crossValidate(set.labelled, z, choice)); correct == nil || pairedZ(correctness, correct) > 1 {
+			correct, shrinkage = correctness, choice
 		}
 	}
-	// A map that has closed most of the misfit keeps more of the rows than their class, and is hard to beat.
-	bar := 0.5
-	if best.closure(base) > promising {
-		bar = 3
+	// A map that has removed most of the misfit keeps more of the rows than their class, and is hard to beat.
+	threshold := 0.5
+	if best.misfitRemoved(base) > promising {
+		threshold = 3
 	}
-	if lead(right, best.right) <= bar {
+	if pairedZ(correct, best.correct) <= threshold {
 		return best, nil
 	}
-	steered, err := r.steer(base, best.mapping, shrinkage)
+	supervised, err := r.fitSupervised(base, best.mapping, shrinkage)
 	if err != nil {
 		return best, nil
 	}
-	steered.evidence = p.examine(steered.mapping)
-	if steered.mapping.flaw(t, steered.prior, steered.z) != "" {
+	supervised.evidence = set.evaluateWithMisfits(supervised.mapping)
+	if supervised.mapping.flaw(t, supervised.prior, supervised.z) != "" {
 		return best, nil
 	}
-	steered.why = fmt.Sprintf("in cross-validation the %d labelled rows put %.0f%% of each other in their class, and the best map without them %.0f%%",
-		len(right), 100*mean(right), 100*mean(best.right))
+	supervised.why = fmt.Sprintf("in cross-validation the %d labelled rows put %.0f%% of each other in their class, and the best map without them %.0f%%",
+		len(correct), 100*mean(correct), 100*mean(best.correct))
 
 	// The labels may only have been needed to turn the rows the right way, and transport can then be exact.
-	if len(p.rows) < max(64, r.g.features) {
-		return steered, nil
+	if len(set.rows) < max(64, r.g.features) {
+		return supervised, nil
 	}
-	polished, err := r.newDescent(base, steered.mapping).run(pulls[len(pulls)-1], 2*rungSplits)
+	refined, err := r.newPullPath(base, supervised.mapping).run(pulls[len(pulls)-1], 2*splitsPerPull)
 	if err != nil {
 		return nil, err
 	}
-	polished.evidence = p.examine(polished.mapping)
-	if polished.inPlace() && !polished.contradicted(t) && polished.mapping.flaw(t, polished.prior, polished.z) == "" {
-		polished.why = "started from the labelled rows, it brings held-out rows among the target's"
-		return polished, nil
+	refined.evidence = set.evaluateWithMisfits(refined.mapping)
+	if refined.matchesTarget() && !refined.contradicted(t) && refined.mapping.flaw(t, refined.prior, refined.z) == "" {
+		refined.why = "started from the labelled rows, it brings held-out rows among the target's"
+		return refined, nil
 	}
-	return steered, nil
+	return supervised, nil
 }
 
-// steer returns a map that takes each row of the pool to the nearest target row
-// of its class, as a classifier of the labelled rows guesses it. The labelled rows
+// fitSupervised returns a map that takes each row of the pool to the nearest target row
+// of its class, as a classifier of the labelled rows predicts it. The labelled rows
 // have half of the weight. unsteered is a map to ask about classes that have no labelled row.
-func (r *refitter) steer(base *candidate, unsteered *mapping, shrinkage float64) (*candidate, error) {
+func (r *refitter) fitSupervised(base *candidate, unsupervised *mapping, shrinkage float64) (*candidate, error) {
 	t := r.t
 	labelled := filter(r.g.labelled, func(source row) bool { return t.classOf(source) >= 0 && r.g.fence.admits(source) })
 	if len(labelled) < fewestLabels {
@@ -87,8 +87,8 @@ func (r *refitter) steer(base *candidate, unsteered *mapping, shrinkage float64)
 	for i := range labelled {
 		weights[i] = max(1, float64(len(rows)-len(labelled))/float64(len(labelled)))
 	}
-	classes := t.guess(head(z, len(labelled)), t.classesOf(labelled), nil, shrinkage, z)
-	t.keepUnlabelledClasses(classes, labelled, t.standardise(unsteered.apply(x)))
+	classes := t.classify(head(z, len(labelled)), t.classesOf(labelled), nil, shrinkage, z)
+	t.keepUnlabelledClasses(classes, labelled, t.standardise(unsupervised.apply(x)))
 	known := func() {
 		for i, source := range rows {
 			if class := t.classOf(source); class >= 0 {
@@ -97,10 +97,10 @@ func (r *refitter) steer(base *candidate, unsteered *mapping, shrinkage float64)
 		}
 	}
 	known()
-	classes = t.guess(z, classes, weights, shrinkage, z)
+	classes = t.classify(z, classes, weights, shrinkage, z)
 	known()
 
-	c := &candidate{recipe: recipe{prior: base.recipe.prior, pull: shrinkage / 30, steering: shrinkage}, why: base.why, prior: base.prior}
+	c := &candidate{recipe: recipe{prior: base.recipe.prior, pull: shrinkage / 30, shrinkage: shrinkage}, why: base.why, prior: base.prior}
 	for range 2 {
 		sums := moments.New(r.g.features, r.g.features)
 		sums.Add(x, t.restore(t.nearestInClass(z, classes)), weights)
@@ -153,7 +153,7 @@ func (t *target) nearestInClass(z *mat.Dense, classes []int) *mat.Dense {
 		if len(index) == 0 {
 			continue
 		}
-		part, shift := pick(z, index), slices.Clone(t.groupSpreads[g].mean)
+		part, shift := pick(z, index), slices.Clone(t.groupMoments[g].mean)
 		for k := range index {
 			simd.AddScaled(shift, -1/float64(len(index)), part.RawRowView(k))
 		}

@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	mostRounds = 30
-	// leastGain is the share by which a round must raise the evidence to earn another.
-	leastGain = 0.002
+	maxRounds = 30
+	// minGain is the share by which a round must raise the evidence to earn another.
+	minGain = 0.002
 	// skipCost is what leaving out a row costs beyond its own unlikeliness, in nats.
 	skipCost = 0.5
 )
 
-// alignment is pairs of rows, with what speaks for them.
+// alignment is pairs of rows, with the evidence for them.
 type alignment struct {
 	pairs []align.Step
 	// evidence is the number of nats that knowing the pairs saves in describing
@@ -32,11 +32,11 @@ type alignment struct {
 	unexplained float64
 }
 
-// settle alternates the refit and the alignment from some pairs, for as long as
+// alternate repeats the refit and the alignment from some pairs, for as long as
 // the evidence grows. Too few pairs to fit give an empty alignment.
-func (s *search) settle(ctx context.Context, l level, pairs []align.Step, corridor []align.Span) (alignment, error) {
+func (s *search) alternate(ctx context.Context, l level, pairs []align.Step, corridor []align.Span) (alignment, error) {
 	best := alignment{evidence: math.Inf(-1)}
-	for round := 0; round < mostRounds && len(pairs) > 2*(features(l.x)+features(l.y)); round++ {
+	for round := 0; round < maxRounds && len(pairs) > 2*(features(l.x)+features(l.y)); round++ {
 		current, problem, err := l.model(pairs)
 		if err != nil {
 			return alignment{}, err
@@ -45,7 +45,7 @@ func (s *search) settle(ctx context.Context, l level, pairs []align.Step, corrid
 		if round > 0 && gain > 0 { // the pairs given may lie outside the corridor
 			best = current
 		}
-		if gain <= leastGain*math.Abs(current.evidence) {
+		if gain <= minGain*math.Abs(current.evidence) {
 			break
 		}
 		problem.Corridor = corridor
@@ -59,7 +59,7 @@ func (s *search) settle(ctx context.Context, l level, pairs []align.Step, corrid
 // model fits an affine map to some pairs, and prices the next alignment by
 // likelihood. A paired target row is Gaussian about its partner's image, with the
 // residuals' covariance, and a skipped one is Gaussian as all target rows are.
-// So a feature that the map gets wrong, such as a reversed one, has little say.
+// So a feature that the map gets wrong, such as a reversed one, has little weight.
 func (l level) model(pairs []align.Step) (alignment, *align.Problem, error) {
 	x, y := paired(l.x, l.y, pairs)
 	sums := moments.New(features(x), features(y))
@@ -73,14 +73,14 @@ func (l level) model(pairs []align.Step) (alignment, *align.Problem, error) {
 	simd.NewAffine(t.Centre, t.L, t.Offset).Apply(mapped, l.x)
 	residuals, _ := paired(mapped, l.y, pairs)
 	residuals.Sub(residuals, y)
-	noise, spread := secondMoment(residuals), secondMoment(l.y)
-	near, noiseVolume := whitening(noise)
-	near.Scale(math.Sqrt2/2, near)
-	wide, volume := whitening(spread)
+	noise, total := secondMoment(residuals), secondMoment(l.y)
+	noiseWhitening, noiseVolume := whitening(noise)
+	noiseWhitening.Scale(math.Sqrt2/2, noiseWhitening)
+	totalWhitening, volume := whitening(total)
 
 	// The volume saved by a match is charged to a skip instead, which moves every
 	// path's cost alike.
-	white, targetGaps := product(l.y, wide), make([]float64, rows(l.y))
+	white, targetGaps := product(l.y, totalWhitening), make([]float64, rows(l.y))
 	for j := range targetGaps {
 		targetGaps[j] = floats.Dot(white.RawRowView(j), white.RawRowView(j))/2 + volume - noiseVolume + skipCost
 	}
@@ -89,9 +89,9 @@ func (l level) model(pairs []align.Step) (alignment, *align.Problem, error) {
 	described := combin.LogGeneralizedBinomial(count, runs) +
 		combin.LogGeneralizedBinomial(float64(rows(l.x))-count+runs+1, runs+1) +
 		combin.LogGeneralizedBinomial(float64(rows(l.y))-count+runs+1, runs+1)
-	return alignment{pairs, count*(ownVolume-noiseVolume) - described, noise.Trace() / spread.Trace()},
+	return alignment{pairs, count*(ownVolume-noiseVolume) - described, noise.Trace() / total.Trace()},
 		&align.Problem{
-			Costs:      &distances{x: product(mapped, near), y: product(l.y, near)},
+			Costs:      &distances{x: product(mapped, noiseWhitening), y: product(l.y, noiseWhitening)},
 			SourceGaps: slices.Repeat([]float64{skipCost}, rows(l.x)), TargetGaps: targetGaps,
 			Open: min(max(math.Log((count-runs)/(runs+1)), 0), 4),
 		}, nil
