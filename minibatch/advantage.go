@@ -1,8 +1,6 @@
 package minibatch
 
 import (
-	"fmt"
-
 	"gonum.org/v1/gonum/floats"
 )
 
@@ -31,20 +29,20 @@ func (c *candidate) misfitRemoved(base *candidate) float64 {
 
 // prefer returns the challenger if it has an advantage, and otherwise the best so far.
 func (r *refitter) prefer(challenger, best, base *candidate) *candidate {
-	if challenger.why = r.advantage(challenger, best, base); challenger.why == "" {
+	if challenger.why = r.advantage(challenger, best, base); challenger.why.code == noReason {
 		return best
 	}
 	return challenger
 }
 
-// advantage returns the evidence that c is better than best, or is empty. base is the prior alone.
-func (r *refitter) advantage(c, best, base *candidate) string {
+// advantage returns the evidence that c is better than best, or no reason. base is the prior alone.
+func (r *refitter) advantage(c, best, base *candidate) reason {
 	t := r.t
 	if c.mapping.flaw(t, c.prior, c.z) != "" || pairedZ(best.correct, c.correct) > 2 {
-		return ""
+		return reason{}
 	}
 	if pairedZ(c.correct, best.correct) > 3 {
-		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the prior %.0f%%", 100*mean(c.correct), 100*mean(base.correct))
+		return because(reasonLabelsAgree, 100*mean(c.correct), 100*mean(base.correct))
 	}
 	closer, agreement := pairedZ(best.misfits, c.misfits), pairedZ(c.agreement, base.agreement)
 	threshold := closing
@@ -61,15 +59,15 @@ func (r *refitter) advantage(c, best, base *candidate) string {
 	together := agreement > -2 && !c.recipe.reweighted || agreement > 2 && (best == base || best.recipe.reweighted)
 	switch {
 	case closer < -3 || agreement < -3 && !c.matchesTarget():
-		return ""
+		return reason{}
 	case closer > 3 && closed && !base.matchesTarget() && (best == base || mean(c.gaps) < mean(best.gaps) || c.matchesTarget()):
-		return fmt.Sprintf("it brings held-out rows among the target's: their misfit falls from %.2f to %.2f", mean(base.misfits), mean(c.misfits))
+		return because(reasonMisfitRemoved, mean(base.misfits), mean(c.misfits))
 	case closer > 3 && len(c.agreement) > 0 && together && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.matchesTarget():
-		return fmt.Sprintf("source and target overlap, and it lowers the misfit of held-out rows from %.2f to %.2f while neighbours stay in one class", mean(base.misfits), mean(c.misfits))
+		return because(reasonOverlap, mean(base.misfits), mean(c.misfits))
 	case c.matchesTarget() && (closed || agreement > 2) && r.removesDiscrepancy(c, best, base):
-		return fmt.Sprintf("it removes a discrepancy between source and target of %.0f standard errors", base.discrepancy(t))
+		return because(reasonDiscrepancyRemoved, base.discrepancy(t))
 	}
-	return ""
+	return reason{}
 }
 
 // removesDiscrepancy reports whether c removes a discrepancy that nearest neighbours are

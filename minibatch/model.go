@@ -24,13 +24,13 @@ func (r recipe) transports() bool { return r.shrinkage == 0 && !math.IsInf(r.pul
 // Model is an immutable map with an account of how it was chosen.
 type Model struct {
 	recipe     recipe
-	why        string
+	why        reason
 	mapping    *mapping
 	exported   ot.Map
 	sourceMean []float64
 }
 
-func newModel(r recipe, why string, m *mapping, sourceMean []float64) (*Model, error) {
+func newModel(r recipe, why reason, m *mapping, sourceMean []float64) (*Model, error) {
 	exported, err := m.export()
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (m *Model) SourceMean() []float64 { return slices.Clone(m.sourceMean) }
 // Notes says what was chosen and why, under the keys method, prior, pull, class_mix and why.
 func (m *Model) Notes() map[string]string {
 	notes := map[string]string{
-		"method": "transport", "prior": m.recipe.prior, "class_mix": "as in the target", "why": m.why,
+		"method": "transport", "prior": m.recipe.prior, "class_mix": "as in the target", "why": m.why.sentence,
 		"pull": strconv.FormatFloat(m.recipe.pull, 'g', 3, 64),
 	}
 	if m.recipe.reweighted {

@@ -176,7 +176,7 @@ func (r *refitter) reviewDue(ref *Reference, current *evidence) bool {
 	if elapsed < int64(s.HalfLife) {
 		return false
 	}
-	if g.model.why == whyNoDrift && r.drifted(nil) {
+	if g.model.why.code == reasonNoDrift && r.drifted(nil) {
 		return true
 	}
 	return mean(current.gaps)-g.baseline > max(0.1, 4*standardError(current.gaps))

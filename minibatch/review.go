@@ -4,8 +4,6 @@ import (
 	"math"
 )
 
-const whyNoDrift = "no difference between source and target is significant"
-
 var (
 	noTransport = math.Inf(1)
 	// unmoved is the recipe of the identity map.
@@ -15,7 +13,7 @@ var (
 // candidate is a map under review.
 type candidate struct {
 	recipe         recipe
-	why            string
+	why            reason
 	prior, mapping *mapping
 	*evidence
 	mmd *float64
@@ -69,32 +67,32 @@ func (r *refitter) review(incumbent *candidate) (*candidate, error) {
 // choosePrior returns the prior to start transport from and the best prior to
 // serve alone. The first is nil when the evidence leaves nothing to improve.
 func (r *refitter) choosePrior(set *validationSet) (base, best *candidate) {
-	evaluated := func(kind, why string) *candidate {
+	evaluated := func(kind string, code reasonCode) *candidate {
 		c := r.priorAlone(kind, nil)
-		c.evidence, c.why = set.evaluateWithMisfits(c.mapping), why
+		c.evidence, c.why = set.evaluateWithMisfits(c.mapping), because(code)
 		return c
 	}
 	if r.s.Prior != auto {
-		base = evaluated(r.s.Prior, "the prior is set, and transport showed no gain")
+		base = evaluated(r.s.Prior, reasonPriorSet)
 		return base, base
 	}
 	t := r.t
-	asIs := evaluated(priorIdentity, whyNoDrift)
+	asIs := evaluated(priorIdentity, reasonNoDrift)
 	plausible := (asIs.matchesTarget() || mean(asIs.gaps) < 0.1 || len(set.rows) < 8 && mean(asIs.gaps) < 1) && !asIs.contradicted(t)
 	if plausible && !r.drifted(nil) {
 		if asIs.discrepancy(t) < 2*certain {
 			return nil, asIs
 		}
-		asIs.why = "the features' means and variances have not drifted, and transport showed no gain"
+		asIs.why = because(reasonMomentsUnchanged)
 		return asIs, asIs
 	}
 	reweighted := plausible && !r.drifted(t.mixOf(asIs.groups))
-	if asIs.why = "a change of class mix explains the difference between source and target"; reweighted && t.labelled {
+	if asIs.why = because(reasonClassMix); reweighted && t.labelled {
 		return nil, asIs
 	}
-	base = evaluated(priorFeature, "the features' means and variances have drifted, and transport showed no gain")
+	base = evaluated(priorFeature, reasonMomentsDrifted)
 	if t.sharedUnit && !base.matchesTarget() {
-		shared := evaluated(priorShared, "the features share a unit, and one gain for all keeps neighbours together best")
+		shared := evaluated(priorShared, reasonSharedUnit)
 		if pairedZ(shared.agreement, base.agreement) > 2 {
 			base = shared
 		}
@@ -108,7 +106,7 @@ func (r *refitter) choosePrior(set *validationSet) (base, best *candidate) {
 	if !worse || pairedZ(base.correct, asIs.correct) > 1 {
 		return base, base
 	}
-	if asIs.why = "scaling moves the source's rows away from the target's"; plausible {
+	if asIs.why = because(reasonScalingHarms); plausible {
 		return nil, asIs
 	}
 	return base, asIs
@@ -117,7 +115,7 @@ func (r *refitter) choosePrior(set *validationSet) (base, best *candidate) {
 // withSetPull returns the map for a pull that is set.
 func (r *refitter) withSetPull(set *validationSet, base, incumbent *candidate) (*candidate, error) {
 	if math.IsInf(r.s.Pull, 1) {
-		base.why = "the settings ask for the prior alone"
+		base.why = because(reasonPriorAloneSet)
 		return base, nil
 	}
 	if incumbent != nil && incumbent.recipe.prior == base.recipe.prior && !r.report.Abrupt {
@@ -133,7 +131,7 @@ func (r *refitter) withSetPull(set *validationSet, base, incumbent *candidate) (
 	if err != nil {
 		return nil, err
 	}
-	c.why, c.evidence = "the pull is set", set.evaluateWithMisfits(c.mapping)
+	c.why, c.evidence = because(reasonPullSet), set.evaluateWithMisfits(c.mapping)
 	if incumbent != nil && pairedZ(incumbent.misfits, c.misfits) < 2 {
 		return incumbent, nil
 	}
@@ -164,10 +162,10 @@ func (r *refitter) chooseTransport(set *validationSet, base, incumbent *candidat
 		}
 	}
 	// The model in service has seen far more rows, so it stays unless it has lost its case or is beaten.
-	if incumbent == nil || best != base && r.advantage(best, incumbent, base) != "" {
+	if incumbent == nil || best != base && r.advantage(best, incumbent, base).code != noReason {
 		return best, nil
 	}
-	if r.advantage(incumbent, base, base) != "" || !r.report.Abrupt && !base.matchesTarget() && incumbent.misfitRemoved(base) > promising && pairedZ(incumbent.agreement, base.agreement) > -2 {
+	if r.advantage(incumbent, base, base).code != noReason || !r.report.Abrupt && !base.matchesTarget() && incumbent.misfitRemoved(base) > promising && pairedZ(incumbent.agreement, base.agreement) > -2 {
 		return incumbent, nil
 	}
 	return best, nil

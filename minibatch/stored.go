@@ -140,10 +140,10 @@ func (m *Model) layout(w *wire, d int) {
 	w.float(&r.pull, &r.shrinkage)
 	r.reweighted = w.flag(r.reweighted)
 	w.need(slices.Contains([]string{priorIdentity, priorShared, priorFeature}, r.prior) && r.pull > 0 && r.shrinkage >= 0 && !math.IsInf(r.shrinkage, 0), "its recipe is unknown")
-	w.text(&m.why, 1024)
+	w.text(&m.why.sentence, 1024)
 	w.vector(&m.sourceMean, d)
 	if m.mapping.layout(w, d); w.reading && w.err == nil {
-		m.recipe = r
+		m.recipe, m.why = r, parseReason(m.why.sentence)
 		m.exported, w.err = m.mapping.export()
 	}
 }

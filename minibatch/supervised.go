@@ -2,7 +2,6 @@ package minibatch
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -52,7 +51,7 @@ func (r *refitter) chooseSupervised(set *validationSet, base, best *candidate) (
 	if supervised.mapping.flaw(t, supervised.prior, supervised.z) != "" {
 		return best, nil
 	}
-	supervised.why = fmt.Sprintf("in cross-validation the %d labelled rows put %.0f%% of each other in their class, and the best map without them %.0f%%",
+	supervised.why = because(reasonCrossValidation,
 		len(correct), 100*mean(correct), 100*mean(best.correct))
 
 	// The labels may only have been needed to turn the rows the right way, and transport can then be exact.
@@ -65,7 +64,7 @@ func (r *refitter) chooseSupervised(set *validationSet, base, best *candidate) (
 	}
 	refined.evidence = set.evaluateWithMisfits(refined.mapping)
 	if refined.matchesTarget() && !refined.contradicted(t) && refined.mapping.flaw(t, refined.prior, refined.z) == "" {
-		refined.why = "started from the labelled rows, it brings held-out rows among the target's"
+		refined.why = because(reasonStartedFromLabels)
 		return refined, nil
 	}
 	return supervised, nil
