@@ -1,19 +1,6 @@
 package minibatch
 
-import (
-	"gonum.org/v1/gonum/floats"
-)
-
-// Transport lowers any distance, right or wrong; only a right map removes most of
-// it. These are the shares of the prior's misfit that count as most.
-const (
-	closing        = 0.67
-	closingRemixed = 0.75 // an estimated class mix is more freedom to fit with
-	promising      = 0.55 // enough to keep trying, or to stay in service
-)
-
-// overlap is the gap, 1.65 times the target's own spacing, within which a row's partner is likely to be of its kind.
-const overlap = 0.5
+import "gonum.org/v1/gonum/floats"
 
 // misfitRemoved returns the share of base's misfit that c has removed. Source rows that
 // nearly repeat raise both misfits alike but not the gap, so the gap bounds what
@@ -22,9 +9,9 @@ func (c *candidate) misfitRemoved(base *candidate) float64 {
 	before := mean(base.misfits)
 	removable := before
 	if !c.recipe.reweighted {
-		removable = max(min(before, mean(base.gaps)), 0.75*before)
+		removable = max(min(before, mean(base.gaps)), minRemovableMisfit*before)
 	}
-	return (before - mean(c.misfits)) / max(removable, 0.1)
+	return (before - mean(c.misfits)) / max(removable, negligibleMisfit)
 }
 
 // prefer returns the challenger if it has an advantage, and otherwise the best so far.
@@ -37,46 +24,73 @@ func (r *refitter) prefer(challenger, best, base *candidate) *candidate {
 
 // advantage returns the evidence that c is better than best, or no reason. base is the prior alone.
 func (r *refitter) advantage(c, best, base *candidate) reason {
-	t := r.t
-	if c.mapping.flaw(t, c.prior, c.z) != "" || pairedZ(best.correct, c.correct) > 2 {
+	if c.mapping.flaw(r.t, c.prior, c.z) != "" || pairedZ(best.correct, c.correct) > significantZ {
 		return reason{}
 	}
-	if pairedZ(c.correct, best.correct) > 3 {
+	if pairedZ(c.correct, best.correct) > decisiveZ {
 		return because(reasonLabelsAgree, 100*mean(c.correct), 100*mean(base.correct))
 	}
-	closer, agreement := pairedZ(best.misfits, c.misfits), pairedZ(c.agreement, base.agreement)
-	threshold := closing
-	if c.recipe.reweighted {
-		threshold = closingRemixed
-	}
-	// Unless agreement backs it, the share removed must pass the threshold by its standard error.
-	doubt := 0.0
-	if agreement <= 0 {
-		doubt = standardError(floats.SubTo(make([]float64, len(c.misfits)), base.misfits, c.misfits)) / max(mean(base.misfits), 0.1)
-	}
-	closed := c.misfitRemoved(base)-doubt > threshold || c.matchesTarget() && mean(c.misfits) < (1-threshold)*max(mean(base.misfits), 0.1)+2*min(standardError(c.misfits), 0.05)
-	// An estimated class mix raises agreement by its nature, so it has more to prove.
-	together := agreement > -2 && !c.recipe.reweighted || agreement > 2 && (best == base || best.recipe.reweighted)
-	switch {
-	case closer < -3 || agreement < -3 && !c.matchesTarget():
+	misfitZ, agreementZ := pairedZ(best.misfits, c.misfits), pairedZ(c.agreement, base.agreement)
+	splitsClusters := agreementZ < -decisiveZ && !c.matchesTarget()
+	if misfitZ < -decisiveZ || splitsClusters {
 		return reason{}
-	case closer > 3 && closed && !base.matchesTarget() && (best == base || mean(c.gaps) < mean(best.gaps) || c.matchesTarget()):
+	}
+	lowersMisfit := misfitZ > decisiveZ && !base.matchesTarget()
+	removesMost := c.removesMostMisfit(base, agreementZ)
+	nearest := best == base || mean(c.gaps) < mean(best.gaps) || c.matchesTarget()
+	explainsDrift := lowersMisfit && removesMost && nearest
+	overlaps := c.recipe.pull >= strongPull && mean(c.gaps) < overlapGap
+	helpsSafely := lowersMisfit && overlaps && c.keepsNeighbours(best, base, agreementZ)
+	corroborated := removesMost || agreementZ > significantZ
+	switch {
+	case explainsDrift:
 		return because(reasonMisfitRemoved, mean(base.misfits), mean(c.misfits))
-	case closer > 3 && len(c.agreement) > 0 && together && c.recipe.pull >= 1 && mean(c.gaps) < overlap && !base.matchesTarget():
+	case helpsSafely:
 		return because(reasonOverlap, mean(base.misfits), mean(c.misfits))
-	case c.matchesTarget() && (closed || agreement > 2) && r.removesDiscrepancy(c, best, base):
-		return because(reasonDiscrepancyRemoved, base.discrepancy(t))
+	case corroborated && r.removesDiscrepancy(c, best, base):
+		return because(reasonDiscrepancyRemoved, base.discrepancy(r.t))
 	}
 	return reason{}
 }
 
-// removesDiscrepancy reports whether c removes a discrepancy that nearest neighbours are
-// blind to. Nothing but the pull then stops noise from turning the rows about
-// their mean, so the weakest is only for sources with many rows per feature.
+// removesMostMisfit reports whether c removes most of base's misfit, or leaves too little to tell from that.
+func (c *candidate) removesMostMisfit(base *candidate, agreementZ float64) bool {
+	share, before := minMisfitRemoved, max(mean(base.misfits), negligibleMisfit)
+	if c.recipe.reweighted {
+		share = minMisfitRemovedReweighted
+	}
+	// Unless agreement backs it, the share must be passed by its standard error.
+	margin := 0.0
+	if agreementZ <= 0 {
+		margin = standardError(floats.SubTo(make([]float64, len(c.misfits)), base.misfits, c.misfits)) / before
+	}
+	if c.misfitRemoved(base)-margin > share {
+		return true
+	}
+	return c.matchesTarget() && mean(c.misfits) < (1-share)*before+significantZ*min(standardError(c.misfits), maxMisfitError)
+}
+
+// keepsNeighbours reports whether source neighbours stay in one class under c. An
+// estimated class mix raises agreement by its nature, so it has more to prove.
+func (c *candidate) keepsNeighbours(best, base *candidate, agreementZ float64) bool {
+	switch {
+	case len(c.agreement) == 0:
+		return false
+	case !c.recipe.reweighted:
+		return agreementZ > -significantZ
+	}
+	noPlainRival := best == base || best.recipe.reweighted
+	return agreementZ > significantZ && noPlainRival
+}
+
+// removesDiscrepancy reports whether c has no misfit, and removes a discrepancy that nearest
+// neighbours are blind to. Nothing but the pull then stops noise from rotating the
+// rows about their mean, so the weakest is only for sources with many rows per feature.
 func (r *refitter) removesDiscrepancy(c, best, base *candidate) bool {
 	t := r.t
-	if c.recipe.reweighted || c.recipe.pull < min(0.03, float64(r.g.features)/float64(len(r.g.pool))) {
+	tooFree := c.recipe.reweighted || c.recipe.pull < min(noisyPull, float64(r.g.features)/float64(len(r.g.pool)))
+	if tooFree || !c.matchesTarget() {
 		return false
 	}
-	return base.discrepancy(t) > certain && c.discrepancy(t) < min((1-closingRemixed)*base.discrepancy(t), best.discrepancy(t)-0.3)
+	return base.discrepancy(t) > driftZ && c.discrepancy(t) < min((1-minDiscrepancyRemoved)*base.discrepancy(t), best.discrepancy(t)-minDiscrepancyGain)
 }

@@ -7,14 +7,11 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// fewestChanged is the fewest rows that can show an abrupt change.
-const fewestChanged = 32
-
 // changePoint returns the time from which fresh rows, under the model in service,
 // fit the target far worse than the pool does. It looks at their distance from
 // the target and at their moments. Both allow for the class mix.
 func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
-	if r.s.timeless || len(fresh) < fewestChanged || len(r.g.pool) < fewestChanged {
+	if r.s.timeless || min(len(fresh), len(r.g.pool)) < minChangeRows {
 		return 0, false
 	}
 	t, m := r.t, r.g.model.mapping
@@ -29,30 +26,32 @@ func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
 		start = len(fresh) / 2
 		late := newZ.Slice(start, len(fresh), 0, len(t.unit)).(*mat.Dense)
 		noise := math.Sqrt(1/float64(len(fresh)-start) + 1/float64(len(oldGaps)))
-		changed = t.residual(late, newGroups[start:]) > 2*t.residual(oldZ, oldGroups)+3*noise
+		changed = t.residual(late, newGroups[start:]) > residualGrowth*t.residual(oldZ, oldGroups)+decisiveZ*noise
 	}
-	// When rows come in runs, each new run looks like a change, and is no fair
+	// When rows come in runs, each new run looks like a change, and is no random
 	// sample to start again from. Only a gross change counts then.
-	if changed && (len(r.g.pool) < recentRows || t.inRuns(oldGroups) || t.inRuns(newGroups[start:])) {
-		changed = quantile(newGaps[start:], 0.25) > quantile(oldGaps, 0.9)+1
+	unrepresentative := len(r.g.pool) < recentRows || t.inRuns(oldGroups) || t.inRuns(newGroups[start:])
+	if changed && unrepresentative {
+		changed = quantile(newGaps[start:], 0.25) > quantile(oldGaps, 0.9)+grossStep
 	}
 	return fresh[start].time, changed
 }
 
 // stepUp returns where the later values step up from the earlier ones by more than
-// their usual deviation, if they do. Values count for 3 deviations at most, so outliers make no step.
+// their usual deviation, if they do. It is a CUSUM test on clipped values.
 func stepUp(earlier, later []float64) (start int, found bool) {
 	usual := quantile(earlier, 0.5)
-	deviation := max((quantile(earlier, 0.84)-quantile(earlier, 0.16))/2, 0.02)
-	excess := func(v float64) float64 { return max(-3, min(3, (v-usual)/deviation)) }
-	level, sum, strongest := 0.0, 0.0, 6.0
+	deviation := max((quantile(earlier, 0.84)-quantile(earlier, 0.16))/2, minGapDeviation)
+	excess := func(v float64) float64 { return max(-maxStepExcess, min(maxStepExcess, (v-usual)/deviation)) }
+	level, sum, strongest := 0.0, 0.0, float64(stepZ)
 	for _, v := range earlier {
 		level += excess(v) / float64(len(earlier))
 	}
 	for i := len(later) - 1; i >= 0; i-- {
 		sum += excess(later[i]) - level
 		n := float64(len(later) - i)
-		if sum > n && sum/math.Sqrt(n) > strongest && n >= fewestChanged/2 {
+		sustained := sum > n && n >= minChangeRows/2
+		if sustained && sum/math.Sqrt(n) > strongest {
 			start, found, strongest = i, true, sum/math.Sqrt(n)
 		}
 	}
@@ -83,5 +82,5 @@ func (t *target) inRuns(groups []int) bool {
 		}
 	}
 	chance := floats.Dot(mix, mix)
-	return same-chance > max(0.15*(1-chance), 3*math.Sqrt(chance*(1-chance)/float64(len(groups))))
+	return same-chance > max(minRunExcess*(1-chance), decisiveZ*math.Sqrt(chance*(1-chance)/float64(len(groups))))
 }

@@ -171,11 +171,14 @@ func numbers(n int) []int {
 
 // matchesTarget reports whether the mapped rows lie among the target's about as its own rows do.
 func (e *evidence) matchesTarget() bool {
-	return mean(e.misfits) < 0.1+2*min(standardError(e.misfits), 0.1)
+	return mean(e.misfits) < negligibleMisfit+significantZ*min(standardError(e.misfits), negligibleMisfit)
 }
 
 // contradicted reports whether labelled rows land in their class clearly less often than target rows do.
 func (e *evidence) contradicted(t *target) bool {
 	n, expected := float64(len(e.correct)), min(t.selfAgreement, 0.99)
-	return n > 0 && mean(e.correct) < expected-0.05-3*math.Sqrt(expected*(1-expected)/n)
+	return n > 0 && mean(e.correct) < expected-accuracySlack-decisiveZ*math.Sqrt(expected*(1-expected)/n)
 }
+
+// fitsWithLabels reports whether the mapped rows match the target, and no labelled rows say otherwise.
+func (e *evidence) fitsWithLabels(t *target) bool { return e.matchesTarget() && !e.contradicted(t) }

@@ -14,9 +14,9 @@ type fence struct {
 	centre, radius []float64
 }
 
-// newFence puts the fence at 8 times the distance from the median that holds 90%
-// of each feature's values (13 standard deviations of a Gaussian), and further out
-// where tails are heavy. A feature that mostly has one value gives no scale, and is left open.
+// newFence puts the fence at a multiple of the distance from the median that holds
+// 90% of each feature's values, and further out where tails are heavy. A feature
+// that mostly has one value gives no scale, and is left open.
 func newFence(rows []row) fence {
 	if len(rows) < 16 {
 		return fence{}
@@ -49,7 +49,7 @@ func newFence(rows []row) fence {
 			excess[i] = max(excess[i], v/f.radius[j])
 		}
 	}
-	floats.Scale(max(8, 3*quantile(excess, 0.9)), f.radius)
+	floats.Scale(max(fenceRadius, fenceTailFactor*quantile(excess, 0.9)), f.radius)
 	for j, radius := range f.radius {
 		if !(radius > 0 && radius < maxValue) {
 			f.radius[j] = maxValue

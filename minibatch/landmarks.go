@@ -70,7 +70,7 @@ func (r *refitter) renewLandmarks(c *candidate) error {
 	return err
 }
 
-// offLandmarks reports whether a tenth of the newest rows are further from any
+// offLandmarks reports whether too many of the newest rows are further from any
 // landmark than landmarks usually are from each other.
 func (r *refitter) offLandmarks(c *candidate) bool {
 	if r.g.clock-r.g.epochStart < int64(r.s.HalfLife) {
@@ -81,5 +81,5 @@ func (r *refitter) offLandmarks(c *candidate) bool {
 	_, between := nearestRows(landmarks, landmarks, true)
 	_, away := nearestRows(underPrior(matrix(last(r.g.fence.inside(r.g.pool), recentRows))), landmarks, false)
 	_, widest := simd.Bounds(between)
-	return quantile(away, 0.9) > min(widest, 1.5*quantile(between, 0.5))
+	return quantile(away, landmarkCoverage) > min(widest, landmarkSlack*quantile(between, 0.5))
 }

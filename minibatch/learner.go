@@ -90,7 +90,8 @@ func (l *Learner) Learn(ctx context.Context, ref *Reference, g *Guide, flush boo
 		return false, fmt.Errorf("the learner has %d features, but the guide has %d and the reference %d", st.features, g.features, ref.features)
 	}
 	l.follow(g)
-	if len(l.window) == 0 || len(l.window) < s.SplitRows && !flush {
+	ready := len(l.window) >= s.SplitRows || flush && len(l.window) > 0
+	if !ready {
 		return false, nil
 	}
 	l.rng.Shuffle(len(l.window), func(i, j int) { l.window[i], l.window[j] = l.window[j], l.window[i] })
@@ -118,7 +119,7 @@ func (l *Learner) follow(g *Guide) {
 		st.recent.drop(float64(seen))
 		st.labelled.drop(float64(seen))
 	}
-	if st.epoch != g.epoch || st.sums != nil && len(st.sums.MeanX) != len(g.model.mapping.centre) {
+	if !st.hasSums(g.epoch, len(g.model.mapping.centre)) {
 		st.epoch, st.sums = g.epoch, nil
 	}
 	if st.sums != nil && g.clock > st.clock {

@@ -125,12 +125,10 @@ func (m *mapping) export() (ot.Map, error) {
 	return ot.NewKernelMap(linear, m.kernel, a.L.Slice(d, len(a.Centre), 0, d).(*mat.Dense), bias)
 }
 
-// maxStretch bounds how much more than its prior a map may amplify a feature.
-const maxStretch = 1000
-
 // flaw says why m may not serve, or is empty. z holds source rows as m maps them to standard space.
 func (m *mapping) flaw(t *target, prior *mapping, z *mat.Dense) string {
-	if !finite(floats.Sum(m.offset)+floats.Sum(m.centre)+floats.Sum(m.gains)) || m.gains == nil && !finite(mat.Sum(m.matrix)) {
+	finiteMatrix := m.gains != nil || finite(mat.Sum(m.matrix))
+	if !finiteMatrix || !finite(floats.Sum(m.offset)+floats.Sum(m.centre)+floats.Sum(m.gains)) {
 		return "the map is not finite"
 	}
 	if m.gains != nil {
@@ -150,7 +148,7 @@ func (m *mapping) flaw(t *target, prior *mapping, z *mat.Dense) string {
 		for i := 1; i < n; i++ {
 			width = max(width, floats.Distance(z.RawRowView(i), z.RawRowView(0), 2))
 		}
-		if width < 1e-3*math.Sqrt(float64(d)) && floats.Max(t.moments.variance) > 0 {
+		if width < collapsedWidth*math.Sqrt(float64(d)) && floats.Max(t.moments.variance) > 0 {
 			return "the map sends every row to one point"
 		}
 	}

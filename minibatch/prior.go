@@ -50,15 +50,12 @@ func newPrior(kind string, bias bool, source, target featureMoments, unit []floa
 	return m
 }
 
-// deadGain is how many times more gain than the others a feature may need before it is suspect.
-const deadGain = 20
-
 // stuckFeatures returns the features that have stopped following the signal in
 // the given recent rows: those that hold one value although the target's seldom
 // repeat, and those that have lost nearly all their variance and their correlation
 // with the other features. A feature that only changed its unit keeps that correlation.
 func stuckFeatures(t *target, rows []row) []int {
-	if len(rows) < 32 {
+	if len(rows) < minStuckRows {
 		return nil
 	}
 	fm := momentsOf(rows)
@@ -98,12 +95,12 @@ func staysCorrelated(t *target, rows []row, f int, column []float64) bool {
 			partner, correlation = k, r
 		}
 	}
-	if math.Abs(correlation) < 0.4 {
+	if math.Abs(correlation) < minPartnerCorrelation {
 		return false
 	}
 	a, b := make([]float64, len(rows)), make([]float64, len(rows))
 	for i, r := range rows {
 		a[i], b[i] = r.x[f], r.x[partner]
 	}
-	return stat.Correlation(a, b, nil)/correlation > 0.5
+	return stat.Correlation(a, b, nil)/correlation > minCorrelationKept
 }

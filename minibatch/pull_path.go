@@ -45,7 +45,7 @@ func (path *pullPath) run(pull float64, splits int) (*candidate, error) {
 	if s.Debias {
 		size = min(size, max(1, len(path.rows)/2))
 	}
-	withLabels := filter(r.g.labelled, func(source row) bool { return !source.heldOut && r.g.fence.admits(source) && r.t.classOf(source) >= 0 })
+	withLabels := filter(r.usableLabelled(), func(source row) bool { return !source.heldOut })
 	for range splits {
 		rows := shuffled(path.rows, r.rng)
 		sp := split{sample: sample{rows: rows[:size]}, controls: sample{rows: first(rows[size:], size)}}
@@ -84,9 +84,11 @@ func (r *refitter) searchPulls(set *validationSet, path *pullPath, base, best *c
 		}
 		c.evidence = set.evaluateWithMisfits(c.mapping)
 		best = r.prefer(c, best, base)
-		// A map that turns out right has removed most of the misfit by the time the pull is under 1.
-		hopeless := c.misfitRemoved(base) < promising && (pull < 1 || c.misfitRemoved(base) < stronger.misfitRemoved(base)+0.04)
-		if best != c && !c.matchesTarget() && hopeless {
+		// A map that turns out right has removed most of the misfit by the time the pull is no longer strong.
+		removed := c.misfitRemoved(base)
+		stalled := pull < strongPull || removed < stronger.misfitRemoved(base)+minMisfitProgress
+		hopeless := removed < promisingMisfitRemoved && stalled && !c.matchesTarget()
+		if best != c && hopeless {
 			break
 		}
 		stronger = c

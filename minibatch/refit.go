@@ -12,14 +12,8 @@ import (
 	"github.com/otstream/otstream/internal/numeric/moments"
 )
 
-const (
-	// recentRows is how many rows an ordinary refit is evaluated on.
-	recentRows = 192
-	// maxRefusals in a row bring on a review, whose choice is published.
-	maxRefusals = 4
-	// longestReview is the most rows between two reviews.
-	longestReview = 1 << 16
-)
+// recentRows is how many rows an ordinary refit is evaluated on.
+const recentRows = 192
 
 // refitter is the working state of one Refit.
 type refitter struct {
@@ -133,8 +127,8 @@ func (r *refitter) recentValidationSet(fresh []row) *validationSet {
 	if len(fresh) < recentRows {
 		fresh = last(r.g.pool, recentRows)
 	}
-	if current := filter(fresh, func(r row) bool { return r.heldOut }); len(current) >= recentRows/2 {
-		fresh = current
+	if heldOut := filter(fresh, func(r row) bool { return r.heldOut }); len(heldOut) >= recentRows/2 {
+		fresh = heldOut
 	}
 	return r.newValidationSet(thin(fresh, recentRows), last(r.g.labelled, 64))
 }
@@ -144,55 +138,19 @@ func (r *refitter) gate(next *candidate, current *evidence) string {
 	if flaw := next.mapping.flaw(r.t, next.prior, next.z); flaw != "" {
 		return flaw
 	}
-	if pairedZ(current.correct, next.correct) > 2 {
+	if pairedZ(current.correct, next.correct) > significantZ {
 		return fmt.Sprintf("it puts %.0f%% of the labelled rows in their class, and the model in service %.0f%%", 100*mean(next.correct), 100*mean(current.correct))
 	}
-	if pairedZ(next.correct, current.correct) <= 2 && pairedZ(current.agreement, next.agreement) > 3 {
+	if pairedZ(next.correct, current.correct) <= significantZ && pairedZ(current.agreement, next.agreement) > decisiveZ {
 		return fmt.Sprintf("its neighbour agreement is %.2f, and that of the model in service %.2f", mean(next.agreement), mean(current.agreement))
 	}
 	return ""
 }
 
-// reviewDue reports whether the recipe should be chosen afresh. Reviews come
-// each time the rows since the last abrupt change double, and on any sign that the last one is out of date.
-func (r *refitter) reviewDue(ref *Reference, current *evidence) bool {
-	g, s := r.g, r.s
-	if g.settings != s.fingerprint() || g.refusals >= maxRefusals {
-		return true
-	}
-	if s.timeless || s.Prior != auto && s.Pull != 0 {
-		return false
-	}
-	elapsed := g.clock - g.reviewedAt
-	if ref.seen >= 2*g.targetRows || ref.seen-g.targetRows >= int64(s.TargetHalfLife) {
-		return true
-	}
-	if elapsed >= min(max(g.reviewedAt-g.changedAt, 8), longestReview) {
-		return true
-	}
-	if r.t.labelled && g.newLabels >= 4 && 3*g.newLabels >= int64(len(g.labelled)) && len(g.labelled) < s.labelledRows(g.features) {
-		return true
-	}
-	if elapsed < int64(s.HalfLife) {
-		return false
-	}
-	if g.model.why.code == reasonNoDrift && r.drifted(nil) {
-		return true
-	}
-	return mean(current.gaps)-g.baseline > max(0.1, 4*standardError(current.gaps))
-}
-
-func (s Settings) fingerprint() (sum uint64) {
-	for _, b := range fmt.Appendln(nil, s.Prior, s.Pull, s.Scale, s.Debias, s.Bias, s.Coupling, s.Map, s.Landmarks, s.Sigma) {
-		sum = hash(sum, uint64(b))
-	}
-	return sum
-}
-
 // publishReview chooses a recipe afresh. incumbent is the model in service, or nil.
 func (r *refitter) publishReview(ref *Reference, recent *validationSet, incumbent *candidate) error {
 	g := r.g
-	if g.settings != r.s.fingerprint() || g.refusals >= maxRefusals {
+	if r.incumbentVoid() {
 		incumbent = nil
 	}
 	best, err := r.review(incumbent)
@@ -206,7 +164,8 @@ func (r *refitter) publishReview(ref *Reference, recent *validationSet, incumben
 	r.describe(recent, e)
 	r.report.Reviewed = true
 	g.settings, g.targetRows, g.reviewedAt, g.newLabels, g.baseline = r.s.fingerprint(), ref.seen, g.clock, 0, mean(e.gaps)
-	if g.model != nil && (best == incumbent || best.recipe == unmoved && g.model.recipe == unmoved && best.why == g.model.why) {
+	sameIdentity := g.servesIdentity() && best.recipe == unmoved && best.why == g.model.why
+	if best == incumbent || sameIdentity {
 		g.refusals = 0
 		return nil
 	}
@@ -243,7 +202,7 @@ func (r *refitter) update(incumbent *candidate, summaries map[int]*Summary, prev
 	sums := moments.New(len(incumbent.mapping.centre), g.features)
 	for _, partition := range slices.Sorted(maps.Keys(summaries)) {
 		summary := summaries[partition]
-		if summary.sums != nil && summary.epoch == g.epoch && len(summary.sums.MeanX) == len(sums.MeanX) {
+		if summary.hasSums(g.epoch, len(sums.MeanX)) {
 			sums.Merge(summary.sums, fade(float64(previous.clock-summary.clock), halfLife))
 		}
 	}

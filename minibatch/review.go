@@ -1,8 +1,6 @@
 package minibatch
 
-import (
-	"math"
-)
+import "math"
 
 var (
 	noTransport = math.Inf(1)
@@ -58,10 +56,15 @@ func (r *refitter) review(incumbent *candidate) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	if best == base || pairedZ(best.misfits, alone.misfits) > 0 && best.discrepancy(r.t) > 1 {
+	if best == base || r.fitsWorse(best, alone) {
 		best = alone
 	}
 	return r.chooseSupervised(set, base, best)
+}
+
+// fitsWorse reports whether c has more misfit than other, and a discrepancy too.
+func (r *refitter) fitsWorse(c, other *candidate) bool {
+	return pairedZ(c.misfits, other.misfits) > 0 && c.discrepancy(r.t) > negligibleDiscrepancy
 }
 
 // choosePrior returns the prior to start transport from and the best prior to
@@ -78,32 +81,35 @@ func (r *refitter) choosePrior(set *validationSet) (base, best *candidate) {
 	}
 	t := r.t
 	asIs := evaluated(priorIdentity, reasonNoDrift)
-	plausible := (asIs.matchesTarget() || mean(asIs.gaps) < 0.1 || len(set.rows) < 8 && mean(asIs.gaps) < 1) && !asIs.contradicted(t)
+	tooFewToTell := len(set.rows) < minTestRows && mean(asIs.gaps) < untestedGap
+	onTarget := asIs.matchesTarget() || mean(asIs.gaps) < negligibleGap || tooFewToTell
+	plausible := onTarget && !asIs.contradicted(t)
 	if plausible && !r.drifted(nil) {
-		if asIs.discrepancy(t) < 2*certain {
+		if asIs.discrepancy(t) < hiddenDriftZ {
 			return nil, asIs
 		}
 		asIs.why = because(reasonMomentsUnchanged)
 		return asIs, asIs
 	}
-	reweighted := plausible && !r.drifted(t.mixOf(asIs.groups))
-	if asIs.why = because(reasonClassMix); reweighted && t.labelled {
+	mixExplains := plausible && !r.drifted(t.mixOf(asIs.groups))
+	if asIs.why = because(reasonClassMix); mixExplains && t.labelled {
 		return nil, asIs
 	}
 	base = evaluated(priorFeature, reasonMomentsDrifted)
 	if t.sharedUnit && !base.matchesTarget() {
 		shared := evaluated(priorShared, reasonSharedUnit)
-		if pairedZ(shared.agreement, base.agreement) > 2 {
+		if pairedZ(shared.agreement, base.agreement) > significantZ {
 			base = shared
 		}
 	}
 	// Clusters can stand in for classes, but in few features they can explain a small
 	// drift too. So without labels the identity stays only where scaling is no exact cure.
-	worse := pairedZ(base.misfits, asIs.misfits) > 2
-	if reweighted && !worse && base.discrepancy(t) > certain {
+	scalingHarms := pairedZ(base.misfits, asIs.misfits) > significantZ
+	onlyMixExplains := mixExplains && !scalingHarms && base.discrepancy(t) > driftZ
+	if onlyMixExplains {
 		return base, asIs
 	}
-	if !worse || pairedZ(base.correct, asIs.correct) > 1 {
+	if !scalingHarms || pairedZ(base.correct, asIs.correct) > suggestiveZ {
 		return base, base
 	}
 	if asIs.why = because(reasonScalingHarms); plausible {
@@ -118,21 +124,22 @@ func (r *refitter) withSetPull(set *validationSet, base, incumbent *candidate) (
 		base.why = because(reasonPriorAloneSet)
 		return base, nil
 	}
-	if incumbent != nil && incumbent.recipe.prior == base.recipe.prior && !r.report.Abrupt {
+	samePrior := incumbent != nil && incumbent.recipe.prior == base.recipe.prior
+	if samePrior && !r.report.Abrupt {
 		return incumbent, nil
 	}
-	d := r.newPullPath(base, base.mapping)
+	path := r.newPullPath(base, base.mapping)
 	for _, pull := range filter(pulls, func(pull float64) bool { return pull > r.s.Pull }) {
-		if _, err := d.run(pull, splitsPerPull/2); err != nil {
+		if _, err := path.run(pull, splitsPerPull/2); err != nil {
 			return nil, err
 		}
 	}
-	c, err := d.run(r.s.Pull, 4*splitsPerPull)
+	c, err := path.run(r.s.Pull, 4*splitsPerPull)
 	if err != nil {
 		return nil, err
 	}
 	c.why, c.evidence = because(reasonPullSet), set.evaluateWithMisfits(c.mapping)
-	if incumbent != nil && pairedZ(incumbent.misfits, c.misfits) < 2 {
+	if incumbent != nil && pairedZ(incumbent.misfits, c.misfits) < significantZ {
 		return incumbent, nil
 	}
 	return c, nil
@@ -141,14 +148,15 @@ func (r *refitter) withSetPull(set *validationSet, base, incumbent *candidate) (
 // chooseTransport tries transport from the prior, first with the target's class mix and then with an estimated one.
 func (r *refitter) chooseTransport(set *validationSet, base, incumbent *candidate) (*candidate, error) {
 	best := base
-	if len(set.rows) < max(64, r.g.features) || r.t.fairAnchors < 32 {
+	if !r.enoughForTransport(set) || r.t.fairAnchors < minTransportAnchors {
 		return best, nil
 	}
 	best, err := r.searchPulls(set, r.newPullPath(base, base.mapping), base, best)
 	if err != nil {
 		return nil, err
 	}
-	if !best.matchesTarget() && best.misfitRemoved(base) < 0.8 && base.recipe.prior != priorIdentity {
+	misfitRemains := !best.matchesTarget() && best.misfitRemoved(base) < ampleMisfitRemoved
+	if misfitRemains && base.recipe.prior != priorIdentity {
 		reweighted := base
 		for range 4 {
 			reweighted = r.priorAlone(base.recipe.prior, r.mixUnder(reweighted.mapping))
@@ -161,12 +169,27 @@ func (r *refitter) chooseTransport(set *validationSet, base, incumbent *candidat
 			}
 		}
 	}
-	// The model in service has seen far more rows, so it stays unless it has lost its case or is beaten.
-	if incumbent == nil || best != base && r.advantage(best, incumbent, base).code != noReason {
-		return best, nil
-	}
-	if r.advantage(incumbent, base, base).code != noReason || !r.report.Abrupt && !base.matchesTarget() && incumbent.misfitRemoved(base) > promising && pairedZ(incumbent.agreement, base.agreement) > -2 {
+	if incumbent != nil && r.stays(incumbent, best, base) {
 		return incumbent, nil
 	}
 	return best, nil
+}
+
+func (r *refitter) enoughForTransport(set *validationSet) bool {
+	return len(set.rows) >= max(minTransportRows, r.g.features)
+}
+
+// stays reports whether the model in service is kept. It has seen far more rows
+// than best has, so it is kept unless it is beaten or has lost its evidence.
+func (r *refitter) stays(incumbent, best, base *candidate) bool {
+	if best != base && r.advantage(best, incumbent, base).code != noReason {
+		return false
+	}
+	if r.advantage(incumbent, base, base).code != noReason {
+		return true
+	}
+	if r.report.Abrupt || base.matchesTarget() {
+		return false
+	}
+	return incumbent.misfitRemoved(base) > promisingMisfitRemoved && pairedZ(incumbent.agreement, base.agreement) > -significantZ
 }

@@ -44,9 +44,9 @@ func nth(values []float64, k int) float64 {
 	return values[k]
 }
 
-// standardError is that of the mean of values. Fewer than eight prove nothing.
+// standardError is that of the mean of values. Too few prove nothing.
 func standardError(values []float64) float64 {
-	if len(values) < 8 {
+	if len(values) < minTestRows {
 		return math.Inf(1)
 	}
 	return stat.StdDev(values, nil)/math.Sqrt(float64(len(values))) + 1e-9

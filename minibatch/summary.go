@@ -31,6 +31,11 @@ func (s *Summary) Counts() (admitted, learned, skipped int64) {
 // Features returns the number of features.
 func (s *Summary) Features() int { return s.features }
 
+// hasSums reports whether s has sums of the given epoch, over that many inputs.
+func (s *Summary) hasSums(epoch uint64, inputs int) bool {
+	return s.sums != nil && s.epoch == epoch && len(s.sums.MeanX) == inputs
+}
+
 func (s *Summary) snapshot() Summary {
 	c := *s
 	c.recent.rows, c.labelled.rows = slices.Clone(s.recent.rows), slices.Clone(s.labelled.rows)

@@ -12,14 +12,11 @@ import (
 	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
-// fewestLabels is the fewest labelled rows that a supervised map needs.
-const fewestLabels = 8
-
 // chooseSupervised returns a map fitted to the labelled rows if, on labelled rows
 // that it was not given, their classifier beats the best map so far.
 func (r *refitter) chooseSupervised(set *validationSet, base, best *candidate) (*candidate, error) {
 	t := r.t
-	if len(set.labelled) < fewestLabels || best.matchesTarget() && !best.contradicted(t) {
+	if len(set.labelled) < minSupervisedRows || best.fitsWithLabels(t) {
 		return best, nil
 	}
 	z := t.standardise(base.prior.apply(matrix(set.labelled)))
@@ -31,14 +28,14 @@ func (r *refitter) chooseSupervised(set *validationSet, base, best *candidate) (
 		slices.Reverse(choices)
 	}
 	for _, choice := range choices {
-		if correctness := t.correctness(set.labelled, t.crossValidate(set.labelled, z, choice)); correct == nil || pairedZ(correctness, correct) > 1 {
+		if correctness := t.correctness(set.labelled, t.crossValidate(set.labelled, z, choice)); correct == nil || pairedZ(correctness, correct) > suggestiveZ {
 			correct, shrinkage = correctness, choice
 		}
 	}
 	// A map that has removed most of the misfit keeps more of the rows than their class, and is hard to beat.
-	threshold := 0.5
-	if best.misfitRemoved(base) > promising {
-		threshold = 3
+	threshold := float64(supervisedZ)
+	if best.misfitRemoved(base) > promisingMisfitRemoved {
+		threshold = decisiveZ
 	}
 	if pairedZ(correct, best.correct) <= threshold {
 		return best, nil
@@ -51,11 +48,10 @@ func (r *refitter) chooseSupervised(set *validationSet, base, best *candidate) (
 	if supervised.mapping.flaw(t, supervised.prior, supervised.z) != "" {
 		return best, nil
 	}
-	supervised.why = because(reasonCrossValidation,
-		len(correct), 100*mean(correct), 100*mean(best.correct))
+	supervised.why = because(reasonCrossValidation, len(correct), 100*mean(correct), 100*mean(best.correct))
 
 	// The labels may only have been needed to turn the rows the right way, and transport can then be exact.
-	if len(set.rows) < max(64, r.g.features) {
+	if !r.enoughForTransport(set) {
 		return supervised, nil
 	}
 	refined, err := r.newPullPath(base, supervised.mapping).run(pulls[len(pulls)-1], 2*splitsPerPull)
@@ -63,7 +59,7 @@ func (r *refitter) chooseSupervised(set *validationSet, base, best *candidate) (
 		return nil, err
 	}
 	refined.evidence = set.evaluateWithMisfits(refined.mapping)
-	if refined.matchesTarget() && !refined.contradicted(t) && refined.mapping.flaw(t, refined.prior, refined.z) == "" {
+	if refined.fitsWithLabels(t) && refined.mapping.flaw(t, refined.prior, refined.z) == "" {
 		refined.why = because(reasonStartedFromLabels)
 		return refined, nil
 	}
@@ -72,11 +68,11 @@ func (r *refitter) chooseSupervised(set *validationSet, base, best *candidate) (
 
 // fitSupervised returns a map that takes each row of the pool to the nearest target row
 // of its class, as a classifier of the labelled rows predicts it. The labelled rows
-// have half of the weight. unsteered is a map to ask about classes that have no labelled row.
+// have half of the weight. unsupervised is a map to ask about classes that have no labelled row.
 func (r *refitter) fitSupervised(base *candidate, unsupervised *mapping, shrinkage float64) (*candidate, error) {
 	t := r.t
-	labelled := filter(r.g.labelled, func(source row) bool { return t.classOf(source) >= 0 && r.g.fence.admits(source) })
-	if len(labelled) < fewestLabels {
+	labelled := r.usableLabelled()
+	if len(labelled) < minSupervisedRows {
 		return nil, errors.New("too few labelled rows remain")
 	}
 	rows := slices.Concat(labelled, filter(r.g.fence.inside(r.g.pool), func(source row) bool { return source.label == "" || t.classOf(source) >= 0 }))
@@ -112,6 +108,11 @@ func (r *refitter) fitSupervised(base *candidate, unsupervised *mapping, shrinka
 	return c, nil
 }
 
+// usableLabelled returns the labelled rows, less outliers and classes that the target lacks.
+func (r *refitter) usableLabelled() []row {
+	return filter(r.g.labelled, func(source row) bool { return r.t.classOf(source) >= 0 && r.g.fence.admits(source) })
+}
+
 func (t *target) classesOf(rows []row) []int {
 	classes := make([]int, len(rows))
 	for i, r := range rows {
@@ -134,7 +135,7 @@ func (t *target) keepUnlabelledClasses(classes []int, labelled []row, z *mat.Den
 	}
 	n := len(labelled)
 	share := uncovered(landed[n:])
-	if share-uncovered(landed[:n]) <= 2*math.Sqrt(share*(1-share)/float64(n)) {
+	if share-uncovered(landed[:n]) <= significantZ*math.Sqrt(share*(1-share)/float64(n)) {
 		return
 	}
 	for i, g := range landed {

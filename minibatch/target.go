@@ -130,12 +130,13 @@ func units(rows []row, fm featureMoments, scale string) (unit []float64, sharedU
 		return slices.Repeat([]float64{1}, d), true
 	}
 	usual := quantile(live, 0.5)
-	near := filter(live, func(a float64) bool { return a > usual/2 && a < usual*2 })
-	sharedUnit = scale == priorShared || scale == auto && 4*len(near) >= 3*len(live) && slices.Max(live) < 8*usual
+	near := filter(live, func(a float64) bool { return a > usual/sharedUnitRatio && a < usual*sharedUnitRatio })
+	similar := float64(len(near)) >= sharedUnitShare*float64(len(live)) && slices.Max(live) < maxAmplitudeRatio*usual
+	sharedUnit = scale == priorShared || scale == auto && similar
 	unit = make([]float64, d)
 	for f, variance := range fm.variance {
 		// A feature far smaller than the rest has a unit of its own, unless it is merely sparse.
-		own := scale == auto && amplitude[f] < usual/4 && square(amplitude[f]) < 16*variance
+		own := scale == auto && amplitude[f] < usual/ownUnitRatio && square(amplitude[f]) < sparseKurtosis*variance
 		switch {
 		case variance == 0 && !sharedUnit:
 			unit[f] = max(usual, math.Abs(fm.mean[f]))

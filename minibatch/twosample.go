@@ -10,10 +10,6 @@ import (
 	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
-// certain is the number of standard errors at which a difference between source
-// and target is believed. It is high because a stream is tested again and again, on every feature.
-const certain = 5
-
 // drifted reports whether some feature's location or width differs between the
 // pool and the target, with the target's groups in the given mix if that is not nil.
 // Values are clipped to the target's 1st and 99th centiles, so outliers decide nothing.
@@ -34,10 +30,9 @@ func (r *refitter) drifted(mix []float64) bool {
 	}
 	floats.Scale(1/floats.Sum(weights), weights)
 	a, b := make([]float64, len(source)), make([]float64, len(target))
-	// The identity in service has passed before, and will be tested without end.
-	threshold := float64(certain)
-	if r.g.model != nil && r.g.model.recipe == unmoved {
-		threshold *= 1.3
+	threshold := float64(driftZ)
+	if r.g.servesIdentity() {
+		threshold *= identityDriftFactor
 	}
 	differ := func() bool {
 		meanA, meanB := mean(a), floats.Dot(weights, b)
@@ -56,7 +51,7 @@ func (r *refitter) drifted(mix []float64) bool {
 			b[i] = (kept.x[f] - t.moments.mean[f]) / unit
 		}
 		sorted := slices.Sorted(slices.Values(first(b, 256)))
-		low, high := sorted[len(sorted)/100]-0.1, sorted[len(sorted)-1-len(sorted)/100]+0.1
+		low, high := sorted[len(sorted)/100]-clipMargin, sorted[len(sorted)-1-len(sorted)/100]+clipMargin
 		for i, v := range b {
 			b[i] = max(low, min(high, v))
 		}
