@@ -175,7 +175,7 @@ func (r *refitter) publishReview(ref *Reference, recent *validationSet, incumben
 // newEpoch names an epoch after the state that starts it, so that sums made under another guide never match.
 func (r *refitter) newEpoch() {
 	g := r.g
-	g.epoch, g.epochStart = hash(g.epoch, uint64(g.clock), r.s.fingerprint(), g.pool[len(g.pool)-1].id(), r.t.raw[0].id()), g.clock
+	g.epoch, g.epochStart = hash(g.epoch, uint64(g.clock), r.s.methodHash(), g.pool[len(g.pool)-1].id(), r.t.raw[0].id()), g.clock
 }
 
 func (r *refitter) publish(c *candidate) (err error) {

@@ -51,11 +51,7 @@ func (r Rows) label(i int) string {
 	if len(label) <= maxLabelBytes {
 		return label
 	}
-	var sum uint64
-	for _, b := range []byte(label) {
-		sum = hash(sum, uint64(b))
-	}
-	return fmt.Sprintf("%s~%016x", label[:maxLabelBytes-17], sum)
+	return fmt.Sprintf("%s~%016x", label[:maxLabelBytes-17], hashText(label))
 }
 
 // row is one sampled row. Its values are never changed, so samples share them.
@@ -156,6 +152,13 @@ func hash(parts ...uint64) (sum uint64) {
 		sum = (sum ^ sum>>30) * 0xbf58476d1ce4e5b9
 		sum = (sum ^ sum>>27) * 0x94d049bb133111eb
 		sum ^= sum >> 31
+	}
+	return sum
+}
+
+func hashText(text string) (sum uint64) {
+	for _, b := range []byte(text) {
+		sum = hash(sum, uint64(b))
 	}
 	return sum
 }

@@ -120,13 +120,6 @@ func (s Settings) Validate() error {
 	return errors.Join(faults...)
 }
 
-func (s Settings) fingerprint() (sum uint64) {
-	for _, b := range fmt.Appendln(nil, s.Prior, s.Pull, s.Scale, s.Debias, s.Bias, s.Coupling, s.Map, s.Landmarks, s.Sigma) {
-		sum = hash(sum, uint64(b))
-	}
-	return sum
-}
-
 // fade is what remains of a weight after the given number of rows.
 func fade(rows, halfLife float64) float64 { return math.Exp2(-max(rows, 0) / halfLife) }
 

@@ -224,6 +224,23 @@ func TestARepeatedOrStaleSummaryChangesNothing(t *testing.T) {
 	}
 }
 
+func TestAChangedSettingBringsOneReview(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*minibatch.Settings){
+		"pull":         func(s *minibatch.Settings) { s.Pull = 1 },
+		"half_life":    func(s *minibatch.Settings) { s.HalfLife = 100 },
+		"lambda_gamma": func(s *minibatch.Settings) { s.LambdaGamma = 0.1 },
+	} {
+		st := newState(t, smallSettings(), 2, 24)
+		change(&st.settings)
+		var first, second minibatch.Report
+		st.guide, first = st.refit(t, nil)
+		if _, second = st.refit(t, nil); !first.Reviewed || second.Reviewed {
+			t.Errorf("%s: the next two refits report %+v and %+v", name, first, second)
+		}
+	}
+}
+
 func TestAThousandPartitionsLearnAsOne(t *testing.T) {
 	heavy(t)
 	w := newWorld(24)
