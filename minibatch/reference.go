@@ -16,7 +16,7 @@ const (
 )
 
 // Reference is a bounded sample of the target: a fair one, and a few more rows
-// of each rare class. While nobody calls Add it is safe for concurrent use.
+// of each rare class. While nobody changes it, it is safe for concurrent use.
 type Reference struct {
 	features int
 	seed     uint64
@@ -87,6 +87,18 @@ func (r *Reference) Clone() *Reference {
 		c.classes[label] = slices.Clone(rows)
 	}
 	return c
+}
+
+// SetHalfLife makes r follow a new Settings.TargetHalfLife, since a stored reference
+// keeps the one that it was made with. The rows that r holds are ranked again, and
+// Add replaces them at the new rate. Like Add, it is not safe for concurrent use.
+func (r *Reference) SetHalfLife(rows int) {
+	r.halfLife, r.cached = float64(rows), nil
+	byRank := func(a, b row) int { return cmp.Compare(a.rank(r.halfLife), b.rank(r.halfLife)) }
+	slices.SortStableFunc(r.fair, byRank)
+	for _, kept := range r.classes {
+		slices.SortStableFunc(kept, byRank)
+	}
 }
 
 // rare returns the rows kept for their class that are not among the n fair rows of lowest rank.
