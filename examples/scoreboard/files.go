@@ -18,11 +18,18 @@ type task struct {
 	pixels                bool
 }
 
-func compareHeader() { header("Task", "Unadapted", "Z-score", "Gaussian map", "otstream") }
+// methods are the columns of a comparison: the baselines, and last otstream.
+var methods = []string{"Unadapted", "Z-score", "Gaussian map", "otstream"}
 
-// compare prints each method's mean accuracy over the tasks.
+func compareHeader(more ...string) { header(slices.Concat([]string{"Task"}, methods, more)...) }
+
 func (r run) compare(name string, targetLabels bool, tasks ...task) {
-	means := make([]float64, 4)
+	line(name, "%.1f", r.accuracies(targetLabels, tasks)...)
+}
+
+// accuracies returns each method's mean accuracy over the tasks.
+func (r run) accuracies(targetLabels bool, tasks []task) []float64 {
+	means := make([]float64, len(methods))
 	for _, t := range tasks {
 		shown := t.target
 		if !targetLabels {
@@ -37,17 +44,7 @@ func (r run) compare(name string, targetLabels bool, tasks ...task) {
 			frozen.accuracy(rehearsal.Mapped(r.fit(rehearsal.Unlabelled(t.source, t.known), shown).Map(), t.probe)),
 		})
 	}
-	line(name, "%.1f", means...)
-}
-
-func files(r run) {
-	compareHeader()
-	r.compare("Gas sensors ageing", true, r.ageing(0)...)
-	r.compare("The same, with 50 labels a batch", true, r.ageing(50)...)
-	r.compare("Cross-talk", true, r.crossTalk()...)
-	r.compare("Class mix, no drift", true, r.classMix()...)
-	r.compare("USPS and MNIST digits", true, r.digits()...)
-	r.compare("Office-Caltech SURF", true, surf()...)
+	return means
 }
 
 func unlabelled(r run) {

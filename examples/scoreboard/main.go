@@ -2,9 +2,11 @@
 // instead, and prints the tables of docs/defaults.md.
 //
 //	OTSTREAM_DATA=DIR go run ./examples/scoreboard [-seed N] [TABLE ...]
+//	OTSTREAM_DATA=DIR go run ./examples/scoreboard -check
 //
 // The tables are files, unlabelled, unseen, streams, changes, steady and kernel.
-// All but the last read public data sets from DIR.
+// All but the last read public data sets from DIR. With -check it prints files
+// alone, and exits with status 1 if otstream scores under any of its floors.
 package main
 
 import (
@@ -26,10 +28,26 @@ type run struct {
 	rng      *rand.Rand
 }
 
+func newRun(seed int64) run {
+	r := run{minibatch.Defaults(), rand.New(rand.NewPCG(uint64(seed), 0))}
+	r.settings.Seed = seed
+	return r
+}
+
 func main() {
 	log.SetFlags(0)
 	seed := flag.Int64("seed", 1, "seed of the learner and of every draw")
+	check := flag.Bool("check", false, "print the files table, and fail if a score is under its floor")
 	flag.Parse()
+	if *check {
+		if flag.NArg() > 0 {
+			log.Fatal("-check takes no table")
+		}
+		if err := newRun(*seed).score(suites); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	tables := map[string]func(run){
 		"files": files, "unlabelled": unlabelled, "unseen": unseen,
 		"streams": streams, "changes": changes, "steady": steady, "kernel": kernel,
@@ -43,10 +61,8 @@ func main() {
 		if !slices.Contains(all, name) {
 			log.Fatalf("there is no table %q: choose from %s", name, strings.Join(all, ", "))
 		}
-		r := run{minibatch.Defaults(), rand.New(rand.NewPCG(uint64(*seed), 0))}
-		r.settings.Seed = *seed
 		fmt.Printf("\n## %s\n\n", name)
-		tables[name](r)
+		tables[name](newRun(*seed))
 	}
 }
 
