@@ -194,3 +194,69 @@ func TestAMapMayNotCollapseOrExplodeTheRows(t *testing.T) {
 		}
 	}
 }
+
+func TestHowMuchWorseARefitMustBeToBeRefused(t *testing.T) {
+	for name, c := range map[string]struct {
+		correct, agreement float64 // the loss, in standard errors
+		refused            bool
+	}{
+		"a little accuracy": {1, 0, false}, "clearly accuracy": {2.5, 0, true},
+		"a little agreement": {0, 2.5, false}, "clearly agreement": {0, 4, true},
+		"agreement, but it gains accuracy": {-2.5, 4, false},
+	} {
+		current := &evidence{correct: around(0.01*c.correct, 0.01), agreement: around(0.01*c.agreement, 0.01)}
+		next := &candidate{mapping: identity(1), evidence: &evidence{correct: around(0, 0), agreement: around(0, 0)}}
+		if refusal := new(refitter).gate(next, current); (refusal != "") != c.refused {
+			t.Errorf("it loses %s: the refusal is %q", name, refusal)
+		}
+	}
+}
+
+func TestWhenLabelsContradictAMap(t *testing.T) {
+	for accuracy, want := range map[float64]bool{0.82: false, 0.78: true} {
+		if e := (evidence{correct: around(accuracy, 0)}); e.contradicted(&target{selfAgreement: 0.9}) != want {
+			t.Errorf("%g of 400 rows, against the target's 0.9: want %v", accuracy, want)
+		}
+	}
+}
+
+func TestWhenRowsComeInRuns(t *testing.T) {
+	for repeats, want := range map[float64]bool{0.1: false, 0.25: true} {
+		rng, groups := newRand(6), make([]int, 10000)
+		for i := 1; i < len(groups); i++ {
+			if groups[i] = rng.IntN(4); rng.Float64() < repeats {
+				groups[i] = groups[i-1]
+			}
+		}
+		if (&target{names: make([]string, 4)}).inRuns(groups) != want {
+			t.Errorf("%g of the rows repeat the last one's class: want %v", repeats, want)
+		}
+	}
+}
+
+func TestTheModelInServiceStaysOnLessEvidenceThanItNeededToEnter(t *testing.T) {
+	measured := func(misfit float64) *candidate {
+		return &candidate{mapping: identity(1), evidence: &evidence{misfits: around(misfit, 0.001), gaps: around(2, 0.001)}}
+	}
+	base := measured(2)
+	for removed, want := range map[float64]bool{0.6: true, 0.4: false} {
+		if new(refitter).stays(measured(2*(1-removed)), base, base) != want {
+			t.Errorf("it removes %g of the misfit: want %v", removed, want)
+		}
+	}
+}
+
+func TestTheIdentityInServiceNeedsMoreEvidenceOfDrift(t *testing.T) {
+	ref := NewReference(Defaults(), 1)
+	ref.Add(Rows{X: matrix(gaussianRows(1, 7, func([]float64) {}))})
+	// The source is the target's own rows, shifted by so many standard errors.
+	for shift, want := range map[float64][2]bool{4: {false, false}, 5.8: {true, false}, 8: {true, true}} {
+		g := &Guide{pool: gaussianRows(1, 7, func(x []float64) { x[0] += shift * math.Sqrt(2.0/1000) })}
+		r := &refitter{t: ref.target(Defaults()), g: g}
+		atWarmUp := r.drifted(nil)
+		g.model = &Model{recipe: unmoved}
+		if got := [2]bool{atWarmUp, r.drifted(nil)}; got != want {
+			t.Errorf("%g standard errors: drifted at the warm-up and in service is %v", shift, got)
+		}
+	}
+}
