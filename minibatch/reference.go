@@ -71,7 +71,8 @@ func (r *Reference) Add(rows Rows) {
 			return first(slices.Insert(sample, at, next), limit)
 		}
 		r.fair = offer(r.fair, r.capacity())
-		if kept, known := r.classes[next.label]; next.label != "" && (known || len(r.classes) < classLimit) {
+		kept, known := r.classes[next.label]
+		if hasRoom := known || len(r.classes) < classLimit; next.label != "" && hasRoom {
 			r.classes[next.label] = offer(kept, classRows)
 		}
 	}

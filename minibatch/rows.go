@@ -38,7 +38,10 @@ func (r Rows) count() int {
 
 // mustHave panics unless r is empty or has the given number of features.
 func (r Rows) mustHave(features int) {
-	if n := r.count(); n > 0 && (r.X.RawMatrix().Cols != features || r.Labels != nil && len(r.Labels) != n) {
+	n := r.count()
+	wrongLabels := r.Labels != nil && len(r.Labels) != n
+	wrongShape := n > 0 && (r.X.RawMatrix().Cols != features || wrongLabels)
+	if wrongShape {
 		panic(mat.ErrShape)
 	}
 }

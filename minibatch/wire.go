@@ -200,7 +200,8 @@ func (w *wire) rows(rows *[]row, features int) {
 		r.heldOut, r.readAhead = w.flag(r.heldOut), w.flag(r.readAhead)
 		w.text(&r.label, maxLabelBytes)
 		w.finiteVector(&r.x, features)
-		if !w.need(math.Abs(r.time) < 1<<60 && finite(r.priority) && r.weight >= 1 && r.weight < 1<<60, "a row's time, priority or weight is out of range") {
+		inRange := math.Abs(r.time) < 1<<60 && finite(r.priority) && r.weight >= 1 && r.weight < 1<<60
+		if !w.need(inRange, "a row's time, priority or weight is out of range") {
 			return
 		}
 		if w.reading {
