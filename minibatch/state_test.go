@@ -37,8 +37,9 @@ func smallSettings() minibatch.Settings {
 	return s
 }
 
-func newState(t testing.TB, s minibatch.Settings, features, rows int) state {
+func newState(t testing.TB, s minibatch.Settings) state {
 	t.Helper()
+	const features, rows = 2, 24
 	rng := seeded(20)
 	blobs := rehearsal.NewBlobs(3, features, 2, rng)
 	st := state{settings: s, ref: minibatch.NewReference(s, features), learner: minibatch.NewLearner(s, features, 0, nil)}
@@ -97,7 +98,7 @@ func sealed(data []byte) []byte {
 
 func TestVersion1StillOpens(t *testing.T) {
 	if *update {
-		for name, v := range newState(t, smallSettings(), 2, 24).forms() {
+		for name, v := range newState(t, smallSettings()).forms() {
 			if err := os.WriteFile(filepath.Join("testdata", name+"-v1.bin"), encoded(t, v), 0o644); err != nil {
 				t.Fatal(err)
 			}
@@ -178,7 +179,7 @@ func TestAnotherRefitterDecidesTheSame(t *testing.T) {
 
 func TestEveryRowIsCountedOnce(t *testing.T) {
 	t.Parallel()
-	st := newState(t, smallSettings(), 2, 24)
+	st := newState(t, smallSettings())
 	rng := seeded(22)
 	l := minibatch.NewLearner(st.settings, 2, 1, nil)
 	expect := func(l *minibatch.Learner, step string, want [3]int64) {
@@ -213,7 +214,7 @@ func TestEveryRowIsCountedOnce(t *testing.T) {
 
 func TestARepeatedOrStaleSummaryChangesNothing(t *testing.T) {
 	t.Parallel()
-	st := newState(t, smallSettings(), 2, 24)
+	st := newState(t, smallSettings())
 	stale := st.learner.Summary()
 	st.learner.Admit(moons(10, 0, seeded(23)))
 	st.guide, _ = st.refit(t, map[int]*minibatch.Summary{0: st.learner.Summary()})
@@ -231,7 +232,7 @@ func TestAChangedSettingBringsOneReview(t *testing.T) {
 		"half_life":    func(s *minibatch.Settings) { s.HalfLife = 100 },
 		"lambda_gamma": func(s *minibatch.Settings) { s.LambdaGamma = 0.1 },
 	} {
-		st := newState(t, smallSettings(), 2, 24)
+		st := newState(t, smallSettings())
 		change(&st.settings)
 		var first, second minibatch.Report
 		st.guide, first = st.refit(t, nil)
