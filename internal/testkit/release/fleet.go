@@ -158,6 +158,14 @@ func (f *fleet) view(ctx context.Context) (*state.View, error) {
 	return board.View(), nil
 }
 
+// summarised counts the rows in all partitions' summaries.
+func summarised(view *state.View) (rows int64) {
+	for p := range partitions {
+		rows += view.Summary(p).Body.Admitted
+	}
+	return rows
+}
+
 // A record is a Kafka record with its place.
 type record struct {
 	kafkaio.Record

@@ -103,10 +103,10 @@ func carryOn(ctx context.Context, f *fleet, b build) error {
 		if err != nil {
 			return err
 		}
-		// Fewer rows wait than were admitted, so a count that began again would stay below.
+		// Fewer rows wait than the summaries hold, so a count that began again would stay below.
 		was, is := before.Guide().Body, now.Guide().Body
-		if is.Epoch != was.Epoch || is.Sequence <= was.Sequence || is.Admitted <= was.Admitted {
-			return fmt.Errorf("the guide was %+v, and is %+v", was, is)
+		if is.Epoch != was.Epoch || is.Sequence <= was.Sequence || is.Admitted <= summarised(before) {
+			return fmt.Errorf("the stored summaries held %d rows; the guide was %+v, and is %+v", summarised(before), was, is)
 		}
 		if now.Reference().Body.Sequence != before.Reference().Body.Sequence {
 			return errors.New("it has sampled the reference again")

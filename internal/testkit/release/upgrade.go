@@ -125,15 +125,12 @@ func (u *upgrade) awaitLearning(ctx context.Context) error {
 	if err := u.drain(ctx); err != nil {
 		return err
 	}
-	// Only a refit that takes in every partition's summary can count this many rows.
 	drained, err := u.view(ctx)
 	if err != nil {
 		return err
 	}
-	var admitted int64
-	for p := range partitions {
-		admitted += drained.Summary(p).Body.Admitted
-	}
+	// Only a refit that takes in every partition's summary can count this many rows.
+	admitted := summarised(drained)
 	return await(ctx, "the fleet to learn", func() error {
 		is, errView := u.view(ctx)
 		after, errScrape := u.scrapeAll(ctx)
