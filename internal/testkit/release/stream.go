@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math"
 	"sync/atomic"
 	"time"
@@ -64,16 +65,18 @@ func (s *stream) sendOversized(ctx context.Context) error {
 	return s.client.Publish(ctx, topic("source"), 0, []kafkaio.Record{s.next(messageBytes / rowBytes), garbage})
 }
 
-// sendSteadily sends a message to each partition five times a second, until stop is closed.
-func (s *stream) sendSteadily(ctx context.Context, stop <-chan struct{}) error {
+// whileSending calls f, and meanwhile sends a message to each partition five times a second.
+func (s *stream) whileSending(ctx context.Context, f func() error) error {
+	done := make(chan error)
+	go func() { done <- f() }()
 	for {
 		select {
-		case <-stop:
-			return nil
+		case err := <-done:
+			return err
 		case <-time.After(200 * time.Millisecond):
 		}
 		if err := s.send(ctx, 1); err != nil {
-			return err
+			return errors.Join(err, <-done)
 		}
 	}
 }

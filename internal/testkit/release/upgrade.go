@@ -34,12 +34,17 @@ func (c comparison) rollingUpgrade(ctx context.Context) error {
 				return err
 			}
 		}
-		stop, sending := make(chan struct{}), make(chan error)
-		go func() { sending <- f.sendSteadily(ctx, stop) }()
-		err = u.roll(ctx, c.old, c.new)
-		close(stop)
-		if err := errors.Join(err, <-sending); err != nil {
-			return err
+		// The build that has most workers refits, so that each does so for the other.
+		for replaced, refitter := range []build{c.old, c.old, c.new, c.new} {
+			stage := fmt.Sprintf("%d of %d workers replaced, refitter %s", replaced, len(u.workers), refitter.name)
+			err := f.whileSending(ctx, func() error { return u.stage(ctx, replaced, c.new, refitter) })
+			if err == nil {
+				err = u.awaitLastRefit(ctx)
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", stage, err)
+			}
+			log.Print("  ", stage)
 		}
 		repeats, err := f.audit(ctx)
 		if err == nil {
@@ -49,28 +54,20 @@ func (c comparison) rollingUpgrade(ctx context.Context) error {
 	})
 }
 
-// roll gives the refitter to the build that has most workers, so that each build refits for the other.
-func (u *upgrade) roll(ctx context.Context, from, to build) error {
-	for replaced, refitter := range []build{from, from, to, to} {
-		stage := fmt.Sprintf("%d of %d workers replaced, refitter %s", replaced, len(u.workers), refitter.name)
-		var err error
-		if replaced > 0 {
-			if err = u.send(ctx, backlogRows); err == nil {
-				err = u.replace(ctx, replaced-1, to)
-			}
+// stage replaces the n-th worker, if n > 0, during a backlog, and has the fleet learn under a refitter of the given build.
+func (u *upgrade) stage(ctx context.Context, n int, to, refitter build) error {
+	if n > 0 {
+		if err := u.send(ctx, backlogRows); err != nil {
+			return err
 		}
-		if err == nil {
-			err = u.elect(ctx, refitter)
+		if err := u.replace(ctx, n-1, to); err != nil {
+			return err
 		}
-		if err == nil {
-			err = u.awaitLearning(ctx)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", stage, err)
-		}
-		log.Print("  ", stage)
 	}
-	return nil
+	if err := u.elect(ctx, refitter); err != nil {
+		return err
+	}
+	return u.awaitLearning(ctx)
 }
 
 func (u *upgrade) replace(ctx context.Context, i int, b build) (err error) {
@@ -113,9 +110,8 @@ func (u *upgrade) elect(ctx context.Context, b build) error {
 	return fmt.Errorf("the refitter is of the other build after %d restarts", mostRestarts)
 }
 
-// awaitLearning sends a backlog, and waits until it is committed and the fleet
-// has gone through its whole cycle: grants, summaries from every worker, a refit
-// that takes them in, and a new model on every worker.
+// awaitLearning sends a backlog, and waits until it has had grants and is
+// committed, and every worker has mapped, has learned and serves a new model.
 func (u *upgrade) awaitLearning(ctx context.Context) error {
 	was, errView := u.view(ctx)
 	before, errScrape := u.scrapeAll(ctx)
@@ -125,12 +121,6 @@ func (u *upgrade) awaitLearning(ctx context.Context) error {
 	if err := u.drain(ctx); err != nil {
 		return err
 	}
-	drained, err := u.view(ctx)
-	if err != nil {
-		return err
-	}
-	// Only a refit that takes in every partition's summary can count this many rows.
-	admitted := summarised(drained)
 	return await(ctx, "the fleet to learn", func() error {
 		is, errView := u.view(ctx)
 		after, errScrape := u.scrapeAll(ctx)
@@ -139,8 +129,6 @@ func (u *upgrade) awaitLearning(ctx context.Context) error {
 			return err
 		case state.Get(is, state.GrantsKey).Body.Round <= state.Get(was, state.GrantsKey).Body.Round:
 			return errors.New("the backlog was given no grant")
-		case is.Guide().Body.Admitted < admitted:
-			return fmt.Errorf("the guide has taken in %d of the summaries' %d rows", is.Guide().Body.Admitted, admitted)
 		case is.InService() == was.InService():
 			return errors.New("no model was published")
 		}
@@ -148,6 +136,31 @@ func (u *upgrade) awaitLearning(ctx context.Context) error {
 			if err := progressed(before[i], after[i], is.InService().Version); err != nil {
 				return fmt.Errorf("%w: see %s", err, worker.log)
 			}
+		}
+		return nil
+	})
+}
+
+// awaitLastRefit waits, with the traffic paused, until the summaries reach the
+// end of the source and the guide counts them all. A refitter that cannot see
+// the other build's summaries never gets there.
+func (u *upgrade) awaitLastRefit(ctx context.Context) error {
+	ends, err := u.admin.ListEndOffsets(ctx, topic("source"))
+	if err = errors.Join(err, ends.Error()); err != nil {
+		return err
+	}
+	return await(ctx, "a refit on all rows", func() error {
+		view, err := u.view(ctx)
+		if err != nil {
+			return err
+		}
+		for p, end := range ends[topic("source")] {
+			if next := view.Summary(int(p)).Body.Next; next != end.Offset {
+				return fmt.Errorf("the summary of partition %d is at offset %d of %d", p, next, end.Offset)
+			}
+		}
+		if admitted := view.Guide().Body.Admitted; admitted != summarised(view) {
+			return fmt.Errorf("the guide counts %d of the summaries' %d rows", admitted, summarised(view))
 		}
 		return nil
 	})
