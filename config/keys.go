@@ -18,7 +18,7 @@ func (c *Config) settings() *pflag.FlagSet {
 	whole := func(p *int, key, help string) { s.IntVar(p, key, *p, help) }
 	toggle := func(p *bool, key, help string) { s.BoolVar(p, key, *p, help) }
 
-	list(&c.Brokers, "brokers", "Kafka brokers, as host:port; with none, `run` starts the embedded broker")
+	list(&c.Brokers, "brokers", "Kafka brokers, as host:port; with none, a worker starts the embedded broker")
 	text(&c.Name, "name", "the fleet's name, and the prefix of its topics")
 	text(&c.Group, "group", "the consumer group; the fleet's name if empty")
 	text(&c.From, "from", "where a new group starts in the source: earliest or latest")

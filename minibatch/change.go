@@ -11,7 +11,7 @@ import (
 // fit the target far worse than the pool does. It looks at their distance from
 // the target and at their moments. Both allow for the class mix.
 func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
-	if r.s.timeless || min(len(fresh), len(r.g.pool)) < minChangeRows {
+	if r.s.unordered || min(len(fresh), len(r.g.pool)) < minChangeRows {
 		return 0, false
 	}
 	t, m := r.t, r.g.model.mapping

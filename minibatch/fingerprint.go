@@ -8,7 +8,7 @@ import "fmt"
 // stores, so that refitters of both agree during a rolling upgrade.
 func (s Settings) fingerprint() uint64 {
 	defaults := Defaults()
-	defaults.timeless = s.timeless
+	defaults.unordered = s.unordered
 	if s.tuningHash() == defaults.tuningHash() {
 		return s.methodHash()
 	}
@@ -21,7 +21,7 @@ func (s Settings) methodHash() uint64 {
 }
 
 func (s Settings) tuningHash() uint64 {
-	if s.timeless {
+	if s.unordered {
 		// Fit sets these itself, and changes them between its refits.
 		s.HalfLife, s.TargetHalfLife = 0, 0
 	}

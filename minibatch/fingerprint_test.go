@@ -7,8 +7,8 @@ import (
 
 // exempt lists the settings whose change brings no review, and why not.
 var exempt = map[string]string{
-	"Seed":     "the model in service is as good under any other seed",
-	"timeless": "it never changes within a run",
+	"Seed":      "the model in service is as good under any other seed",
+	"unordered": "it never changes within a run",
 }
 
 func TestEverySettingIsFingerprintedOrExempt(t *testing.T) {
@@ -37,7 +37,7 @@ func TestEverySettingIsFingerprintedOrExempt(t *testing.T) {
 
 func TestATablesHalfLivesAreNotFingerprinted(t *testing.T) {
 	s := Defaults()
-	s.timeless, s.HalfLife, s.TargetHalfLife = true, 1<<30, 1<<30
+	s.unordered, s.HalfLife, s.TargetHalfLife = true, 1<<30, 1<<30
 	if s.fingerprint() != Defaults().fingerprint() {
 		t.Error("Fit would discard its warm-up's model when it shortens the half-life")
 	}

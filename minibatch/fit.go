@@ -22,7 +22,7 @@ func Fit(ctx context.Context, s Settings, source, target Rows) (*Model, Report, 
 	if _, have := target.X.Dims(); have != d {
 		return nil, Report{}, fmt.Errorf("the source has %d features, but the target has %d", d, have)
 	}
-	s.timeless, s.HalfLife, s.TargetHalfLife = true, 1<<30, 1<<30
+	s.unordered, s.HalfLife, s.TargetHalfLife = true, 1<<30, 1<<30
 	driver := Driver{Settings: s, Reference: NewReference(s, d)}
 	driver.Reference.Add(target)
 	learner := NewLearner(s, d, 0, nil)
@@ -32,7 +32,7 @@ func Fit(ctx context.Context, s Settings, source, target Rows) (*Model, Report, 
 		return nil, Report{}, err
 	}
 	// The warm-up has used all of a small table, but for the rows that it held out of transport.
-	if chosen := driver.Guide.model.recipe; chosen == unmoved || n <= s.poolRows(d) && (s.Pull != 0 || !chosen.transports()) {
+	if chosen := driver.Guide.model.recipe; chosen == identityRecipe || n <= s.poolRows(d) && (s.Pull != 0 || !chosen.transports()) {
 		return driver.Guide.model, report, nil
 	}
 

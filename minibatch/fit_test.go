@@ -242,3 +242,15 @@ func TestFitRefusesBadInput(t *testing.T) {
 		t.Errorf("a cancelled fit gave %v", err)
 	}
 }
+
+func TestFitReportsTheRefitThatGaveItsModel(t *testing.T) {
+	w := newWorld(1)
+	s := minibatch.Defaults()
+	s.Prior, s.Pull = "feature", 1
+	// A small table ends with the warm-up, which is a review. A large one goes on to plain refits.
+	for rows, reviewed := range map[int]bool{200: true, 3000: false} {
+		if _, report := fit(t, s, bare(w.draw(rows)), w.target); !report.Published || report.Refusal != "" || report.Reviewed != reviewed {
+			t.Errorf("%d rows: got %+v", rows, report)
+		}
+	}
+}

@@ -42,7 +42,7 @@ func (g *Guide) Model() *Model { return g.model }
 // Features returns the number of features.
 func (g *Guide) Features() int { return g.features }
 
-func (g *Guide) servesIdentity() bool { return g.model != nil && g.model.recipe == unmoved }
+func (g *Guide) servesIdentity() bool { return g.model != nil && g.model.recipe == identityRecipe }
 
 func (g *Guide) trainingRows() []row {
 	return filter(g.pool, func(r row) bool { return !r.heldOut && g.fence.admits(r) })

@@ -96,7 +96,7 @@ func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous 
 	if r.report.Abrupt || r.reviewDue(ref, current) {
 		return r.publishReview(ref, recent, incumbent)
 	}
-	if g.clock == previous.clock || incumbent.recipe == unmoved {
+	if g.clock == previous.clock || incumbent.recipe == identityRecipe {
 		r.describe(recent, current)
 		return nil
 	}
@@ -164,7 +164,7 @@ func (r *refitter) publishReview(ref *Reference, recent *validationSet, incumben
 	r.describe(recent, e)
 	r.report.Reviewed = true
 	g.settings, g.targetRows, g.reviewedAt, g.newLabels, g.baseline = r.s.fingerprint(), ref.seen, g.clock, 0, mean(e.gaps)
-	sameIdentity := g.servesIdentity() && best.recipe == unmoved && best.why == g.model.why
+	sameIdentity := g.servesIdentity() && best.recipe == identityRecipe && best.why == g.model.why
 	if best == incumbent || sameIdentity {
 		g.refusals = 0
 		return nil

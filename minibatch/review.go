@@ -4,8 +4,8 @@ import "math"
 
 var (
 	noTransport = math.Inf(1)
-	// unmoved is the recipe of the identity map.
-	unmoved = recipe{prior: priorIdentity, pull: noTransport}
+	// identityRecipe is the recipe of the identity map.
+	identityRecipe = recipe{prior: priorIdentity, pull: noTransport}
 )
 
 // candidate is a map under review.

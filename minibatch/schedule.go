@@ -9,7 +9,7 @@ func (r *refitter) reviewDue(ref *Reference, current *evidence) bool {
 		return true
 	}
 	recipeIsSet := s.Prior != auto && s.Pull != 0
-	if s.timeless || recipeIsSet {
+	if s.unordered || recipeIsSet {
 		return false
 	}
 	elapsed := g.clock - g.reviewedAt

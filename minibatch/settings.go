@@ -73,9 +73,9 @@ type Settings struct {
 	// Sigma is a kernel map's bandwidth, on features of unit scale. Zero takes it from the data.
 	Sigma float64
 
-	// timeless is set for a table, whose rows are exchangeable: there is then no
+	// unordered is set for a table, whose rows are exchangeable: there is then no
 	// test for an abrupt change, and no scheduled review.
-	timeless bool
+	unordered bool
 }
 
 // Defaults returns the settings that need no tuning.

@@ -35,7 +35,7 @@ func TestFullFormsStayUnder16MB(t *testing.T) {
 		summary.sums.Add(noise(4), noise(4), nil)
 
 		dense := &mapping{centre: noise(1).RawRowView(0), offset: noise(1).RawRowView(0), matrix: noise(d)}
-		g := &Guide{features: d, seen: map[int]int64{}, prior: identity(d), model: &Model{recipe: unmoved, mapping: dense, sourceMean: dense.centre}}
+		g := &Guide{features: d, seen: map[int]int64{}, prior: identity(d), model: &Model{recipe: identityRecipe, mapping: dense, sourceMean: dense.centre}}
 		fresh, labelled := g.collect(map[int]*Summary{0: summary}, true)
 		g.absorb(s, fresh, labelled, 0)
 		for name, form := range map[string]encoding.BinaryMarshaler{"reference": ref, "summary": summary, "guide": g} {

@@ -26,14 +26,18 @@ func TestErrorFallsOnAKnownDriftAndTwoLearnersMatchOne(t *testing.T) {
 	}
 	var final []float64
 	for _, partitions := range []int{1, 2} {
-		rng := seeded(1)
-		blob := rehearsal.NewBlobs(1, 4, 0, rng)
-		f := &rehearsal.Fleet{Settings: minibatch.Defaults(), Target: bare(blob.Draw(8000, rng)), Partitions: partitions, Stored: true}
-		truth := blob.Draw(1000, rng)
-		var errs []float64
-		for _, rows := range []int{128, 1024, 4096} {
-			feed(t, f, bare(rehearsal.Mapped(drift, blob.Draw(rows, rng))))
-			errs = append(errs, rehearsal.Distance(rehearsal.Mapped(f.Model().Map(), rehearsal.Mapped(drift, truth)).X, truth.X))
+		// The error of one model is noisy, so this is the mean of several streams.
+		const streams = 6
+		errs := make([]float64, 3)
+		for seed := range uint64(streams) {
+			rng := seeded(1 + seed)
+			blob := rehearsal.NewBlobs(1, 4, 0, rng)
+			f := &rehearsal.Fleet{Settings: minibatch.Defaults(), Target: bare(blob.Draw(8000, rng)), Partitions: partitions, Stored: true}
+			truth := blob.Draw(1000, rng)
+			for i, rows := range []int{128, 1024, 4096} {
+				feed(t, f, bare(rehearsal.Mapped(drift, blob.Draw(rows, rng))))
+				errs[i] += rehearsal.Distance(rehearsal.Mapped(f.Model().Map(), rehearsal.Mapped(drift, truth)).X, truth.X) / streams
+			}
 		}
 		t.Logf("%d learners: held-out errors %.3f", partitions, errs)
 		if errs[2] > 0.7*errs[0] || errs[2] > 0.13 {

@@ -254,7 +254,7 @@ func TestTheIdentityInServiceNeedsMoreEvidenceOfDrift(t *testing.T) {
 		g := &Guide{pool: gaussianRows(1, 7, func(x []float64) { x[0] += shift * math.Sqrt(2.0/1000) })}
 		r := &refitter{t: ref.target(Defaults()), g: g}
 		atWarmUp := r.drifted(nil)
-		g.model = &Model{recipe: unmoved}
+		g.model = &Model{recipe: identityRecipe}
 		if got := [2]bool{atWarmUp, r.drifted(nil)}; got != want {
 			t.Errorf("%g standard errors: drifted at the warm-up and in service is %v", shift, got)
 		}

@@ -27,7 +27,7 @@ type Fleet struct {
 	archive cluster.Archive
 
 	mu    sync.Mutex // held from a read of the state to the write that follows from it
-	board *cluster.Board
+	store *cluster.Store
 }
 
 // OpenFleet connects to the fleet that cfg names. It creates no topic.
@@ -37,12 +37,12 @@ func OpenFleet(ctx context.Context, cfg config.Config, log *zap.Logger) (*Fleet,
 	if err != nil {
 		return nil, err
 	}
-	board, err := cluster.OpenExisting(ctx, client, cfg)
+	store, err := cluster.OpenExisting(ctx, client, cfg)
 	if err != nil {
 		client.Close()
 		return nil, err
 	}
-	return &Fleet{cfg: cfg, client: client, board: board, archive: cluster.Archive{Client: client, Topic: cfg.Topics.Models}}, nil
+	return &Fleet{cfg: cfg, client: client, store: store, archive: cluster.Archive{Client: client, Topic: cfg.Topics.Models}}, nil
 }
 
 // Close ends the connection.
@@ -51,18 +51,18 @@ func (f *Fleet) Close() { f.client.Close() }
 func (f *Fleet) view(ctx context.Context) (*state.View, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.board.CatchUp(ctx)
+	return f.store.CatchUp(ctx)
 }
 
 // change writes the record that follows from the fleet's present state.
 func (f *Fleet) change(ctx context.Context, next func(*state.View) state.Record) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	view, err := f.board.CatchUp(ctx)
+	view, err := f.store.CatchUp(ctx)
 	if err != nil {
 		return err
 	}
-	return f.board.Write(ctx, next(view))
+	return f.store.Write(ctx, next(view))
 }
 
 func (f *Fleet) find(ctx context.Context, version string) (cluster.Stored, error) {
@@ -88,7 +88,7 @@ type ModelInfo struct {
 }
 
 func (f *Fleet) describe(stored cluster.Stored) ModelInfo {
-	view := f.board.View()
+	view := f.store.View()
 	return ModelInfo{
 		Version: stored.Version, Published: stored.Time, Bytes: len(stored.File),
 		Current: stored.Version == state.Get(view, state.CurrentKey).Body.Version,

@@ -85,13 +85,7 @@ func TestStateThatDoesNotFitIsRefusedUntilReset(t *testing.T) {
 		"reset --source": func(c *config.Config) { c.Learn.Map = "kernel" },
 	}
 	for want, change := range changes {
-		cfg := r.cfg
-		change(&cfg)
-		for _, err := range []error{Run(t.Context(), cfg, r.log), Check(t.Context(), cfg, r.log, io.Discard)} {
-			if !errors.Is(err, config.ErrInvalid) || !strings.Contains(err.Error(), want) {
-				t.Errorf("got %v, want a refusal that says %q", err, want)
-			}
-		}
+		r.refused(change, want)
 	}
 	r.check(r.fleet().ResetSource(t.Context()))
 	if r.admitted() != 0 {

@@ -34,7 +34,7 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 	if err != nil {
 		return err
 	}
-	if _, err := w.board.Sync(ctx); err != nil {
+	if _, err := w.store.Sync(ctx); err != nil {
 		return err
 	}
 
@@ -56,17 +56,17 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 			return nil
 		})
 	}
-	inputs := inputs{board: w.board, loader: w.loader, clock: w.clock}
+	inputs := inputs{store: w.store, loader: w.loader, clock: w.clock}
 	lag := newLagMeter(w.client, source.Name, w.metrics.lag, w.clock)
 	defer w.metrics.lag.Reset()
 	start(func() error { return lag.run(stop, owned) })
 	start(func() error { return w.keepState(stop, inputs, owned) })
 	for _, id := range owned {
 		log := w.log.With(zap.Int("partition", id))
-		parts := learning.Parts{Config: &w.cfg, Log: log, Board: w.board, Budget: w.budget, Metrics: learnerMetrics{w.metrics, w.cfg.Learn.SplitRows}, Now: w.clock.now}
+		parts := learning.Parts{Config: &w.cfg, Log: log, Store: w.store, Budget: w.budget, Metrics: learnerMetrics{w.metrics, w.cfg.Learn.SplitRows}, Now: w.clock.now}
 		p := &partition{
 			id: id, cfg: &w.cfg, source: source, topics: topics, log: log, metrics: w.metrics, health: w.health, lag: lag, budget: w.budget,
-			client: w.client, generation: generation, board: w.board, inputs: inputs,
+			client: w.client, generation: generation, store: w.store, inputs: inputs,
 			learner: learning.NewLearner(parts, id, protocol.NewLearner(settings, source, id)),
 		}
 		start(func() error { return p.run(stop, drain) })
@@ -77,11 +77,11 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 	if settings.Refits(owned) {
 		r := &refitter{
 			machine: protocol.NewRefitter(settings, source, w.clock.now()), settings: w.cfg.Learn, log: w.log, metrics: w.metrics,
-			budget: w.budget, board: w.board, archive: w.archive(), inputs: inputs,
+			budget: w.budget, store: w.store, archive: w.archive(), inputs: inputs,
 			target: &targetReader{cfg: &w.cfg, topics: topics, client: w.client, log: w.log, metrics: w.metrics},
 		}
 		start(func() error { return r.run(stop) })
-		start(func() error { return newModelExpiry(w.board, w.archive(), w.cfg.ModelRetention, w.log).run(stop) })
+		start(func() error { return newModelExpiry(w.store, w.archive(), w.cfg.ModelRetention, w.log).run(stop) })
 	}
 	return group.Wait()
 }
@@ -106,7 +106,7 @@ func (w *worker) keepState(ctx context.Context, inputs inputs, owned []int) erro
 			}
 			records = append(records, current...)
 		}
-		if err := w.board.WriteAndSync(ctx, records...); err != nil {
+		if err := w.store.WriteAndSync(ctx, records...); err != nil {
 			return err
 		}
 		if err := w.claimSource(ctx); err != nil {

@@ -65,8 +65,8 @@ func (h *health) reason() string {
 
 // waitingFor says what the worker needs from Kafka before it can map.
 func (w *worker) waitingFor() string {
-	view, loaded, t := w.board.View(), w.loader.latest.Load(), w.cfg.Topics
-	switch silence := w.board.Silence(); {
+	view, loaded, t := w.store.View(), w.loader.latest.Load(), w.cfg.Topics
+	switch silence := w.store.Silence(); {
 	case silence > stallTimeout:
 		return fmt.Sprintf("the brokers have not answered for %v", silence.Round(time.Second))
 	case loaded.lacks(view.InService()):

@@ -70,7 +70,7 @@ func TestRoutes(t *testing.T) {
 func TestTheDocsAndAlertsNameRealMetrics(t *testing.T) {
 	r := newRig(t)
 	m := newMetrics()
-	m.watch(must(cluster.OpenBoard(t.Context(), r.client, r.cfg.Topics.State)))
+	m.watch(must(cluster.OpenStore(t.Context(), r.client, r.cfg.Topics.State)))
 	descriptions := make(chan *prometheus.Desc, 1000)
 	m.registry.Describe(descriptions)
 	close(descriptions)

@@ -11,7 +11,7 @@ import (
 
 // inputs gathers what the protocol's roles decide from.
 type inputs struct {
-	board  *cluster.Board
+	store  *cluster.Store
 	loader *modelLoader
 	clock  clock
 }
@@ -24,7 +24,7 @@ type input struct {
 }
 
 func (s inputs) take() input {
-	view, viewChanged := s.board.Watch()
+	view, viewChanged := s.store.Watch()
 	loaded := s.loader.latest.Load()
 	in := input{protocol.Input{Now: s.clock.now(), View: view, Missing: loaded.missing}, loaded.model, viewChanged, loaded.superseded}
 	if loaded.model != nil {

@@ -89,9 +89,9 @@ func newMetrics() *metrics {
 }
 
 // watch exports what the state topic says.
-func (m *metrics) watch(board *cluster.Board) {
+func (m *metrics) watch(store *cluster.Store) {
 	gauge := func(name, help string, value func(*state.View) float64) {
-		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "otstream_" + name, Help: help}, func() float64 { return value(board.View()) }))
+		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "otstream_" + name, Help: help}, func() float64 { return value(store.View()) }))
 	}
 	gauge("model_age_seconds", "Time since the newest model was published; 0 before the first.", func(view *state.View) float64 {
 		if current := state.Get(view, state.CurrentKey); current.Found() {
@@ -112,7 +112,7 @@ func (m *metrics) delivered(out *delivery.Outbox, log *zap.Logger) {
 	m.rowsIn.Add(float64(out.RowsIn))
 	m.rowsOut.Add(float64(out.RowsOut))
 	for _, d := range out.DeadLetters {
-		m.history.Buried(live.DeadLetter{Time: time.Now(), Origin: d.Origin, Cause: d.Text, Rows: d.Rows})
+		m.history.AddDeadLetter(live.DeadLetter{Time: time.Now(), Origin: d.Origin, Cause: d.Text, Rows: d.Rows})
 		m.deadLetters.WithLabelValues(d.Cause).Inc()
 		m.rowsDead.WithLabelValues(d.Cause).Add(float64(d.Rows))
 		d.Log(log)

@@ -14,7 +14,7 @@ import (
 // A modelExpiry deletes models that left service longer ago than model_retention.
 // It walks the models topic once, staying that long behind its end.
 type modelExpiry struct {
-	board     *cluster.Board
+	store     *cluster.Store
 	archive   cluster.Archive
 	retention time.Duration
 	log       *zap.Logger
@@ -27,8 +27,8 @@ type modelExpiry struct {
 	ended map[string]time.Time
 }
 
-func newModelExpiry(board *cluster.Board, archive cluster.Archive, retention time.Duration, log *zap.Logger) *modelExpiry {
-	return &modelExpiry{board: board, archive: archive, retention: retention, log: log, next: kafkaio.Earliest, ended: map[string]time.Time{}}
+func newModelExpiry(store *cluster.Store, archive cluster.Archive, retention time.Duration, log *zap.Logger) *modelExpiry {
+	return &modelExpiry{store: store, archive: archive, retention: retention, log: log, next: kafkaio.Earliest, ended: map[string]time.Time{}}
 }
 
 func (j *modelExpiry) run(ctx context.Context) error {
@@ -63,7 +63,7 @@ func (j *modelExpiry) sweep(ctx context.Context, now time.Time) error {
 		j.last = stored.Version
 	}
 
-	view, err := j.board.Sync(ctx)
+	view, err := j.store.Sync(ctx)
 	if err != nil {
 		return err
 	}

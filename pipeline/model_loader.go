@@ -16,7 +16,7 @@ import (
 // A modelLoader fetches each model that the state topic puts in service. Mapping
 // only reads its latest result, so a fetch that hangs holds nothing up.
 type modelLoader struct {
-	board   *cluster.Board
+	store   *cluster.Store
 	archive cluster.Archive
 	metrics *metrics
 	log     *zap.Logger
@@ -33,15 +33,15 @@ type loaded struct {
 
 func (l *loaded) lacks(p state.Pointer) bool { return p.Version != "" && p == l.missing }
 
-func newModelLoader(board *cluster.Board, archive cluster.Archive, metrics *metrics, log *zap.Logger) *modelLoader {
-	l := &modelLoader{board: board, archive: archive, metrics: metrics, log: log}
+func newModelLoader(store *cluster.Store, archive cluster.Archive, metrics *metrics, log *zap.Logger) *modelLoader {
+	l := &modelLoader{store: store, archive: archive, metrics: metrics, log: log}
 	l.latest.Store(&loaded{superseded: make(chan struct{})})
 	return l
 }
 
 func (l *modelLoader) run(ctx context.Context) error {
 	for {
-		view, changed := l.board.Watch()
+		view, changed := l.store.Watch()
 		if err := l.load(ctx, view.InService()); err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ type partition struct {
 
 	client     *kafkaio.Client
 	generation *kafkaio.Generation
-	board      *cluster.Board
+	store      *cluster.Store
 	inputs     inputs
 	learner    *learning.Learner
 
@@ -58,7 +58,7 @@ func (p *partition) run(stop, drain context.Context) error {
 		return fmt.Errorf("find the offsets of %s: %w", p.source.Name, err)
 	}
 	offsets := protocol.Offsets{First: first, Committed: p.generation.Offsets[p.id], End: end}
-	p.machine = protocol.NewPartition(protocolSettings(p.cfg), p.source, p.id, p.board.View(), offsets)
+	p.machine = protocol.NewPartition(protocolSettings(p.cfg), p.source, p.id, p.store.View(), offsets)
 	p.cursor = p.client.Follow(p.source.Name, p.id, p.machine.Committed())
 	p.lag.committed(p.id, p.machine.Committed())
 	setBehind := p.budget.Watch()
@@ -93,7 +93,7 @@ func (p *partition) do(ctx context.Context, action protocol.Action, in input) er
 	case protocol.Flush:
 		return p.learner.Flush(ctx)
 	case protocol.Write:
-		return p.board.Write(ctx, a.Records...)
+		return p.store.Write(ctx, a.Records...)
 	case protocol.Warn:
 		p.warn(a, in)
 	case protocol.Wait:

@@ -23,7 +23,7 @@ type refitter struct {
 	log      *zap.Logger
 	metrics  *metrics
 	budget   *learning.CPUBudget
-	board    *cluster.Board
+	store    *cluster.Store
 	archive  cluster.Archive
 	inputs   inputs
 	target   *targetReader
@@ -36,7 +36,7 @@ func (r *refitter) run(ctx context.Context) error {
 		in := r.inputs.take()
 		records, err := r.do(ctx, r.machine.Step(in.Input), in)
 		if err == nil {
-			err = r.board.WriteAndSync(ctx, records...)
+			err = r.store.WriteAndSync(ctx, records...)
 		}
 		if err != nil {
 			return err

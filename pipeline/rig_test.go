@@ -247,7 +247,7 @@ func versionsFrom(records []placed, from int) map[string]int {
 }
 
 func (r *rig) view() *state.View {
-	return must(cluster.OpenBoard(r.Context(), r.client, r.cfg.Topics.State)).View()
+	return must(cluster.OpenStore(r.Context(), r.client, r.cfg.Topics.State)).View()
 }
 
 // sum adds up a figure of each source partition.

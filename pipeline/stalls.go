@@ -27,7 +27,7 @@ func (w *worker) watchForStalls(ctx context.Context, group *kafkaio.Group) {
 		if err != nil {
 			continue // the parts that need the brokers report their faults
 		}
-		stalled := watch.Observe(protocolSettings(&w.cfg), w.clock.now(), w.board.View(), source, offsets)
+		stalled := watch.Observe(protocolSettings(&w.cfg), w.clock.now(), w.store.View(), source, offsets)
 		w.metrics.stalled.Set(float64(len(stalled)))
 		switch {
 		case slices.Equal(stalled, reported):

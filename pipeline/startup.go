@@ -21,12 +21,12 @@ func (w *worker) seed(ctx context.Context, topic kafkaio.Topic, file *models.Fil
 	if err != nil {
 		return err
 	}
-	if protocolSettings(&w.cfg).NeedsStart(w.board.View(), source) {
+	if protocolSettings(&w.cfg).NeedsStart(w.store.View(), source) {
 		start := state.Start{Group: w.cfg.Group, Topic: source.Name, TopicID: source.ID}
 		if start.Offsets, err = cluster.EndOffsets(ctx, w.client, topic); err != nil {
 			return err
 		}
-		if err := w.board.Write(ctx, state.StartKey.Record(start, nil)); err != nil {
+		if err := w.store.Write(ctx, state.StartKey.Record(start, nil)); err != nil {
 			return err
 		}
 	}
@@ -40,11 +40,11 @@ func (w *worker) seed(ctx context.Context, topic kafkaio.Topic, file *models.Fil
 // another worker has tied it to another, be it a moment earlier.
 func (w *worker) claimSource(ctx context.Context) error {
 	for {
-		claim, err := cluster.ClaimSource(w.board.View(), &w.cfg)
+		claim, err := cluster.ClaimSource(w.store.View(), &w.cfg)
 		if err != nil || claim == nil {
 			return err
 		}
-		if err := w.board.WriteAndSync(ctx, claim...); err != nil {
+		if err := w.store.WriteAndSync(ctx, claim...); err != nil {
 			return err
 		}
 	}
@@ -52,13 +52,13 @@ func (w *worker) claimSource(ctx context.Context) error {
 
 // seedModel puts the model file in service, unless a learning fleet has a model.
 func (w *worker) seedModel(ctx context.Context, file *models.File) error {
-	if pinned := w.board.View().InService().Version; w.board.View().Pinned() && pinned != file.Version {
+	if pinned := w.store.View().InService().Version; w.store.View().Pinned() && pinned != file.Version {
 		w.log.Warn("a model is pinned, and serves in place of the model file until `otstream model unpin`", zap.String("version", pinned))
 	}
 	if len(w.cfg.Features.Names)+len(w.cfg.Features.Ignore) == 0 {
 		w.cfg.Features.Names = file.Columns()
 	}
-	current := state.Get(w.board.View(), state.CurrentKey)
+	current := state.Get(w.store.View(), state.CurrentKey)
 	if current.Body.Version == file.Version {
 		return nil
 	}
@@ -71,5 +71,5 @@ func (w *worker) seedModel(ctx context.Context, file *models.File) error {
 		return err
 	}
 	next := state.Current{Pointer: pointer, Sequence: current.Body.Sequence + 1, Time: time.Now(), FromFile: true}
-	return w.board.Write(ctx, state.CurrentKey.Record(next, nil))
+	return w.store.Write(ctx, state.CurrentKey.Record(next, nil))
 }

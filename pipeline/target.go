@@ -42,6 +42,7 @@ func (t *targetReader) restart(view *state.View) error {
 			return err
 		}
 		t.header, t.sample, next = stored.Body, sample.Clone(), stored.Body.Next
+		t.sample.SetHalfLife(t.cfg.Learn.TargetHalfLife)
 	}
 	t.header.Next = map[int]int64{}
 	maps.Copy(t.header.Next, next)

@@ -28,7 +28,7 @@ type worker struct {
 	budget  *learning.CPUBudget
 
 	client *kafkaio.Client
-	board  *cluster.Board
+	store  *cluster.Store
 	loader *modelLoader
 }
 
@@ -91,20 +91,20 @@ func (w *worker) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if w.board, err = cluster.OpenBoard(ctx, w.client, w.cfg.Topics.State); err != nil {
+	if w.store, err = cluster.OpenStore(ctx, w.client, w.cfg.Topics.State); err != nil {
 		return err
 	}
-	if err := cluster.CheckState(w.board.View(), w.cfg); err != nil {
+	if err := cluster.CheckState(w.store.View(), w.cfg); err != nil {
 		return err
 	}
-	w.loader = newModelLoader(w.board, w.archive(), w.metrics, w.log)
-	w.metrics.watch(w.board)
+	w.loader = newModelLoader(w.store, w.archive(), w.metrics, w.log)
+	w.metrics.watch(w.store)
 	w.health.watch(w.waitingFor)
 
-	// The board outlives ctx, since a draining partition still writes its summary.
+	// The store outlives ctx, since a draining partition still writes its summary.
 	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return w.board.Follow(following) })
+	group.Go(func() error { return w.store.Follow(following) })
 	group.Go(func() error { return w.loader.run(ctx) })
 	group.Go(func() error {
 		defer stopFollowing()

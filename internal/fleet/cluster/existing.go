@@ -16,7 +16,7 @@ import (
 )
 
 // OpenExisting reads the state of a fleet that must exist. It creates no topic.
-func OpenExisting(ctx context.Context, client *kafkaio.Client, cfg config.Config) (*Board, error) {
+func OpenExisting(ctx context.Context, client *kafkaio.Client, cfg config.Config) (*Store, error) {
 	for _, topic := range []string{cfg.Topics.State, cfg.Topics.Models} {
 		if _, err := client.Describe(ctx, topic); errors.Is(err, kafkaio.ErrNoTopic) {
 			return nil, fmt.Errorf("there is no fleet named %s: topic %s does not exist (check --name)", cfg.Name, topic)
@@ -24,7 +24,7 @@ func OpenExisting(ctx context.Context, client *kafkaio.Client, cfg config.Config
 			return nil, err
 		}
 	}
-	return OpenBoard(ctx, client, cfg.Topics.State)
+	return OpenStore(ctx, client, cfg.Topics.State)
 }
 
 // ClaimSource is protocol.ClaimSource for a worker's settings. One that learns

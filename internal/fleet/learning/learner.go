@@ -13,8 +13,8 @@ import (
 	"github.com/otstream/otstream/minibatch"
 )
 
-// A Board is the state topic.
-type Board interface {
+// A Store is the state topic.
+type Store interface {
 	Watch() (*state.View, <-chan struct{})
 	Write(ctx context.Context, records ...state.Record) error
 }
@@ -29,7 +29,7 @@ type Metrics interface {
 type Parts struct {
 	Config  *config.Config
 	Log     *zap.Logger
-	Board   Board
+	Store   Store
 	Budget  *CPUBudget
 	Metrics Metrics
 	Now     func() protocol.Millis
@@ -79,7 +79,7 @@ func (l *Learner) Close() { l.inbox.post(func(p *pending) { p.closed = true }) }
 func (l *Learner) Run(ctx context.Context) error {
 	for {
 		offered := l.inbox.take()
-		view, changed := l.Board.Watch()
+		view, changed := l.Store.Watch()
 		solved, err := l.step(ctx, view, offered)
 		if err != nil || offered.closed {
 			return err
@@ -178,7 +178,7 @@ func (l *Learner) write(ctx context.Context, summary *minibatch.Summary) error {
 	}
 	admitted, learned, skipped := summary.Counts()
 	header := l.machine.Summarised(l.Now(), admitted, learned, skipped)
-	if err := l.Board.Write(ctx, state.SummaryKey(l.id).Record(header, payload)); err != nil {
+	if err := l.Store.Write(ctx, state.SummaryKey(l.id).Record(header, payload)); err != nil {
 		return err
 	}
 	l.Metrics.Summarised(max(0, learned-l.written.Learned), max(0, skipped-l.written.Skipped))

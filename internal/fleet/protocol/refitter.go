@@ -31,7 +31,7 @@ type Refitter struct {
 	// rateFree is when the refits so far will have been paid for at refit_rate.
 	rateFree float64
 
-	// overdue holds the grants that a round has already waited for in vain.
+	// overdue holds the grants that a round has already waited for in vain. It is nil until one times out.
 	overdue map[int]state.Grant
 	// passedOver times each partition that waits while others get the grants.
 	passedOver map[int]timer
@@ -105,8 +105,8 @@ func (r *Refitter) roundOpen(in Input, round round) bool {
 			return true
 		}
 	}
-	// The warm-up should have the oldest rows of the whole fleet.
-	return round.unheard > 0 && r.settings.awaitsFirstModel(in.View)
+	// The warm-up should have the oldest rows of the whole fleet, but map-only workers never tell of theirs.
+	return round.unheard > 0 && r.overdue == nil && r.settings.awaitsFirstModel(in.View)
 }
 
 // refitDue reports whether to refit now, to the given guide.

@@ -53,7 +53,7 @@ func fitAligned(ctx context.Context, s minibatch.Settings, o Options, features c
 	if err != nil {
 		return nil, err
 	}
-	if fit.Lead < recording.ClearLead {
+	if fit.EvidenceRatio < recording.ClearEvidenceRatio {
 		log.Warn("the alignment is in doubt: the target played backwards fits nearly as well (write the pairs with --plan, and compare their times)")
 	}
 	entries := make([]ot.Entry, len(fit.Pairs))
@@ -75,7 +75,7 @@ func fitAligned(ctx context.Context, s minibatch.Settings, o Options, features c
 		"pull":      fmt.Sprintf("%.3g", fit.Pull),
 		"pairs": fmt.Sprintf("%d, from source row %d with target row %d to source row %d with target row %d", len(entries),
 			source.Numbers[first.Source], target.Numbers[first.Target], source.Numbers[last.Source], target.Numbers[last.Target]),
-		"why": fmt.Sprintf("the map explains %.1f%% of the paired rows' variance, and the alignment has %.1f times the evidence of chance", 100*fit.Explained, fit.Lead),
+		"why": fmt.Sprintf("the map explains %.1f%% of the paired rows' variance, and the alignment has %.1f times the evidence of chance", 100*fit.Explained, fit.EvidenceRatio),
 	}}, nil
 }
 

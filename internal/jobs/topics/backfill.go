@@ -119,11 +119,11 @@ func (b *backfill) findModel(ctx context.Context, name string) (err error) {
 		b.model, err = models.Read(name)
 		return err
 	}
-	board, err := cluster.OpenExisting(ctx, b.client, b.cfg)
+	store, err := cluster.OpenExisting(ctx, b.client, b.cfg)
 	if err != nil {
 		return err
 	}
-	stored, err := cluster.Archive{Client: b.client, Topic: b.cfg.Topics.Models}.Find(ctx, b.cfg.Name, board.View(), name)
+	stored, err := cluster.Archive{Client: b.client, Topic: b.cfg.Topics.Models}.Find(ctx, b.cfg.Name, store.View(), name)
 	if err != nil {
 		return err
 	}

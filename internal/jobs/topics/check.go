@@ -50,9 +50,9 @@ func Check(ctx context.Context, cfg config.Config, log *zap.Logger, out io.Write
 			err = cluster.CheckTopic(spec, topic)
 		}
 		if err == nil && spec.Name == cfg.Topics.State {
-			var board *cluster.Board
-			if board, err = cluster.OpenBoard(ctx, client, spec.Name); err == nil {
-				err = cluster.CheckState(board.View(), cfg)
+			var store *cluster.Store
+			if store, err = cluster.OpenStore(ctx, client, spec.Name); err == nil {
+				err = cluster.CheckState(store.View(), cfg)
 			}
 		}
 		if err != nil {

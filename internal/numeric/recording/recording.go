@@ -19,10 +19,10 @@ const (
 	maxRatio  = 1000 // of the two recordings' lengths
 	maxRefits = 4
 
-	// minEvidenceRatio is the least Result.Lead that is taken for more than chance.
+	// minEvidenceRatio is the least Result.EvidenceRatio that is taken for more than chance.
 	minEvidenceRatio = 1.5
-	// ClearLead is the least Lead that leaves little doubt.
-	ClearLead = 3
+	// ClearEvidenceRatio is the least EvidenceRatio that leaves little doubt.
+	ClearEvidenceRatio = 3
 	// minNullEvidence is the evidence per row that is put down to chance in any case.
 	minNullEvidence = 0.2
 )
@@ -53,9 +53,9 @@ type Result struct {
 	// Explained is the share of the paired target rows' variance, averaged over
 	// features, that the map accounts for.
 	Explained float64
-	// Lead is the evidence for the alignment, as a multiple of that for the best
+	// EvidenceRatio is the evidence for the alignment, as a multiple of that for the best
 	// one with the target played backwards.
-	Lead float64
+	EvidenceRatio float64
 }
 
 // Fit alternates between aligning the source's rows to the target's and fitting
@@ -88,7 +88,7 @@ func Fit(ctx context.Context, source, target *mat.Dense, o Options) (Result, err
 		return Result{}, fmt.Errorf("%w: they fit about as well with the target played backwards (check that both cover the same run in time order, within any band)", ErrUnrelated)
 	}
 	result, err := s.refit(ctx, source, target, found, o)
-	result.Lead = ratio
+	result.EvidenceRatio = ratio
 	return result, err
 }
 

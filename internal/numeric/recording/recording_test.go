@@ -103,8 +103,8 @@ func TestFitRecoversTheMapAndThePairs(t *testing.T) {
 					right++
 				}
 			}
-			if miss := mapError(result.Map, seen, run); miss > 0.03 || right < min(len(times), c.n)*8/10 || result.Explained < 0.98 || result.Lead < ClearLead {
-				t.Errorf("error %.3f, %d right pairs for %d readings, explained %.3f, lead %.1f", miss, right, len(times), result.Explained, result.Lead)
+			if miss := mapError(result.Map, seen, run); miss > 0.03 || right < min(len(times), c.n)*8/10 || result.Explained < 0.98 || result.EvidenceRatio < ClearEvidenceRatio {
+				t.Errorf("error %.3f, %d right pairs for %d readings, explained %.3f, evidence ratio %.1f", miss, right, len(times), result.Explained, result.EvidenceRatio)
 			}
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
@@ -151,11 +152,11 @@ func (f *fleet) drain(ctx context.Context) error {
 }
 
 func (f *fleet) view(ctx context.Context) (*state.View, error) {
-	board, err := state.Open(ctx, f.client, topic("state"))
+	store, err := cluster.OpenStore(ctx, f.client, topic("state"))
 	if err != nil {
 		return nil, err
 	}
-	return board.View(), nil
+	return store.View(), nil
 }
 
 // summarised counts the rows in all partitions' summaries.

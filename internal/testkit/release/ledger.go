@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
@@ -52,7 +52,7 @@ func (f *fleet) audit(ctx context.Context) (repeats int, _ error) {
 		return 0, err
 	}
 	models := map[string]*codec.Model{}
-	for stored, err := range (state.Archive{Client: f.client, Topic: topic("models")}).From(ctx, kafkaio.Earliest) {
+	for stored, err := range (cluster.Archive{Client: f.client, Topic: topic("models")}).From(ctx, kafkaio.Earliest) {
 		if err == nil {
 			models[stored.Version], _, err = codec.DecodeModel(stored.File)
 		}

@@ -36,7 +36,8 @@ type fleet struct {
 	faulty                                                   bool
 	refitFailures, repeatedWrites, slowRequests, oddMessages float64
 
-	silences int // times that a partition gave up on the refitter
+	lastCommit millis
+	silences   int // times that a partition gave up on the refitter
 	// steps counts those of the protocol at the moment stepsAt.
 	steps   int
 	stepsAt millis

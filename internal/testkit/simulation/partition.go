@@ -113,6 +113,9 @@ func (t *partition) commit(p *process, next int64) bool {
 	}
 	f.tracef("%s commits %d/%d", t.worker.name, t.id, next)
 	f.require(len(t.log.messages)-len(t.log.from(next)) <= t.log.published, "%d/%d is committed before all its output is published", t.id, next)
+	if next > t.log.committed {
+		f.lastCommit = f.scheduler.now
+	}
 	t.log.committed = next
 	p.sleep(f.latency())
 	return true

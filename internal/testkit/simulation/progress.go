@@ -7,7 +7,7 @@ import (
 	"github.com/otstream/otstream/internal/fleet/state"
 )
 
-// patience is the simulated time that each check of progress allows. It is
+// patience is the simulated time that a check of progress allows with no commit. It is
 // several times the longest timeout of any setting.
 const patience = 120 * second
 
@@ -67,7 +67,8 @@ func (f *fleet) checkBacklog() {
 func (f *fleet) await(failure string, done func(id int, log *sourceLog) bool) {
 	var watch protocol.StallWatch
 	var late []int
-	f.scheduler.runUntil(patience, func() bool {
+	start := f.scheduler.now
+	for ; f.scheduler.now < max(start, f.lastCommit)+patience; f.scheduler.runFor(second) {
 		late = nil
 		offsets := map[int]protocol.Offsets{}
 		for id, log := range f.source {
@@ -78,7 +79,9 @@ func (f *fleet) await(failure string, done func(id int, log *sourceLog) bool) {
 		stalled := watch.Observe(f.settings, f.scheduler.now, f.state.view, f.topic, offsets)
 		serving := protocol.HasModel(f.state.view) && !f.archive.lost[f.state.view.InService()]
 		f.require(stalled == nil || !serving || f.mixed, "the partitions %v are reported as stalled", stalled)
-		return late == nil
-	})
-	f.require(late == nil, "%s, in the partitions %v", failure, late)
+		if late == nil || f.failure != nil {
+			return
+		}
+	}
+	f.require(false, "%s, in the partitions %v", failure, late)
 }

@@ -46,17 +46,6 @@ func (s *scheduler) after(delay millis, run func()) {
 	heap.Push(&s.events, event{s.now + delay, s.order, run})
 }
 
-// runUntil reports whether a condition came to hold within the time. It looks each simulated second.
-func (s *scheduler) runUntil(most millis, done func() bool) bool {
-	for deadline := s.now + most; s.now < deadline; {
-		if done() {
-			return true
-		}
-		s.runFor(second)
-	}
-	return done()
-}
-
 func (s *scheduler) runFor(length millis) {
 	until := s.now + length
 	for len(s.events) > 0 && s.events[0].at <= until {

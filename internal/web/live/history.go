@@ -100,8 +100,8 @@ func (h *History) Serving(now time.Time, version string, notes map[string]string
 	run.Count, run.Version, run.Why = run.Count+1, version, fmt.Sprintf("%.400s", cmp.Or(notes["why"], notes["solver"]))
 }
 
-// Buried records a dead letter.
-func (h *History) Buried(letter DeadLetter) {
+// AddDeadLetter records a dead letter.
+func (h *History) AddDeadLetter(letter DeadLetter) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.dead = prepend(h.dead, letter)

@@ -36,7 +36,7 @@ func TestALongLifeStaysSmallAndKeepsItsSpike(t *testing.T) {
 		}
 		h.Refitted(now, report, nil)
 		h.Serving(now, "v"+strconv.Itoa(i), map[string]string{"method": strconv.Itoa(i / 1000)})
-		h.Buried(DeadLetter{Time: now, Origin: "s/0/" + strconv.Itoa(i)})
+		h.AddDeadLetter(DeadLetter{Time: now, Origin: "s/0/" + strconv.Itoa(i)})
 	}
 	if n := len(h.points); n > mostPoints || n < mostPoints/4 || len(h.models) != mostEntries || len(h.dead) != mostEntries {
 		t.Errorf("it holds %d points, %d models and %d dead letters", n, len(h.models), len(h.dead))

@@ -20,8 +20,8 @@ const (
 	catchUpBytes = 4 << 20
 )
 
-// A Board follows the state topic and writes to it.
-type Board struct {
+// A Store follows the state topic and writes to it.
+type Store struct {
 	client *kafkaio.Client
 	topic  string
 	latest atomic.Pointer[snapshot]
@@ -35,67 +35,67 @@ type snapshot struct {
 	superseded chan struct{}
 }
 
-// OpenBoard reads the state topic to its end.
-func OpenBoard(ctx context.Context, client *kafkaio.Client, topic string) (*Board, error) {
-	b := &Board{client: client, topic: topic}
-	b.latest.Store(&snapshot{view: new(state.View), superseded: make(chan struct{})})
-	b.heard.Store(new(time.Now()))
-	_, err := b.CatchUp(ctx)
-	return b, err
+// OpenStore reads the state topic to its end.
+func OpenStore(ctx context.Context, client *kafkaio.Client, topic string) (*Store, error) {
+	s := &Store{client: client, topic: topic}
+	s.latest.Store(&snapshot{view: new(state.View), superseded: make(chan struct{})})
+	s.heard.Store(new(time.Now()))
+	_, err := s.CatchUp(ctx)
+	return s, err
 }
 
 // CatchUp reads to the topic's present end, and returns the view there. It is for
-// a board that does not Follow, and only one call may run.
-func (b *Board) CatchUp(ctx context.Context) (*state.View, error) {
+// a store that does not Follow, and only one call may run.
+func (s *Store) CatchUp(ctx context.Context) (*state.View, error) {
 	var records []kafkaio.Record
-	next, bytes := b.latest.Load().next, 0
-	for record, err := range b.client.ReadToEnd(ctx, b.topic, 0, next) {
+	next, bytes := s.latest.Load().next, 0
+	for record, err := range s.client.ReadToEnd(ctx, s.topic, 0, next) {
 		if err == nil && bytes > catchUpBytes {
-			err, records, bytes = b.take(records, next), nil, 0
+			err, records, bytes = s.take(records, next), nil, 0
 		}
 		if err != nil {
 			return nil, err
 		}
 		records, next, bytes = append(records, record), record.Offset+1, bytes+record.Size()
 	}
-	err := b.take(records, next)
-	return b.View(), err
+	err := s.take(records, next)
+	return s.View(), err
 }
 
 // take makes the view after some records the latest.
-func (b *Board) take(fetched []kafkaio.Record, next int64) error {
-	old, records := b.latest.Load(), make([]state.Record, len(fetched))
+func (s *Store) take(fetched []kafkaio.Record, next int64) error {
+	old, records := s.latest.Load(), make([]state.Record, len(fetched))
 	for i, r := range fetched {
 		records[i] = state.Record{Key: string(r.Key), Value: r.Value}
 	}
 	view, err := old.view.With(records...)
 	if err != nil {
-		return fmt.Errorf("topic %s, before offset %d: %w", b.topic, next, err)
+		return fmt.Errorf("topic %s, before offset %d: %w", s.topic, next, err)
 	}
-	b.latest.Store(&snapshot{view: view, next: next, superseded: make(chan struct{})})
+	s.latest.Store(&snapshot{view: view, next: next, superseded: make(chan struct{})})
 	close(old.superseded)
 	return nil
 }
 
 // View returns the latest view.
-func (b *Board) View() *state.View { return b.latest.Load().view }
+func (s *Store) View() *state.View { return s.latest.Load().view }
 
 // Watch returns the latest view, and a channel that is closed once there is a later one.
-func (b *Board) Watch() (*state.View, <-chan struct{}) {
-	latest := b.latest.Load()
+func (s *Store) Watch() (*state.View, <-chan struct{}) {
+	latest := s.latest.Load()
 	return latest.view, latest.superseded
 }
 
 // Silence is how long ago the broker last answered.
-func (b *Board) Silence() time.Duration { return time.Since(*b.heard.Load()) }
+func (s *Store) Silence() time.Duration { return time.Since(*s.heard.Load()) }
 
 // Follow keeps the view up to date until ctx ends. Only one call may run.
-func (b *Board) Follow(ctx context.Context) error {
+func (s *Store) Follow(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return b.awaitDeletion(ctx) })
+	g.Go(func() error { return s.awaitDeletion(ctx) })
 	g.Go(func() error {
-		for cursor := b.client.Follow(b.topic, 0, b.latest.Load().next); ; {
-			if err := b.advance(ctx, cursor); err != nil {
+		for cursor := s.client.Follow(s.topic, 0, s.latest.Load().next); ; {
+			if err := s.advance(ctx, cursor); err != nil {
 				return err
 			}
 		}
@@ -104,51 +104,51 @@ func (b *Board) Follow(ctx context.Context) error {
 }
 
 // awaitDeletion fails once the topic is gone, for which a fetch would wait without end.
-func (b *Board) awaitDeletion(ctx context.Context) error {
+func (s *Store) awaitDeletion(ctx context.Context) error {
 	for {
 		select {
 		case <-time.After(longPoll):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if b.Silence() < 4*longPoll {
+		if s.Silence() < 4*longPoll {
 			continue
 		}
-		if _, err := b.client.Describe(ctx, b.topic); errors.Is(err, kafkaio.ErrNoTopic) {
-			return b.lost()
+		if _, err := s.client.Describe(ctx, s.topic); errors.Is(err, kafkaio.ErrNoTopic) {
+			return s.lost()
 		}
 	}
 }
 
-func (b *Board) lost() error {
-	return fmt.Errorf("topic %s was deleted or truncated under a running worker; a restart continues from what it holds now", b.topic)
+func (s *Store) lost() error {
+	return fmt.Errorf("topic %s was deleted or truncated under a running worker; a restart continues from what it holds now", s.topic)
 }
 
-func (b *Board) advance(ctx context.Context, cursor *kafkaio.Cursor) error {
+func (s *Store) advance(ctx context.Context, cursor *kafkaio.Cursor) error {
 	cursor.Recycle() // views hold copies
 	fetched, err := cursor.Fetch(ctx, longPoll)
 	if err != nil {
-		return fmt.Errorf("read %s: %w", b.topic, err)
+		return fmt.Errorf("read %s: %w", s.topic, err)
 	}
 	if fetched.Rewound {
-		return b.lost()
+		return s.lost()
 	}
-	b.heard.Store(new(time.Now()))
-	if fetched.Next <= b.latest.Load().next {
+	s.heard.Store(new(time.Now()))
+	if fetched.Next <= s.latest.Load().next {
 		return nil
 	}
-	return b.take(fetched.Records, fetched.Next)
+	return s.take(fetched.Records, fetched.Next)
 }
 
 // Sync returns a view that holds every write acknowledged before the call.
 // Follow must be running.
-func (b *Board) Sync(ctx context.Context) (*state.View, error) {
-	_, end, err := b.client.Bounds(ctx, b.topic, 0)
+func (s *Store) Sync(ctx context.Context) (*state.View, error) {
+	_, end, err := s.client.Bounds(ctx, s.topic, 0)
 	if err != nil {
-		return nil, fmt.Errorf("find the end of %s: %w", b.topic, err)
+		return nil, fmt.Errorf("find the end of %s: %w", s.topic, err)
 	}
 	for {
-		latest := b.latest.Load()
+		latest := s.latest.Load()
 		if latest.next >= end {
 			return latest.view, nil
 		}
@@ -161,23 +161,23 @@ func (b *Board) Sync(ctx context.Context) (*state.View, error) {
 }
 
 // Write appends records, in order.
-func (b *Board) Write(ctx context.Context, records ...state.Record) error {
+func (s *Store) Write(ctx context.Context, records ...state.Record) error {
 	out := make([]kafkaio.Record, len(records))
 	for i, r := range records {
 		out[i] = kafkaio.Record{Key: []byte(r.Key), Value: r.Value}
 	}
-	return publish(ctx, b.client, b.topic, out...)
+	return publish(ctx, s.client, s.topic, out...)
 }
 
 // WriteAndSync is Write, and returns once the view holds the records. Follow must be running.
-func (b *Board) WriteAndSync(ctx context.Context, records ...state.Record) error {
+func (s *Store) WriteAndSync(ctx context.Context, records ...state.Record) error {
 	if len(records) == 0 {
 		return nil
 	}
-	if err := b.Write(ctx, records...); err != nil {
+	if err := s.Write(ctx, records...); err != nil {
 		return err
 	}
-	_, err := b.Sync(ctx)
+	_, err := s.Sync(ctx)
 	return err
 }
 
