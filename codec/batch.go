@@ -90,7 +90,7 @@ func (b *Batch) Append(columns ...Values) (*Batch, error) {
 	if more.Rows() != b.Rows() {
 		return nil, fmt.Errorf("column %q has %d rows, but the batch has %d", columns[0].Name, more.Rows(), b.Rows())
 	}
-	schema, err := reshape(b.record.Schema, slices.Concat(b.record.Schema.Fields, more.record.Schema.Fields))
+	schema, err := b.record.Schema.Reshape(slices.Concat(b.record.Schema.Fields, more.record.Schema.Fields))
 	if err != nil {
 		return nil, err
 	}
@@ -150,27 +150,18 @@ func (b *Batch) Columns() []Column {
 			}
 			continue
 		}
-		if isList(t) {
+		if t.IsList() {
 			if c.Width = usualLength(t, &arrays[i]); c.Width == 0 {
 				continue
 			}
 			t = &t.Children[0]
 		}
 		c.Integer = arrow.IsInteger(t.Arrow.ID())
-		if c.Integer || isFloat(t) {
+		if c.Integer || t.IsFloat() {
 			columns = append(columns, c)
 		}
 	}
 	return columns
-}
-
-func isList(t *columnar.Type) bool {
-	return t.Layout == columnar.List || t.Layout == columnar.FixedList
-}
-
-func isFloat(t *columnar.Type) bool {
-	id := t.Arrow.ID()
-	return id == arrow.FLOAT64 || id == arrow.FLOAT32 || id == arrow.FLOAT16
 }
 
 // usualLength returns the length that a list column's rows share, or 0.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/parquetfile"
 	"github.com/otstream/otstream/internal/format/textfile"
 )
 
@@ -28,10 +29,10 @@ type sink interface {
 }
 
 // A lender is a source that can name the pooled memory in its last record, by column.
-type lender interface{ borrowed() [][]byte }
+type lender interface{ Borrowed() [][]byte }
 
 // A holder is a sink that keeps records after Write has returned.
-type holder interface{ holding() bool }
+type holder interface{ Holding() bool }
 
 // output is a buffered file.
 type output struct {
@@ -114,6 +115,19 @@ var fileLimits = columnar.Limits{
 	Rows:         math.MaxInt32,
 	Columns:      DefaultLimits().Columns,
 	Nesting:      DefaultLimits().Nesting,
+}
+
+var (
+	_ lender = (*parquetfile.Reader)(nil)
+	_ holder = (*parquetfile.Writer)(nil)
+)
+
+func openParquet(file *io.SectionReader, _ textfile.Options) (source, error) {
+	return parquetfile.Open(file, parquetfile.Options{Limits: fileLimits, RowsPerBatch: rowsPerBatch})
+}
+
+func createParquet(w *output, schema *columnar.Schema) (sink, error) {
+	return parquetfile.NewWriter(w, schema)
 }
 
 func openArrow(file *io.SectionReader, _ textfile.Options) (source, error) {

@@ -16,7 +16,7 @@ func canLabel(t *columnar.Type) bool {
 	if t.Layout == columnar.Dictionary {
 		t = &t.Children[0]
 	}
-	return t.Layout == columnar.Fixed && (isFloat(t) || arrow.IsInteger(t.Arrow.ID())) ||
+	return t.Layout == columnar.Fixed && (t.IsFloat() || arrow.IsInteger(t.Arrow.ID())) ||
 		t.Layout != columnar.Fixed && t.Layout <= columnar.View
 }
 

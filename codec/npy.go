@@ -111,7 +111,7 @@ func (s *npySource) Next() (columnar.Record, error) {
 		slices.Reverse(values[i : i+s.size])
 	}
 	column := columnar.Array{Len: n * s.width, Values: values}
-	if isList(&s.schema.Types[0]) {
+	if s.schema.Types[0].IsList() {
 		column = columnar.Array{Len: n, Children: []columnar.Array{column}}
 	}
 	return columnar.Record{Schema: s.schema, Rows: n, Columns: []columnar.Array{column}}, nil
@@ -147,7 +147,7 @@ type npySink struct {
 
 func createNPY(out *output, schema *columnar.Schema) (sink, error) {
 	s := &npySink{out: out, number: arrow.FLOAT64}
-	s.flat = len(schema.Fields) == 1 && schema.Fields[0].Name == npyColumn && !isList(&schema.Types[0])
+	s.flat = len(schema.Fields) == 1 && schema.Fields[0].Name == npyColumn && !schema.Types[0].IsList()
 	_, err := out.Write(make([]byte, npyHeaderBytes))
 	return s, err
 }

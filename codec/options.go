@@ -74,11 +74,11 @@ func nullMarkers(r columnar.Record, markers []float64) columnar.Record {
 	r.Columns = slices.Clone(r.Columns)
 	for i := range r.Columns {
 		t, a := &r.Schema.Types[i], &r.Columns[i]
-		if isList(t) {
+		if t.IsList() {
 			a.Children = slices.Clone(a.Children)
 			t, a = &t.Children[0], &a.Children[0]
 		}
-		if !isFloat(t) && !arrow.IsInteger(t.Arrow.ID()) {
+		if !t.IsFloat() && !arrow.IsInteger(t.Arrow.ID()) {
 			continue
 		}
 		values := make([]float64, a.Len)
@@ -109,5 +109,5 @@ func allowNulls(schema *columnar.Schema) (*columnar.Schema, error) {
 			fields[i].Type = listLike(list, element)
 		}
 	}
-	return reshape(schema, fields)
+	return schema.Reshape(fields)
 }

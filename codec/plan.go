@@ -130,15 +130,15 @@ func newSite(c Column, t *columnar.Type, text *textfile.Spelling) (site, error) 
 		return site{Column: c, text: text, list: &plainList, number: arrow.FLOAT64}, nil
 	}
 	s, number := site{Column: c, list: &plainList}, t
-	if c.Width > 0 && isList(t) {
+	if c.Width > 0 && t.IsList() {
 		s.list, number = t, &t.Children[0]
 	}
 	s.number = number.Arrow.ID()
-	numeric := isFloat(number) || arrow.IsInteger(s.number)
+	numeric := number.IsFloat() || arrow.IsInteger(s.number)
 	switch {
 	case t.Layout == columnar.Null: // how Python types a column of only None
 		return s, nil
-	case !numeric && s.number != arrow.NULL, c.Width > 0 && !isList(t), t.Layout == columnar.FixedList && t.Width != c.Width:
+	case !numeric && s.number != arrow.NULL, c.Width > 0 && !t.IsList(), t.Layout == columnar.FixedList && t.Width != c.Width:
 		return s, fmt.Errorf("column %q has the type %.200s, but should hold %s", c.Name, t.Arrow.String(), shape(c.Width))
 	}
 	return s, nil
@@ -169,7 +169,7 @@ func (p *plan) outputSchema(schema *columnar.Schema) (*columnar.Schema, error) {
 	if !changed {
 		return schema, nil
 	}
-	return reshape(schema, fields)
+	return schema.Reshape(fields)
 }
 
 // parse returns r's columns, with the features that are text read as numbers.

@@ -109,7 +109,7 @@ func (r *Reader) Next() (*Batch, error) {
 	r.started = true
 	b := &Batch{record: nullMarkers(r.record.Slice(from, r.next), r.markers)}
 	if l, ok := r.source.(lender); ok && b.Rows() == r.record.Rows {
-		b.lent = l.borrowed()
+		b.lent = l.Borrowed()
 	}
 	return b, nil
 }

@@ -69,7 +69,7 @@ func (p *plan) keepNulls(out, in columnar.Record) {
 	}
 	for i := range out.Columns {
 		// pyarrow cannot write to Parquet a null list that covers values, and a cast empties it.
-		if t := &p.output.Types[i]; t.Layout == columnar.List && isFloat(&t.Children[0]) {
+		if t := &p.output.Types[i]; t.Layout == columnar.List && t.Children[0].IsFloat() {
 			out.Columns[i], _ = columnar.Cast(t, out.Columns[i], t)
 		}
 	}

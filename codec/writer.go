@@ -76,7 +76,7 @@ func (w *Writer) Accepts(b *Batch) bool {
 // given. If not, those that were mapped from files may be released.
 func (w *Writer) Holding() bool {
 	h, ok := w.sink.(holder)
-	return ok && h.holding()
+	return ok && h.Holding()
 }
 
 // Flush passes on what is buffered. In text and in an Arrow stream, that is every row so far.

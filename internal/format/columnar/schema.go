@@ -109,3 +109,9 @@ func (s *Schema) resolve(t *Type, typ arrow.DataType) bool {
 	}
 	return t.Width >= 0
 }
+
+// IsList reports whether each value is a list, of a fixed length or not.
+func (t *Type) IsList() bool { return t.Layout == List || t.Layout == FixedList }
+
+// IsFloat reports whether the values are floats, of any width.
+func (t *Type) IsFloat() bool { return arrow.IsFloating(t.Arrow.ID()) }

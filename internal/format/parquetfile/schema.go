@@ -1,4 +1,4 @@
-package codec
+package parquetfile
 
 import (
 	"encoding/base64"
@@ -22,7 +22,7 @@ func isTextDictionary(typ arrow.DataType) bool {
 
 // takeStoredSchema removes the stored Arrow schema from the reader's sight, and
 // returns its fields, if they can be read, and the file's metadata.
-func takeStoredSchema(reader *file.Reader) (fields []arrow.Field, _ arrow.Metadata) {
+func takeStoredSchema(reader *file.Reader, limits columnar.Limits) (fields []arrow.Field, _ arrow.Metadata) {
 	var keys, values []string
 	for _, pair := range reader.MetaData().KeyValueMetadata() {
 		if pair.Key != storedSchemaKey {
@@ -31,7 +31,7 @@ func takeStoredSchema(reader *file.Reader) (fields []arrow.Field, _ arrow.Metada
 		}
 		pair.Key = ""
 		frame, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(pair.GetValue(), "="))
-		if stored, err := columnar.DecodeSchema(frame, fileLimits); err == nil {
+		if stored, err := columnar.DecodeSchema(frame, limits); err == nil {
 			fields = stored.Fields
 		}
 	}

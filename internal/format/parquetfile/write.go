@@ -1,4 +1,4 @@
-package codec
+package parquetfile
 
 import (
 	"encoding/base64"
@@ -17,10 +17,11 @@ import (
 
 const (
 	rowGroupBytes = 16 << 20
-	parquetMagic  = "PAR1"
+	magic         = "PAR1"
 )
 
-type parquetSink struct {
+// A Writer gathers records into row groups.
+type Writer struct {
 	w      io.Writer
 	offset int64            // of the next byte
 	plain  *columnar.Schema // as the library is given it
@@ -34,8 +35,9 @@ type parquetSink struct {
 	bytes   int
 }
 
-func createParquet(w *output, stored *columnar.Schema) (_ sink, err error) {
-	defer recoverParquet(&err)
+// NewWriter starts a file of records that have a schema.
+func NewWriter(w io.Writer, stored *columnar.Schema) (_ *Writer, err error) {
+	defer recoverPanic(&err)
 	fields := stored.Arrow.Fields()
 	for i, f := range fields {
 		fields[i].Type = parquetType(f.Type)
@@ -46,8 +48,8 @@ func createParquet(w *output, stored *columnar.Schema) (_ sink, err error) {
 			return nil, fmt.Errorf("column %q has the type %v, which Parquet cannot hold (write .arrow instead)", f.Name, f.Type)
 		}
 	}
-	s := &parquetSink{w: w, offset: int64(len(parquetMagic))}
-	if s.plain, err = reshape(stored, fields); err != nil {
+	s := &Writer{w: w, offset: int64(len(magic))}
+	if s.plain, err = stored.Reshape(fields); err != nil {
 		return nil, err
 	}
 	properties := parquet.NewWriterProperties()
@@ -66,11 +68,12 @@ func createParquet(w *output, stored *columnar.Schema) (_ sink, err error) {
 	if err := s.footer.AppendKeyValueMetadata(storedSchemaKey, base64.StdEncoding.EncodeToString(stored.Frame())); err != nil {
 		return nil, err
 	}
-	_, err = w.WriteString(parquetMagic)
+	_, err = io.WriteString(w, magic)
 	return s, err
 }
 
-func (s *parquetSink) Write(r columnar.Record) (err error) {
+// Write appends a record, which must stay unchanged while the writer is Holding.
+func (s *Writer) Write(r columnar.Record) (err error) {
 	if r, err = r.Cast(s.plain); err != nil {
 		return err
 	}
@@ -82,10 +85,11 @@ func (s *parquetSink) Write(r columnar.Record) (err error) {
 	return s.flush()
 }
 
-func (s *parquetSink) holding() bool { return len(s.pending) > 0 }
+// Holding reports whether the writer still refers to records that it was given.
+func (s *Writer) Holding() bool { return len(s.pending) > 0 }
 
-func (s *parquetSink) flush() (err error) {
-	defer recoverParquet(&err)
+func (s *Writer) flush() (err error) {
+	defer recoverPanic(&err)
 	if len(s.pending) > 0 && len(s.plain.Fields) > 0 {
 		err = s.writeGroup()
 	}
@@ -93,7 +97,8 @@ func (s *parquetSink) flush() (err error) {
 	return err
 }
 
-func (s *parquetSink) Close() error {
+// Close writes the last row group and the footer.
+func (s *Writer) Close() error {
 	if err := s.flush(); err != nil {
 		return err
 	}
@@ -103,7 +108,7 @@ func (s *parquetSink) Close() error {
 	}
 	size, err := footer.WriteTo(s.w, nil)
 	if err == nil {
-		_, err = s.w.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), parquetMagic...))
+		_, err = s.w.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), magic...))
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package codec
+package parquetfile
 
 import (
 	"cmp"
@@ -24,7 +24,7 @@ type columnReader interface {
 }
 
 // openColumn opens a column of the current row group. leaves has all the file's leaves.
-func (s *parquetSource) openColumn(group *file.RowGroupReader, i int, leaves map[int]bool) (columnReader, error) {
+func (s *Reader) openColumn(group *file.RowGroupReader, i int, leaves map[int]bool) (columnReader, error) {
 	own := leavesOf(s.file.Manifest.Fields[i])
 	if len(own) > 0 {
 		chunk, err := group.MetaData().ColumnChunk(own[0])
@@ -40,7 +40,7 @@ func (s *parquetSource) openColumn(group *file.RowGroupReader, i int, leaves map
 			}
 			return floats.NewReader(floatpages.Chunk{
 				Pages: io.NewSectionReader(s.in, start, s.in.Size()-start), Compression: chunk.Compression(),
-				Rows: int(group.NumRows()), Values: int(chunk.NumValues()), MostBytes: fileLimits.DecodedBytes,
+				Rows: int(group.NumRows()), Values: int(chunk.NumValues()), MostBytes: s.options.Limits.DecodedBytes,
 			})
 		}
 	}
@@ -49,7 +49,7 @@ func (s *parquetSource) openColumn(group *file.RowGroupReader, i int, leaves map
 			return nil, err
 		}
 	}
-	c := &libraryColumn{t: &s.plain.Types[i]}
+	c := &libraryColumn{limits: s.options.Limits, t: &s.plain.Types[i]}
 	var err error
 	if len(c.t.Children) > 0 {
 		c.nested, err = columnar.NewSchema(arrow.NewSchema(s.plain.Fields[i:i+1], nil))
@@ -93,6 +93,7 @@ func checkLeaf(group *file.RowGroupReader, i int) error {
 
 // libraryColumn reads a column of any type through the Arrow library.
 type libraryColumn struct {
+	limits columnar.Limits
 	t      *columnar.Type
 	reader *pqarrow.ColumnReader
 	nested *columnar.Schema // of this column alone, if it has children
@@ -115,7 +116,7 @@ func (c *libraryColumn) Read(rows int) (a columnar.Array, _ []byte, _ error) {
 	}
 	// From damaged pages the library builds offsets and indices that point anywhere.
 	stream, _ := columnar.Record{Schema: c.nested, Rows: rows, Columns: []columnar.Array{a}}.Encode(math.MaxInt)
-	checked, _, err := columnar.Decode(stream, fileLimits)
+	checked, _, err := columnar.Decode(stream, c.limits)
 	if err != nil {
 		return a, nil, err
 	}

@@ -1,4 +1,4 @@
-package codec
+package parquetfile
 
 import (
 	"bytes"
@@ -27,7 +27,7 @@ type groupColumn struct {
 
 // writeGroup writes the pending records as a row group. The library's columns
 // are encoded on the other cores meanwhile.
-func (s *parquetSink) writeGroup() error {
+func (s *Writer) writeGroup() error {
 	columns := make([]groupColumn, len(s.plain.Fields))
 	for i := range columns {
 		columns[i].ready = make(chan error, 1)
@@ -56,15 +56,15 @@ func (s *parquetSink) writeGroup() error {
 }
 
 // encode makes column i of the pending records ready to be written.
-func (s *parquetSink) encode(c *groupColumn, i int) (err error) {
-	defer recoverParquet(&err)
+func (s *Writer) encode(c *groupColumn, i int) (err error) {
+	defer recoverPanic(&err)
 	t, field, arrays := &s.plain.Types[i], s.plain.Fields[i], make([]*columnar.Array, len(s.pending))
 	for k := range arrays {
 		arrays[k] = &s.pending[k].Columns[i]
 	}
-	noise := isFloat(t) && isNoise(arrays[0].Values)
+	noise := t.IsFloat() && isNoise(arrays[0].Values)
 	if floats, ok := floatpages.Describe(field, s.leaves.Column(s.firstLeaf[i])); ok {
-		if dense, ok := floats.Join(arrays); ok && (noise || isList(t) && isNoise(dense.Pieces[0])) {
+		if dense, ok := floats.Join(arrays); ok && (noise || t.IsList() && isNoise(dense.Pieces[0])) {
 			c.dense = &dense
 			return nil
 		}
@@ -74,7 +74,7 @@ func (s *parquetSink) encode(c *groupColumn, i int) (err error) {
 }
 
 // writeDense writes a chunk, and returns its size.
-func (s *parquetSink) writeDense(group *metadata.RowGroupMetaDataBuilder, dense *floatpages.Dense) (int64, error) {
+func (s *Writer) writeDense(group *metadata.RowGroupMetaDataBuilder, dense *floatpages.Dense) (int64, error) {
 	size, err := dense.WriteTo(s.w)
 	if err != nil {
 		return 0, err
@@ -133,7 +133,7 @@ func encodeAlone(field arrow.Field, t *columnar.Type, arrays []*columnar.Array, 
 }
 
 // moveChunks copies the chunks of a file of one row group to this one, and returns their size before compression.
-func (s *parquetSink) moveChunks(group *metadata.RowGroupMetaDataBuilder, data []byte) (size int64, _ error) {
+func (s *Writer) moveChunks(group *metadata.RowGroupMetaDataBuilder, data []byte) (size int64, _ error) {
 	alone, err := file.NewParquetReader(bytes.NewReader(data))
 	if err != nil {
 		return 0, err

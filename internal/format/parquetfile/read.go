@@ -1,4 +1,6 @@
-package codec
+// Package parquetfile reads and writes Parquet files as columnar records. Pages of
+// floats go through package floatpages, and all others through Arrow's library.
+package parquetfile
 
 import (
 	"cmp"
@@ -13,10 +15,18 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/schema"
 
 	"github.com/otstream/otstream/internal/format/columnar"
-	"github.com/otstream/otstream/internal/format/textfile"
 )
 
-type parquetSource struct {
+// Options bound what a Reader decodes at once.
+type Options struct {
+	Limits columnar.Limits
+	// RowsPerBatch says how many rows make a record, if so many take so many bytes.
+	RowsPerBatch func(rows, bytes int) int
+}
+
+// A Reader yields a file's records.
+type Reader struct {
+	options Options
 	in      *io.SectionReader
 	file    *pqarrow.FileReader
 	plain   *columnar.Schema // as the library reads it
@@ -29,29 +39,30 @@ type parquetSource struct {
 	batchRows int
 }
 
-// recoverParquet reports the library's panics, which is how it meets much damage.
-func recoverParquet(err *error) {
+// recoverPanic reports the library's panics, which is how it meets much damage.
+func recoverPanic(err *error) {
 	if p := recover(); p != nil {
 		*err = fmt.Errorf("the Parquet data is damaged or not supported: %v", p)
 	}
 }
 
-func openParquet(in *io.SectionReader, _ textfile.Options) (_ source, err error) {
-	defer recoverParquet(&err)
+// Open reads a file's footer.
+func Open(in *io.SectionReader, o Options) (_ *Reader, err error) {
+	defer recoverPanic(&err)
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true
 	reader, err := file.NewParquetReader(in, file.WithReadProps(properties))
 	if err != nil {
 		return nil, fmt.Errorf("not a whole Parquet file: %w", err)
 	}
-	stored, metadata := takeStoredSchema(reader)
+	stored, metadata := takeStoredSchema(reader, o.Limits)
 	var options pqarrow.ArrowReadProperties
 	for _, f := range stored {
 		if i := reader.MetaData().Schema.ColumnIndexByName(f.Name); i >= 0 && isTextDictionary(f.Type) {
 			options.SetReadDict(i, true)
 		}
 	}
-	s := &parquetSource{in: in}
+	s := &Reader{in: in, options: o}
 	if s.file, err = pqarrow.NewFileReader(reader, options, memory.DefaultAllocator); err != nil {
 		return nil, err
 	}
@@ -78,10 +89,12 @@ func openParquet(in *io.SectionReader, _ textfile.Options) (_ source, err error)
 	return s, err
 }
 
-func (s *parquetSource) Schema() *columnar.Schema { return s.schema }
+// Schema returns that of every record.
+func (s *Reader) Schema() *columnar.Schema { return s.schema }
 
-func (s *parquetSource) Next() (_ columnar.Record, err error) {
-	defer recoverParquet(&err)
+// Next returns the next record, or io.EOF.
+func (s *Reader) Next() (_ columnar.Record, err error) {
+	defer recoverPanic(&err)
 	for s.left == 0 {
 		if err := s.nextGroup(); err != nil {
 			return columnar.Record{}, err
@@ -98,8 +111,8 @@ func (s *parquetSource) Next() (_ columnar.Record, err error) {
 	return r.Cast(s.schema)
 }
 
-func (s *parquetSource) readColumn(r columnar.Record, i int) (err error) {
-	defer recoverParquet(&err)
+func (s *Reader) readColumn(r columnar.Record, i int) (err error) {
+	defer recoverPanic(&err)
 	if r.Columns[i], s.lent[i], err = s.columns[i].Read(r.Rows); err != nil {
 		return s.damaged(s.plain.Fields[i].Name, err)
 	}
@@ -109,16 +122,17 @@ func (s *parquetSource) readColumn(r columnar.Record, i int) (err error) {
 	return nil
 }
 
-func (s *parquetSource) borrowed() [][]byte { return s.lent }
+// Borrowed returns, by column, the pooled memory that holds the last record.
+func (s *Reader) Borrowed() [][]byte { return s.lent }
 
 // damaged does not wrap err, lest the library's io.EOF pass for the file's end.
-func (s *parquetSource) damaged(column string, err error) error {
+func (s *Reader) damaged(column string, err error) error {
 	return fmt.Errorf("row group %d, column %q: %s", s.group, column, err.Error())
 }
 
 // nextGroup starts a row group. The library's record reader is not used, as it
 // opens columns in goroutines, whose panics nothing can recover.
-func (s *parquetSource) nextGroup() error {
+func (s *Reader) nextGroup() error {
 	reader := s.file.ParquetReader()
 	if s.group == reader.NumRowGroups() || len(s.schema.Fields) == 0 {
 		return io.EOF
@@ -139,7 +153,7 @@ func (s *parquetSource) nextGroup() error {
 		}
 		leaves[i], values = true, values+int(chunk.NumValues())
 	}
-	s.batchRows = rowsPerBatch(s.left, max(8*values, int(group.ByteSize())))
+	s.batchRows = s.options.RowsPerBatch(s.left, max(8*values, int(group.ByteSize())))
 	s.columns = nil
 	for i, f := range s.plain.Fields {
 		column, err := s.openColumn(group, i, leaves)
