@@ -27,6 +27,7 @@ class Run:
     full: bool
     match: str
     brokers: str | None
+    against: str | None
     programs: dict[str, str] = field(default_factory=dict)
 
     def pick(self, full: T, quick: T) -> T:

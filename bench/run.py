@@ -19,6 +19,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
+import builds
 import cluster
 import couplings
 import files
@@ -36,7 +37,7 @@ LOCAL = {
     "apply": maps.apply,
     "backfill": files.backfill,
 }
-ON_KAFKA = {"worker": streams.mapping, "learning": streams.learning, "load": streams.load}
+ON_KAFKA = {"worker": streams.mapping, "learning": streams.learning, "load": streams.load, "builds": builds.against}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -49,6 +50,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--brokers", help="a Kafka cluster to fill with gigabytes (default: start one with scripts/kafka.sh)")
     parser.add_argument("--port", type=int, default=24000, help="the first of the 30 ports for the one that is started")
     parser.add_argument("--otstream", metavar="BINARY", help="the worker and backfill to measure (default: build them)")
+    parser.add_argument("--against", metavar="BINARY", help="another build of otstream, for the suite builds")
     args = parser.parse_args()
     if unknown := set(args.suites) - set(suites):
         parser.error(f"no suite is called {', '.join(sorted(unknown))}: choose from {', '.join(suites)}")
@@ -68,7 +70,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     describe_machine()
     with tempfile.TemporaryDirectory(prefix="otstream-bench-") as scratch:
-        run = Run(Path(scratch), args.quick, args.full, args.match, args.brokers)
+        run = Run(Path(scratch), args.quick, args.full, args.match, args.brokers, args.against)
         if args.otstream:
             run.programs["cmd/otstream"] = args.otstream
         for name in filter(args.suites.__contains__, LOCAL):
