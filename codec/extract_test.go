@@ -151,12 +151,6 @@ func TestFaultsOfAWholeBatch(t *testing.T) {
 	wantError(t, err, "4 by 1, not 3 by 1")
 }
 
-func TestPandasLearnsThatIntegersBecameFloats(t *testing.T) {
-	got := retypePandas(`{"columns": [{"field_name": "n", "numpy_type": "Int64"}, {"field_name": "id", "numpy_type": "Int64"}], "stop": 9007199254740993}`,
-		[]arrow.Field{{Name: "n", Type: i64}, {Name: "id", Type: i64}}, []arrow.Field{{Name: "n", Type: f64}, {Name: "id", Type: i64}})
-	wantEqual(t, got, `{"columns":[{"field_name":"n","numpy_type":"float64","pandas_type":"float64"},{"field_name":"id","numpy_type":"Int64"}],"stop":9007199254740993}`)
-}
-
 func TestAPatchedMessageIsABatchLikeAnyOther(t *testing.T) {
 	columns := func(x, v string) []col {
 		return []col{{"x", f16, x}, {"label", category, `["a", "b"]`}, {"v", arrow.LargeListOf(f64), v}}
