@@ -8,7 +8,7 @@ import (
 
 func TestALearnerAdmitsEachOffsetOnceInALineage(t *testing.T) {
 	s := newScript(t, 1).tracking()
-	s.summarise(0, 10)
+	s.summarise(10)
 	l := NewLearner(s.settings, s.source, 0)
 	expect := func(of Lineage, next int64, want bool) {
 		t.Helper()

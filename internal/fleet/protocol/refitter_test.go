@@ -40,11 +40,11 @@ func (s *script) grantOf(id int) state.Grant {
 func TestRefitsComeByRowsOrByTime(t *testing.T) {
 	s := newScript(t, 1).tracking()
 	r := s.refitter()
-	s.summarise(0, 499)
+	s.summarise(499)
 	s.decide(r, "wait")
-	s.summarise(0, 500)
+	s.summarise(500)
 	s.decide(r, "refit")
-	s.summarise(0, 501)
+	s.summarise(501)
 	s.decide(r, "wait")
 	s.Now += 5 * Second
 	s.decide(r, "refit")
@@ -56,10 +56,10 @@ func TestRefitRateAllowsABurstAndThenItsRate(t *testing.T) {
 	s := newScript(t, 1).tracking()
 	r := s.refitter()
 	for i := range int64(1000) {
-		s.summarise(0, 500*(i+1))
+		s.summarise(500*(i+1))
 		s.decide(r, "refit")
 	}
-	s.summarise(0, 1e6)
+	s.summarise(1e6)
 	s.decide(r, "wait")
 	s.Now += Second
 	s.decide(r, "refit")
@@ -80,11 +80,11 @@ func TestAWarmupMakesDoWithFewRowsOnlyAfterItsTimeout(t *testing.T) {
 				s.put(state.CurrentKey.Record(*c.current, nil))
 			}
 			r := s.refitter()
-			s.summarise(0, c.least-1)
+			s.summarise(c.least-1)
 			s.decide(r, "wait")
 			s.Now += 10 * Second
 			s.decide(r, "wait")
-			s.summarise(0, c.least)
+			s.summarise(c.least)
 			s.decide(r, "refit")
 		})
 	}

@@ -51,8 +51,8 @@ func (s *script) announce(version string) {
 	s.put(state.CurrentKey.Record(state.Current{Pointer: state.Pointer{Version: version}, Sequence: nextModelSequence(s.View)}, nil))
 }
 
-func (s *script) summarise(id int, rows int64) {
-	s.put(state.SummaryKey(id).Record(state.Summary{Epoch: s.View.Reset().Epoch, Next: rows, Admitted: rows}, nil))
+func (s *script) summarise(rows int64) {
+	s.put(state.SummaryKey(0).Record(state.Summary{Epoch: s.View.Reset().Epoch, Next: rows, Admitted: rows}, nil))
 }
 
 // expect carries out the writes among some actions, and compares all with a line of text.

@@ -55,8 +55,8 @@ func (f *Fleet) Feed(ctx context.Context, source minibatch.Rows) (*mat.Dense, er
 	}
 	f.replay.Settings = f.Settings
 	mapped := mat.DenseCopyOf(source.X)
-	for from, to := 0, 0; from < n; from = to {
-		to = min(n, from+f.replay.Room())
+	for from := 0; from < n; {
+		to := min(n, from+f.replay.Room())
 		part := mapped.Slice(from, to, 0, d).(*mat.Dense)
 		f.Model().Map().ApplyTo(part, part)
 		rows := minibatch.Rows{X: source.X.Slice(from, to, 0, d).(*mat.Dense)}
@@ -67,6 +67,7 @@ func (f *Fleet) Feed(ctx context.Context, source minibatch.Rows) (*mat.Dense, er
 		if err := cmp.Or(err, f.refitted(report)); err != nil {
 			return nil, err
 		}
+		from = to
 	}
 	f.fed += n
 	return mapped, nil
