@@ -145,8 +145,8 @@ func (m *metrics) serve(version string, notes map[string]string) {
 	m.model.WithLabelValues(version).Set(1)
 }
 
-// lead marks the worker as the refitter, until resign withdraws its findings.
-func (m *metrics) lead() (resign func()) {
+// becomeRefitter marks the worker as such, until undo also removes the gauges that only a refitter has.
+func (m *metrics) becomeRefitter() (undo func()) {
 	m.refitter.Set(1)
 	return func() {
 		m.refitter.Set(0)

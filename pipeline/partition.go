@@ -61,7 +61,7 @@ func (p *partition) run(stop, drain context.Context) error {
 	p.machine = protocol.NewPartition(protocolSettings(p.cfg), p.source, p.id, p.store.View(), offsets)
 	p.cursor = p.client.Follow(p.source.Name, p.id, p.machine.Committed())
 	p.lag.committed(p.id, p.machine.Committed())
-	setBehind := p.budget.Watch()
+	setBehind := p.budget.Reporter()
 	defer setBehind(false)
 	for stop.Err() == nil {
 		ctx, in := stop, p.inputs.take()
@@ -135,7 +135,7 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch) error {
 
 func (p *partition) publish(ctx context.Context, messages []protocol.Message, model *models.File) error {
 	defer p.health.delivering(p.id)()
-	p.count() // a delivery that no commit followed
+	p.meter() // a delivery that no commit followed
 	out := delivery.NewOutbox(p.topics.Mapped, p.topics.Dead, p.source.Name, p.id)
 	for _, m := range messages {
 		m.(*delivery.Message).MapTo(out, model, p.cfg)
@@ -153,12 +153,12 @@ func (p *partition) commit(ctx context.Context, next int64) error {
 		return fmt.Errorf("commit %s/%d: %w", p.source.Name, p.id, err)
 	}
 	p.lag.committed(p.id, next)
-	p.count()
+	p.meter()
 	return nil
 }
 
-// count enters the last delivery in the metrics, once.
-func (p *partition) count() {
+// meter enters the last delivery in the metrics, once.
+func (p *partition) meter() {
 	if p.published != nil {
 		p.metrics.delivered(p.published.out, p.log)
 		p.metrics.latency.Observe(max(0, time.Since(p.published.oldest).Seconds()))

@@ -31,7 +31,7 @@ type refitter struct {
 }
 
 func (r *refitter) run(ctx context.Context) error {
-	defer r.metrics.lead()()
+	defer r.metrics.becomeRefitter()()
 	for ctx.Err() == nil {
 		in := r.inputs.take()
 		records, err := r.do(ctx, r.machine.Step(in.Input), in)
@@ -122,7 +122,7 @@ func (r *refitter) report(report minibatch.Report, features []string, took time.
 // publishModel stores a model and returns the record that puts it in service.
 func publishModel(ctx context.Context, archive cluster.Archive, view *state.View, learned *minibatch.Model, sequence int64) ([]state.Record, error) {
 	model := models.Learned(learned, view.Reference().Body.Features)
-	// An equal map that returns to service thus gets a version, and a retention, of its own.
+	// The version is a hash of the file. Without this, a map that equals an earlier one would expire with it.
 	model.Notes["sequence"] = strconv.FormatInt(sequence, 10)
 	file, err := models.Encode(model)
 	if err != nil {

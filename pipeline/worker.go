@@ -18,7 +18,7 @@ import (
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
-// A worker is one running process. It lends each of its parts what that needs.
+// A worker is one running process. Its parts get the fields that they use, and never the worker.
 type worker struct {
 	cfg     config.Config
 	log     *zap.Logger

@@ -84,7 +84,7 @@ func (m *Message) LiveRows() int {
 func (m *Message) MapTo(out *Outbox, model *models.File, cfg *config.Config) {
 	batch, err := m.Batch()
 	if err != nil {
-		out.refuse(m.record, CauseUndecodable, 0, err)
+		out.deadMessage(m.record, CauseUndecodable, 0, err)
 		return
 	}
 	rows, version, mapped := batch.Rows(), Unmapped, codec.Mapped{Output: batch}
@@ -95,19 +95,19 @@ func (m *Message) MapTo(out *Outbox, model *models.File, cfg *config.Config) {
 			label = "" // only the learner reads it
 		}
 		if mapped, err = batch.Apply(model.Model, label, codec.Missing(cfg.Features.Missing)); err != nil {
-			out.refuse(m.record, CauseSchema, rows, err)
+			out.deadMessage(m.record, CauseSchema, rows, err)
 			return
 		}
 		version, out.spent = model.Version, append(out.spent, mapped.Output)
 	}
 	if mapped.Output.Rows() > 0 || mapped.Rejected == nil {
-		if err := out.send(m.record, version, mapped.Output); err != nil {
-			out.refuse(m.record, CauseTooLarge, rows, err)
+		if err := out.sendRows(m.record, version, mapped.Output); err != nil {
+			out.deadMessage(m.record, CauseTooLarge, rows, err)
 			return
 		}
 	}
 	if mapped.Rejected != nil {
-		out.reject(m.record, mapped.Rejected, mapped.Cause)
+		out.deadRows(m.record, mapped.Rejected, mapped.Cause)
 	}
 	m.dead = rows - mapped.Output.Rows()
 }
@@ -117,7 +117,7 @@ func (m *Message) MapTo(out *Outbox, model *models.File, cfg *config.Config) {
 func (m *Message) Extract(out *Outbox, features codec.Features, label string) *codec.Extraction {
 	batch, err := m.Batch()
 	if err != nil {
-		out.refuse(m.record, CauseUndecodable, 0, err)
+		out.deadMessage(m.record, CauseUndecodable, 0, err)
 		return nil
 	}
 	input, err := batch.Extract(features, label, codec.MissingDead, nil)
@@ -126,11 +126,11 @@ func (m *Message) Extract(out *Outbox, features codec.Features, label string) *c
 		rejected, err = input.Rejected()
 	}
 	if err != nil {
-		out.refuse(m.record, CauseSchema, batch.Rows(), err)
+		out.deadMessage(m.record, CauseSchema, batch.Rows(), err)
 		return nil
 	}
 	if rejected != nil {
-		out.reject(m.record, rejected, input.Cause())
+		out.deadRows(m.record, rejected, input.Cause())
 	}
 	return input
 }

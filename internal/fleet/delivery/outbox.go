@@ -78,8 +78,8 @@ func Room(topic kafkaio.Topic, in kafkaio.Record) int {
 	return topic.Room() - in.Size() - headerRoom
 }
 
-// send queues a batch for the mapped topic. It fails if one row cannot fit.
-func (o *Outbox) send(in kafkaio.Record, version string, batch *codec.Batch) error {
+// sendRows queues a batch for the mapped topic. It fails if one row cannot fit.
+func (o *Outbox) sendRows(in kafkaio.Record, version string, batch *codec.Batch) error {
 	parts, err := batch.Encode(max(1, Room(o.mappedTopic, in)))
 	if err != nil {
 		return fmt.Errorf("write to %s, whose max.message.bytes is %d: %w", o.mappedTopic.Name, o.mappedTopic.MaxMessageBytes, err)
@@ -89,19 +89,19 @@ func (o *Outbox) send(in kafkaio.Record, version string, batch *codec.Batch) err
 	return nil
 }
 
-// reject queues the bad rows of a good message for the dead topic.
-func (o *Outbox) reject(in kafkaio.Record, rows *codec.Batch, cause string) {
+// deadRows queues the bad rows of a good message for the dead topic.
+func (o *Outbox) deadRows(in kafkaio.Record, rows *codec.Batch, cause string) {
 	parts, err := rows.Encode(max(1, Room(o.deadTopic, in)))
 	if err != nil {
-		o.refuse(in, CauseValue, rows.Rows(), fmt.Errorf("%s; this is the whole message, as its %d bad rows cannot be written alone: %w", cause, rows.Rows(), err))
+		o.deadMessage(in, CauseValue, rows.Rows(), fmt.Errorf("%s; this is the whole message, as its %d bad rows cannot be written alone: %w", cause, rows.Rows(), err))
 		return
 	}
 	o.addDeadLetter(in, parts, DeadLetter{Cause: CauseValue, Text: cause, Rows: rows.Rows()})
 }
 
-// refuse queues a message for the dead topic as it came. If it is too large it
+// deadMessage queues a message for the dead topic as it came. If it is too large it
 // is cut at byte boundaries, and the parts joined in order give it back.
-func (o *Outbox) refuse(in kafkaio.Record, cause string, rows int, err error) {
+func (o *Outbox) deadMessage(in kafkaio.Record, cause string, rows int, err error) {
 	text := err.Error()
 	if Room(o.deadTopic, in) < min(len(in.Value), headerRoom) {
 		in.Key, in.Headers = nil, nil

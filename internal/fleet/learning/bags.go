@@ -14,6 +14,8 @@ import (
 	"github.com/otstream/otstream/minibatch"
 )
 
+// A bag is some rows whose labels are known only as a set, and not row by row.
+
 // BagColumns is the bag and the label of every row of a batch. A row that lacks
 // a feature is among them, since the label beside it may be another row's.
 type BagColumns struct {
@@ -71,14 +73,14 @@ func (l *Learner) admitBags(ctx context.Context, phase protocol.Phase, offered p
 	if bags == nil {
 		return
 	}
-	dealt, err := l.learner.MatchBags(ctx, l.driver.Reference, l.driver.Guide, l.bags.recall(bags))
+	matched, err := l.core.MatchBags(ctx, l.driver.Reference, l.driver.Guide, l.bags.withEarlier(bags))
 	if err != nil && ctx.Err() == nil {
 		l.Log.Warn("bags could not be matched, so their labels go unused", zap.Error(err))
 	}
 	for k, bag := range bags {
 		rows := minibatch.Rows{X: bag.X}
 		if err == nil {
-			rows = dealt[k]
+			rows = matched[k]
 		}
 		l.take(rows)
 	}

@@ -44,8 +44,8 @@ func (b *CPUBudget) Take(ctx context.Context) (release func(), err error) {
 // Scarce reports whether mapping is behind.
 func (b *CPUBudget) Scarce() bool { return b.behind.Load() > 0 }
 
-// Watch returns the function with which one partition says whether it is behind.
-func (b *CPUBudget) Watch() func(behind bool) {
+// Reporter returns the function with which one partition says whether it is behind.
+func (b *CPUBudget) Reporter() func(behind bool) {
 	was := false
 	return func(behind bool) {
 		switch {

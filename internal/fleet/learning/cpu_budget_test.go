@@ -9,7 +9,7 @@ import (
 func TestLearningRestsOnlyWhileMappingIsBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		shared := NewCPUBudget(2, time.Minute)
-		first, second := shared.Watch(), shared.Watch()
+		first, second := shared.Reporter(), shared.Reporter()
 		for _, c := range []struct {
 			first, second bool
 			work, rest    time.Duration

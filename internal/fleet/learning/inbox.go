@@ -11,7 +11,7 @@ const inboxBytes = 8 << 20
 
 // pending is what has come for a learner since it last looked.
 type pending struct {
-	rows    []committedRows
+	rows    []offeredRows
 	bytes   int
 	flushes []chan struct{}
 	closed  bool
@@ -37,7 +37,7 @@ func (b *inbox) post(change func(*pending)) {
 	}
 }
 
-func (b *inbox) offer(rows []committedRows) {
+func (b *inbox) offer(rows []offeredRows) {
 	b.post(func(p *pending) {
 		for _, c := range rows {
 			p.add(c)
@@ -52,7 +52,7 @@ func (b *inbox) full() bool {
 	return b.pending.bytes >= inboxBytes
 }
 
-func (p *pending) add(c committedRows) {
+func (p *pending) add(c offeredRows) {
 	if p.bytes < inboxBytes {
 		p.rows = append(p.rows, c)
 		p.bytes += delivery.Overhead + c.bags.bytes()
@@ -65,7 +65,7 @@ func (p *pending) add(c committedRows) {
 		last.next, last.skipped = c.next, last.skipped+c.skipped+Count(c.rows)
 		return
 	}
-	p.rows = append(p.rows, committedRows{lineage: c.lineage, next: c.next, skipped: c.skipped + Count(c.rows)})
+	p.rows = append(p.rows, offeredRows{lineage: c.lineage, next: c.next, skipped: c.skipped + Count(c.rows)})
 }
 
 func (b *inbox) take() pending {

@@ -12,7 +12,7 @@ func TestAFullInboxCountsWhatItDrops(t *testing.T) {
 	const offered, rows = 1000, 1024
 	b := newInbox()
 	for i := range offered {
-		b.offer([]committedRows{{next: int64(i + 1), rows: minibatch.Rows{X: mat.NewDense(rows, 8, nil)}}})
+		b.offer([]offeredRows{{next: int64(i + 1), rows: minibatch.Rows{X: mat.NewDense(rows, 8, nil)}}})
 	}
 	taken := b.take().rows
 	kept, skipped := 0, 0

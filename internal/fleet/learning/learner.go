@@ -43,7 +43,7 @@ type Learner struct {
 	machine *protocol.Learner
 	inbox   *inbox
 
-	learner *minibatch.Learner
+	core    *minibatch.Learner
 	driver  minibatch.Driver
 	bags    openBags
 	written state.Summary // the last header
@@ -125,9 +125,9 @@ func (l *Learner) step(ctx context.Context, view *state.View, offered pending) (
 	}
 	if !l.machine.SummaryDue(l.Now(), view, urgent) {
 		defer release()
-		return l.driver.Solve(ctx, l.learner)
+		return l.driver.Solve(ctx, l.core)
 	}
-	summary, err := l.driver.Summarise(ctx, l.learner)
+	summary, err := l.driver.Summarise(ctx, l.core)
 	if release(); err != nil {
 		return false, err
 	}
@@ -148,16 +148,16 @@ func (l *Learner) restart(view *state.View) error {
 	if err != nil {
 		return fmt.Errorf("partition %d: %w", l.id, err)
 	}
-	l.learner = minibatch.NewLearner(l.Config.Learn, view.Reference().Body.Features.Dims(), l.id, resume)
+	l.core = minibatch.NewLearner(l.Config.Learn, view.Reference().Body.Features.Dims(), l.id, resume)
 	l.bags, l.written = openBags{}, stored.Body
 	return nil
 }
 
-func (l *Learner) admit(offered []committedRows) {
+func (l *Learner) admit(offered []offeredRows) {
 	for _, c := range offered {
 		if l.machine.Admit(c.lineage, c.next) {
 			l.take(l.bags.hold(c, time.Now()))
-			l.learner.Skip(c.skipped)
+			l.core.Skip(c.skipped)
 			l.machine.Count(c.skipped)
 		}
 	}
@@ -166,7 +166,7 @@ func (l *Learner) admit(offered []committedRows) {
 // take is the only way of rows into the learner, so that each counts once.
 func (l *Learner) take(rows minibatch.Rows) {
 	if rows.X != nil {
-		l.learner.Admit(rows)
+		l.core.Admit(rows)
 		l.machine.Count(Count(rows))
 	}
 }

@@ -42,7 +42,7 @@ func TestBaggedRowsCountOnceTowardASummary(t *testing.T) {
 	for i, want := range []int64{0, 8} {
 		rows := baggedRows("a:1 a:2 a:1 a:2")
 		rows.next = int64(i + 1)
-		if _, err := l.step(t.Context(), store.view, pending{rows: []committedRows{rows}}); err != nil {
+		if _, err := l.step(t.Context(), store.view, pending{rows: []offeredRows{rows}}); err != nil {
 			t.Fatal(err)
 		}
 		if got := store.view.Summary(0).Body.Admitted; got != want {

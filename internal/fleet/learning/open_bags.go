@@ -12,8 +12,8 @@ import (
 const (
 	// mostHeldValues bounds the memory of a partition's open bags.
 	mostHeldValues = 1 << 21
-	// recalledRows is how many rows of earlier bags help to match new ones.
-	recalledRows = 128
+	// contextRows is how many rows of earlier bags help to match new ones.
+	contextRows = 128
 )
 
 // An openBag is the rows of a bag that have come so far.
@@ -22,10 +22,10 @@ type openBag struct {
 	values []float64
 	labels []string
 	size   int // lost rows included
-	// cut says that part of the bag is missing, so its labels may be other rows'.
-	cut      bool
-	lastRow  int64
-	lastTime time.Time
+	// incomplete says that part of the bag is missing, so its labels may be other rows'.
+	incomplete bool
+	lastRow    int64
+	lastTime   time.Time
 }
 
 // openBags keeps a partition's bagged rows from the learner until their bag is
@@ -35,11 +35,11 @@ type openBags struct {
 	byID     map[string]*openBag
 	rows     int64 // that have passed
 	features int
-	recalled []minibatch.Bag // closed, newest first
+	earlier  []minibatch.Bag // closed, newest first
 }
 
 // hold takes the bagged rows out of a message's, and returns the others.
-func (s *openBags) hold(c committedRows, now time.Time) minibatch.Rows {
+func (s *openBags) hold(c offeredRows, now time.Time) minibatch.Rows {
 	if c.skipped > 0 {
 		defer s.skip(c.skipped)
 	}
@@ -91,7 +91,7 @@ func (s *openBags) bag(id string) *openBag {
 func (s *openBags) skip(rows int) {
 	s.rows += int64(rows)
 	for _, bag := range s.open {
-		bag.cut = true
+		bag.incomplete = true
 	}
 }
 
@@ -101,7 +101,7 @@ type closeRule int
 const (
 	closeWhole      closeRule = iota
 	closeAllButLast           // all bags close but that of the very last row
-	closeAll                  // that one closes too, as cut
+	closeAll                  // that one closes too, as incomplete
 )
 
 // take removes the bags that are whole: those that had their last row before the
@@ -121,7 +121,7 @@ func (s *openBags) take(gap int, quietSince time.Time, rule closeRule) (closed [
 			if rule < closeAll {
 				return false
 			}
-			bag.cut = true
+			bag.incomplete = true
 		}
 		delete(s.byID, bag.id)
 		closed = append(closed, bag)
@@ -130,13 +130,13 @@ func (s *openBags) take(gap int, quietSince time.Time, rule closeRule) (closed [
 	return closed
 }
 
-// recall returns new bags followed by a few earlier ones, and remembers them in turn.
-func (s *openBags) recall(bags []minibatch.Bag) []minibatch.Bag {
-	all, rows := slices.Concat(bags, s.recalled), 0
-	s.recalled = nil
+// withEarlier returns new bags followed by a few earlier ones, and remembers them in turn.
+func (s *openBags) withEarlier(bags []minibatch.Bag) []minibatch.Bag {
+	all, rows := slices.Concat(bags, s.earlier), 0
+	s.earlier = nil
 	for _, bag := range all {
-		if n := bag.X.RawMatrix().Rows; bag.Labels != nil && rows+n <= recalledRows {
-			s.recalled, rows = append(s.recalled, bag), rows+n
+		if n := bag.X.RawMatrix().Rows; bag.Labels != nil && rows+n <= contextRows {
+			s.earlier, rows = append(s.earlier, bag), rows+n
 		}
 	}
 	return all
@@ -145,7 +145,7 @@ func (s *openBags) recall(bags []minibatch.Bag) []minibatch.Bag {
 // flaw says why a bag's labels cannot be trusted, or is empty.
 func (b *openBag) flaw() string {
 	switch {
-	case b.cut:
+	case b.incomplete:
 		return "some of its rows may be missing"
 	case b.size == 1:
 		return "it has one row, so the others are in another partition or came too late (key messages by bag, or raise bag_gap and bag_wait)"

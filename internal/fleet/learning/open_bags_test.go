@@ -13,8 +13,8 @@ import (
 )
 
 // baggedRows reads rows written as bag:label. A row that ends in ! lacks a feature.
-func baggedRows(text string) committedRows {
-	l := committedRows{bags: new(BagColumns)}
+func baggedRows(text string) offeredRows {
+	l := offeredRows{bags: new(BagColumns)}
 	for i, field := range strings.Fields(text) {
 		field, lost := strings.CutSuffix(field, "!")
 		id, label, _ := strings.Cut(field, ":")
@@ -47,7 +47,7 @@ func TestABagIsHeldUntilItIsWhole(t *testing.T) {
 		t.Errorf("the rows in no bag have the labels %q", plain.Labels)
 	}
 	s.hold(baggedRows("a:4 b:"), start)
-	s.hold(committedRows{rows: minibatch.Rows{X: mat.NewDense(99, 1, nil)}}, start)
+	s.hold(offeredRows{rows: minibatch.Rows{X: mat.NewDense(99, 1, nil)}}, start)
 	expect(before, closeWhole)
 	s.hold(baggedRows("c:5"), start)
 	expect(before, closeWhole, "a 2 [1 3 4]")
@@ -58,7 +58,7 @@ func TestABagIsHeldUntilItIsWhole(t *testing.T) {
 	expect(before, closeAll, "d 2 [3 4] some of its rows may be missing")
 
 	s.hold(baggedRows("e:1 e:2"), start)
-	s.hold(committedRows{skipped: 5}, start)
+	s.hold(offeredRows{skipped: 5}, start)
 	expect(start, closeWhole, "e 2 [1 2] some of its rows may be missing")
 
 	if plain := s.hold(baggedRows(strings.Repeat("f:1 ", 2000)), start); Count(plain) != 2000 || slices.Contains(plain.Labels, "1") {

@@ -31,8 +31,8 @@ func Count(rows minibatch.Rows) int {
 	return rows.X.RawMatrix().Rows
 }
 
-// committedRows are those of one message, or a count of rows that there was no room for.
-type committedRows struct {
+// offeredRows are those of one message, or a count of rows that there was no room for.
+type offeredRows struct {
 	lineage protocol.Lineage
 	next    int64 // the offset after them
 	rows    minibatch.Rows
@@ -42,7 +42,7 @@ type committedRows struct {
 
 // Offer copies the rows of an action's messages into the inbox. It never waits.
 func (l *Learner) Offer(learn protocol.Learn) {
-	var all []committedRows
+	var all []offeredRows
 	full := l.inbox.full()
 	for _, m := range learn.Messages {
 		if rows, ok := l.extract(m.(*delivery.Message), learn, full); ok {
@@ -53,8 +53,8 @@ func (l *Learner) Offer(learn protocol.Learn) {
 }
 
 // extract reports false for a message whose fault mapping has reported.
-func (l *Learner) extract(m *delivery.Message, learn protocol.Learn, countOnly bool) (committedRows, bool) {
-	c := committedRows{lineage: learn.Lineage, next: m.Offset() + 1}
+func (l *Learner) extract(m *delivery.Message, learn protocol.Learn, countOnly bool) (offeredRows, bool) {
+	c := offeredRows{lineage: learn.Lineage, next: m.Offset() + 1}
 	batch, err := m.Batch()
 	if err != nil || countOnly {
 		c.skipped = m.LiveRows()

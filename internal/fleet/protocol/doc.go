@@ -7,8 +7,7 @@
 // action fails, the worker drops the machine, and the next generation of the
 // consumer group starts another from what Kafka holds.
 //
-// The machine has three roles, which meet only in the state topic, so that each
-// can run on a goroutine of its own:
+// The machine has three roles, each of which can run on a goroutine of its own:
 //
 //	[Partition]  one for each source partition: what to fetch, publish, commit and learn
 //	[Learner]    one beside it: which rows count, and when a summary is written

@@ -45,7 +45,7 @@ func (l *Learner) Follow(now Millis, view *state.View) (restart bool) {
 	return true
 }
 
-// Active reports whether there is a learner, which takes the fleet to have features.
+// Active reports whether there is a learner. There is none until the fleet has features.
 func (l *Learner) Active() bool { return l.active }
 
 // Admit reports whether the rows of a message, which ends before offset next, are new to the learner.
@@ -69,7 +69,8 @@ func (l *Learner) SummaryDue(now Millis, view *state.View, urgent bool) bool {
 	if !l.active || l.unreported == 0 {
 		return false
 	}
-	// Once this partition alone has sent the rows for a refit, more are mostly traffic.
+	// Once this partition alone has sent the rows for a refit, further
+	// summaries would only load the state topic.
 	// The interval still holds then, since a refit that failed waits for further rows.
 	sentEnough := PhaseOf(view) == Tracking && l.reported >= l.settings.RefitRows
 	hasShare := l.unreported*l.partitions >= l.settings.RefitRows

@@ -29,10 +29,10 @@ type Partition struct {
 
 	mapping bool
 	queue   queue
-	// placed is set once the cursor is at the queue's next offset, and fetched runs from its last fetch.
-	placed    bool
-	fetched   timer
-	committed int64
+	// positioned is set once the cursor is at the queue's next offset. fetched times the last fetch.
+	positioned bool
+	fetched    timer
+	committed  int64
 	// orphans were fetched from a log that has since been cut or created anew.
 	orphans queue
 
@@ -42,7 +42,7 @@ type Partition struct {
 	early   earlyMessages
 	survey  survey
 	request request
-	bound   bound
+	bound   stalenessBound
 
 	model          modelWait
 	warnedOfNoRows bool
@@ -69,8 +69,7 @@ func NewPartition(s Settings, source Topic, id int, view *state.View, offsets Of
 	return p
 }
 
-// Committed returns the offset of the first message that is still to be mapped,
-// once the last step's actions are carried out.
+// Committed returns the group's offset, as it is once the last step's actions are carried out.
 func (p *Partition) Committed() int64 { return p.committed }
 
 // CatchingUp reports whether the partition works through a backlog without waiting for refits.
@@ -88,7 +87,7 @@ func (p *Partition) Step(in Input, end Watermark) []Action {
 		p.readAhead(&out, in)
 	default:
 		p.bound.observe(&out, p.settings, in, p.queue.position(), end)
-		p.mapOn(&out, in)
+		p.mapNext(&out, in)
 	}
 	// The refitter should know the columns before this partition waits for it.
 	return append(p.survey.report(p.settings, in, p.id), out...)
@@ -101,8 +100,8 @@ func (p *Partition) follow(view *state.View) {
 			p.survey = survey{}
 		}
 		p.lineage.Epoch, p.lineage.TargetEpoch, p.offered = reset.Epoch, reset.TargetEpoch, 0
-		// What was read ahead is void, and may be all that there is.
-		p.placed = p.mapping
+		// A warm-up reads its rows again, since the reset voids them and no others may come.
+		p.positioned = p.mapping
 	}
 	if stored := view.Summary(p.id).Body; stored.Rewinds > p.lineage.Rewinds {
 		p.lineage.Rewinds, p.offered = stored.Rewinds, stored.Next
@@ -110,7 +109,7 @@ func (p *Partition) follow(view *state.View) {
 }
 
 func (p *Partition) seek(out *actions, offset int64) {
-	p.queue, p.placed, p.fetched = queue{next: offset, end: offset}, true, timer{}
+	p.queue, p.positioned, p.fetched = queue{next: offset, end: offset}, true, timer{}
 	out.add(Seek{offset})
 }
 
@@ -142,7 +141,7 @@ func (p *Partition) Fetched(now Millis, f Fetched) {
 	}
 }
 
-func (p *Partition) mapOn(out *actions, in Input) {
+func (p *Partition) mapNext(out *actions, in Input) {
 	switch {
 	case len(p.queue.messages)+len(p.orphans.messages) == 0:
 		p.refill(out, in)
@@ -165,7 +164,7 @@ func (p *Partition) refill(out *actions, in Input) {
 		out.add(Commit{p.committed})
 	}
 	if p.queue.reachesEnd() {
-		p.release(out)
+		p.leaveRounds(out)
 	}
 	p.learn(out, in.View, nil)
 	out.add(Fetch{Block: true, Recycle: len(p.early.messages) == 0})

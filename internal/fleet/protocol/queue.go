@@ -73,18 +73,18 @@ func weight(m Message) int {
 	return max(1, rows)
 }
 
-// An outlook describes the start of a queue.
-type outlook struct {
+// A preview describes the start of a queue.
+type preview struct {
 	messages []Message
 	rows     int
-	// exhausted is set if the queue ran out before the outlook was full.
+	// exhausted is set if the queue ran out before the preview was full.
 	exhausted bool
 }
 
 // lookAhead returns the first messages that hold the given rows. With skipEmpty
-// it drops those that have none, which could otherwise fill its sight, and
+// it drops those that have none, which could otherwise use up its bound in bytes, and
 // returns the first of them.
-func (q *queue) lookAhead(rows int, skipEmpty bool) (o outlook, skipped Message) {
+func (q *queue) lookAhead(rows int, skipEmpty bool) (o preview, skipped Message) {
 	kept, seen, bytes := 0, 0, 0
 	full := func() bool { return o.rows >= rows || bytes >= lookAheadBytes }
 	for ; seen < len(q.messages) && !full(); seen++ {
@@ -100,10 +100,10 @@ func (q *queue) lookAhead(rows int, skipEmpty bool) (o outlook, skipped Message)
 	return o, skipped
 }
 
-// backlog lists an outlook's messages, in spans of about equal rows. A span is as
+// backlog lists a preview's messages, in spans of about equal rows. A span is as
 // old as the oldest of its first few messages: a message cannot have come after
 // those behind it, so one that is stamped ahead does not hold them back.
-func (q *queue) backlog(o outlook, rows int) state.Backlog {
+func (q *queue) backlog(o preview, rows int) state.Backlog {
 	var spans []state.Span
 	for i, m := range o.messages {
 		if len(spans) == 0 || spans[len(spans)-1].Rows*mostSpans >= rows {

@@ -28,8 +28,8 @@ type Refitter struct {
 	// attempt is the guide that the last refit was to give, and failed says that it did not.
 	attempt state.Guide
 	failed  bool
-	// rateFree is when the refits so far will have been paid for at refit_rate.
-	rateFree float64
+	// nextFree is when the next refit could start if all so far had come evenly at refit_rate.
+	nextFree float64
 
 	// overdue holds the grants that a round has already waited for in vain. It is nil until one times out.
 	overdue map[int]state.Grant
@@ -119,8 +119,8 @@ func (r *Refitter) refitDue(in Input, round round, next state.Guide) bool {
 	}
 	switch PhaseOf(view) {
 	case WarmingUp:
-		makeDo := len(round.waiting) == 0 && r.warming.reached(s.WarmupTimeout, in.Now)
-		return round.admitted >= int64(s.WarmupRows) || makeDo && round.admitted >= int64(r.leastWarmupRows(view))
+		timedOut := len(round.waiting) == 0 && r.warming.reached(s.WarmupTimeout, in.Now)
+		return round.admitted >= int64(s.WarmupRows) || timedOut && round.admitted >= int64(r.leastWarmupRows(view))
 	case Tracking:
 		fresh := round.admitted - view.Guide().Body.Admitted
 		awaited := len(round.waiting) > 0 || intervalOver
@@ -146,10 +146,10 @@ func (r *Refitter) leastWarmupRows(view *state.View) int {
 // It is a token bucket, in the form of the generic cell rate algorithm.
 func (r *Refitter) rateAllows(now Millis) bool {
 	cost := float64(Second) / r.settings.RefitRate
-	if r.rateFree-float64(now) > (refitBurst-1)*cost {
+	if r.nextFree-float64(now) > (refitBurst-1)*cost {
 		return false
 	}
-	r.rateFree = max(r.rateFree, float64(now)) + cost
+	r.nextFree = max(r.nextFree, float64(now)) + cost
 	return true
 }
 

@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	// LeastHeadRows may always wait behind a message without making it a backlog.
+	// LeastHeadRows is how many rows may always follow a partition's next message
+	// without counting as a backlog, so that a short burst is not made to wait.
 	LeastHeadRows = 64
 	// rewriteAfter is how long a write may take to reach its writer's view. If the
 	// view still differs then, a late write has replaced it.
@@ -29,7 +30,7 @@ func (p *Partition) allow(out *actions, in Input) int {
 		return n
 	}
 	if p.bound.lifted || atHead {
-		p.release(out)
+		p.leaveRounds(out)
 		return len(q.messages)
 	}
 	headRows := weight(q.messages[0]) + max(s.MaxStaleness/p.partitions, LeastHeadRows)
@@ -40,7 +41,7 @@ func (p *Partition) allow(out *actions, in Input) int {
 	case ahead.exhausted && !whole:
 		out.add(Fetch{})
 	case whole && ahead.rows <= headRows:
-		p.release(out)
+		p.leaveRounds(out)
 		return len(q.messages)
 	default:
 		p.bound.wait(in.Now)
@@ -58,8 +59,8 @@ func (p *Partition) granted(view *state.View) int {
 	return 0
 }
 
-// release ends the partition's part in the rounds.
-func (p *Partition) release(out *actions) {
+// leaveRounds ends the partition's part in the rounds.
+func (p *Partition) leaveRounds(out *actions) {
 	p.bound.waiting = timer{}
 	p.request.withdraw(out, p.queue.position())
 }
@@ -93,8 +94,8 @@ func (r *request) withdraw(out *actions, position int64) {
 	}
 }
 
-// A bound knows whether max_staleness applies to a partition.
-type bound struct {
+// A stalenessBound knows whether max_staleness applies to a partition.
+type stalenessBound struct {
 	lifted bool
 	trend  lagTrend
 
@@ -107,12 +108,12 @@ type bound struct {
 
 type refitterProgress struct{ round, guide, reference int64 }
 
-func (b *bound) wait(now Millis) {
+func (b *stalenessBound) wait(now Millis) {
 	b.waiting.runWhile(true, now)
 	b.trend.waited = true
 }
 
-func (b *bound) observe(out *actions, s Settings, in Input, position int64, end Watermark) {
+func (b *stalenessBound) observe(out *actions, s Settings, in Input, position int64, end Watermark) {
 	view := in.View
 	progress := refitterProgress{state.Get(view, state.GrantsKey).Body.Round, view.Guide().Body.Sequence, view.Reference().Body.Sequence}
 	if progress != b.heard {

@@ -10,7 +10,7 @@ func (p *Partition) readAhead(out *actions, in Input) {
 		out.add(Wait{recheck})
 		return
 	}
-	if !p.placed {
+	if !p.positioned {
 		p.seek(out, max(p.committed, p.offered))
 	}
 	if n := p.granted(in.View); n > 0 && PhaseOf(in.View) != ChoosingFeatures {

@@ -30,6 +30,6 @@
 // Readers ignore keys and fields that they do not know, so a release may add both
 // while older workers share its fleet.
 //
-// The prefix "all" names the devices that a key serves, which leaves room for a
-// model per device.
+// The prefix "all" says that a value holds for the whole stream, which leaves
+// room for values that hold for one device in it.
 package state

@@ -157,7 +157,7 @@ type Reset struct {
 }
 
 // supersedes keeps a late write from undoing a reset. A rank in the envelope would
-// do the same, but would also outrank every reset by a release that writes none.
+// do the same, but would also outrank every later reset from an older otstream, whose resets have no rank.
 func (r Reset) supersedes(old any) bool {
 	o := old.(Reset)
 	return cmp.Or(cmp.Compare(r.TargetEpoch, o.TargetEpoch), cmp.Compare(r.Epoch, o.Epoch)) >= 0
