@@ -17,6 +17,8 @@ const (
 	watermarkPoll = time.Second
 	// pollPatience keeps a leader that does not answer from holding up the figures of the others.
 	pollPatience = 3 * time.Second
+	// oldestLag is the age past which a partition's lag is withdrawn, as no figure is better than a wrong one.
+	oldestLag = 5 * protocol.Second
 )
 
 // A lagMeter keeps the lag of a generation's partitions as the broker would give
@@ -44,6 +46,8 @@ func (m *lagMeter) run(ctx context.Context, partitions []int) error {
 		m.mu.Lock()
 		for id, end := range ends {
 			m.ends[id] = protocol.Watermark{Offset: end, At: m.clock.now()}
+		}
+		for _, id := range partitions {
 			m.export(id)
 		}
 		m.mu.Unlock()
@@ -71,7 +75,9 @@ func (m *lagMeter) committed(id int, offset int64) {
 
 func (m *lagMeter) export(id int) {
 	end, polled := m.ends[id]
-	if offset, started := m.offsets[id]; polled && started {
+	if offset, started := m.offsets[id]; polled && started && m.clock.now()-end.At <= oldestLag {
 		m.gauges.WithLabelValues(strconv.Itoa(id)).Set(float64(max(0, end.Offset-offset)))
+	} else {
+		m.gauges.DeleteLabelValues(strconv.Itoa(id))
 	}
 }

@@ -8,11 +8,15 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/cluster"
@@ -81,6 +85,15 @@ func TestLagIsTheBrokersFigure(t *testing.T) {
 		r.awaitAnswer("/metrics", lag(3))
 		r.sendSource(40, 32)
 		r.awaitAnswer("/metrics", lag(43))
+	})
+	t.Run("not once the broker stops telling", func(t *testing.T) {
+		t.Parallel()
+		broker := kafkatest.Embedded(t)
+		r := newRigOn(t, broker.Brokers(), serveHTTP, onePartition)
+		r.start()
+		r.awaitAnswer("/metrics", lag(0))
+		broker.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Topic: r.cfg.Topics.Source, Err: kerr.KafkaStorageError, Count: -1})
+		r.eventually("the figure is withdrawn", func() bool { return !strings.Contains(r.request(http.MethodGet, "/metrics"), lag(0)) })
 	})
 	t.Run("behind an open transaction", func(t *testing.T) {
 		r := newRig(t, serveHTTP, onePartition)

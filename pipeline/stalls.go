@@ -32,7 +32,7 @@ func (w *worker) watchForStalls(ctx context.Context, group *kafkaio.Group) {
 		switch {
 		case slices.Equal(stalled, reported):
 		case len(stalled) > 0:
-			w.log.Error("messages wait in partitions that no worker maps (see each worker's /readyz, and the group's members)", zap.Ints("partitions", stalled))
+			w.log.Error("messages wait in partitions that no worker maps (see each worker's /readyz; a map-only worker cannot warm a fleet up)", zap.Ints("partitions", stalled))
 		default:
 			w.log.Info("every partition is mapped again")
 		}
@@ -57,8 +57,9 @@ func (w *worker) groupOffsets(ctx context.Context, group *kafkaio.Group) (protoc
 	firsts, ends := w.client.Offsets(ctx, topic.Name, all, kafkaio.LogStart), w.client.Offsets(ctx, topic.Name, all, kafkaio.LastStable)
 	offsets := map[int]protocol.Offsets{}
 	for id, offset := range committed {
-		if first, found := firsts[id]; found {
-			offsets[id] = protocol.Offsets{First: first, Committed: offset, End: ends[id]}
+		first, hasFirst := firsts[id]
+		if end, hasEnd := ends[id]; hasFirst && hasEnd {
+			offsets[id] = protocol.Offsets{First: first, Committed: offset, End: end}
 		}
 	}
 	return source, offsets, errors.Join(badID, badOffsets)

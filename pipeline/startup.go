@@ -21,12 +21,12 @@ func (w *worker) seed(ctx context.Context, topic kafkaio.Topic, file *models.Fil
 	if err != nil {
 		return err
 	}
-	if protocolSettings(&w.cfg).NeedsStart(w.store.View(), source) {
-		start := state.Start{Group: w.cfg.Group, Topic: source.Name, TopicID: source.ID}
-		if start.Offsets, err = cluster.EndOffsets(ctx, w.client, topic); err != nil {
+	if settings := protocolSettings(&w.cfg); settings.NeedsStart(w.store.View(), source) {
+		ends, err := cluster.EndOffsets(ctx, w.client, topic)
+		if err != nil {
 			return err
 		}
-		if err := w.store.Write(ctx, state.StartKey.Record(start, nil)); err != nil {
+		if err := w.store.Write(ctx, settings.Start(w.store.View(), source, ends)...); err != nil {
 			return err
 		}
 	}

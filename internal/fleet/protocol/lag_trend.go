@@ -19,9 +19,9 @@ type lagTrend struct {
 	// position and end are from the start of this window.
 	position int64
 	end      Watermark
-	// waited is set if the partition waited for a grant in this window.
-	waited bool
-	// growing counts the last windows in which the lag did not shrink.
+	// waited is set if the partition waited for a grant in this window, and caughtUp if it reached the watermark.
+	waited, caughtUp bool
+	// growing counts the last windows in which the lag grew.
 	growing int
 	// pace is the offsets per millisecond that the rounds managed in the last of them.
 	pace float64
@@ -33,8 +33,9 @@ func (t *lagTrend) outrun() bool { return t.growing >= windowsToLift }
 // observe reports whether the stream has just outrun the rounds.
 func (t *lagTrend) observe(window Millis, position int64, end Watermark) (justOutrun bool) {
 	elapsed := end.At - t.end.At
+	t.caughtUp = t.caughtUp || position >= end.Offset
 	if t.end == (Watermark{}) {
-		t.position, t.end = position, end
+		t.position, t.end, t.caughtUp = position, end, false
 		return false
 	}
 	if elapsed < max(window, 1) {
@@ -46,12 +47,12 @@ func (t *lagTrend) observe(window Millis, position int64, end Watermark) (justOu
 		if arrived < t.pace/2 {
 			t.growing = 0
 		}
-	case !t.waited || arrived < mapped:
+	case !t.waited || t.caughtUp || arrived <= mapped:
 		t.growing = 0
 	case mapped > 0: // a window without a grant says nothing of the rounds' pace
 		t.growing, t.pace = t.growing+1, mapped
 		justOutrun = t.outrun()
 	}
-	t.position, t.end, t.waited = position, end, false
+	t.position, t.end, t.waited, t.caughtUp = position, end, false, false
 	return justOutrun
 }

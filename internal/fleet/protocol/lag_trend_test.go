@@ -30,3 +30,20 @@ func TestTheBoundIsLiftedOnlyWhileTheStreamOutrunsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBoundStaysForAPartitionThatKeepsUp(t *testing.T) {
+	// Each gives the lag, second by second, of a stream of 100 offsets a second.
+	for name, lag := range map[string]func(second int64) int64{
+		"no lag":       func(int64) int64 { return 0 },
+		"a steady lag": func(int64) int64 { return 50 },
+		"bursts that it clears, each seen earlier than the last": func(second int64) int64 { return (1 - second%2) * second },
+	} {
+		var trend lagTrend
+		for second := range int64(60) {
+			trend.waited = true
+			if trend.observe(4*Second, 100*second-lag(second), Watermark{100 * second, Millis(1+second) * Second}) {
+				t.Errorf("%s: lifted after %d s", name, second)
+			}
+		}
+	}
+}

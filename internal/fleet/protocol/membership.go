@@ -27,9 +27,11 @@ func Assign(members [][]byte, partitions int) [][]int {
 			if (string(data) == mapOnlyData) != mapOnly {
 				continue
 			}
-			for served++; next*len(members) < served*partitions; next++ {
-				shares[i] = append(shares[i], next)
+			left := len(members) - served
+			for range (partitions - next + left - 1) / left {
+				shares[i], next = append(shares[i], next), next+1
 			}
+			served++
 		}
 	}
 	return shares
@@ -81,11 +83,32 @@ func nextModelSequence(view *state.View) int64 {
 	return state.Get(view, state.CurrentKey).Body.Sequence + 1
 }
 
+// startOf returns where the worker's group started on a topic, if that was from the latest offsets.
+func (s Settings) startOf(view *state.View, source Topic) (start state.Start, found bool) {
+	if own := state.Get(view, state.StartKeyOf(s.Group, source.Name)); own.Found() {
+		return own.Body, true
+	}
+	if shared := state.Get(view, state.StartKey); shared.Found() && shared.Body.Group == s.Group && !differ(shared.Body.Topic, source.Name) {
+		return shared.Body, true
+	}
+	return start, false
+}
+
 // NeedsStart reports whether the worker must store where its source now ends,
-// being the first of its group to start from the latest offsets.
+// being the first of its group to start on it from the latest offsets.
 func (s Settings) NeedsStart(view *state.View, source Topic) bool {
-	start := state.Get(view, state.StartKey).Body
-	return s.FromLatest && (start.Group != s.Group || differ(start.Topic, source.Name))
+	_, found := s.startOf(view, source)
+	return s.FromLatest && !found
+}
+
+// Start returns the records that store those ends.
+func (s Settings) Start(view *state.View, source Topic, ends map[int]int64) []state.Record {
+	start := state.Start{Group: s.Group, Topic: source.Name, TopicID: source.ID, Offsets: ends}
+	records := []state.Record{state.StartKeyOf(s.Group, source.Name).Record(start, nil)}
+	if shared := state.Get(view, state.StartKey); !shared.Found() {
+		records = append(records, state.StartKey.Record(start, nil))
+	}
+	return records
 }
 
 // Offsets are those of a source partition. Committed is negative if there is none.
@@ -96,7 +119,7 @@ func (s Settings) resumeAt(view *state.View, source Topic, id int, offsets Offse
 	if offsets.Committed >= 0 {
 		return offsets.Committed
 	}
-	start := state.Get(view, state.StartKey).Body
+	start, _ := s.startOf(view, source)
 	if latest, found := start.Offsets[id]; found && s.FromLatest && !differ(start.TopicID, source.ID) {
 		return latest
 	}

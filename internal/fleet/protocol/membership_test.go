@@ -17,6 +17,7 @@ func TestPartitionsAreSharedEvenlyAndTheFirstGoesToALearner(t *testing.T) {
 	}{
 		"[[0 1 2] [3 4]]":   {[][]byte{learns, learns}, 5},
 		"[[2] [0 1] [3]]":   {[][]byte{mapOnly, learns, mapOnly}, 4},
+		"[[] [0] [] [1]]":   {[][]byte{mapOnly, learns, mapOnly, learns}, 2},
 		"[[] [] [0]]":       {[][]byte{mapOnly, mapOnly, learns}, 1},
 		"[[0 1 2] [3 4 5]]": {[][]byte{mapOnly, mapOnly}, 6},
 	} {
@@ -94,5 +95,37 @@ func TestOnlyPartitionsWithMessagesAndNoCommitsStall(t *testing.T) {
 		if got := watch.Observe(s.settings, c.at*Second, s.View, s.source, offsets); !slices.Equal(got, c.want) {
 			t.Errorf("after %d s got %v, want %v", c.at, got, c.want)
 		}
+	}
+}
+
+func TestOneStartDoesNotReplaceAnother(t *testing.T) {
+	s := newScript(t, 1)
+	s.settings.FromLatest, s.settings.Group = true, "fleet"
+	otherGroup, otherTopic := s.settings, Topic{Name: "other", ID: "two"}
+	otherGroup.Group = "replay"
+	s.put(s.settings.Start(s.View, s.source, map[int]int64{0: 40})...)
+	s.put(s.settings.Start(s.View, otherTopic, map[int]int64{0: 7})...)
+	if shared := state.Get(s.View, state.StartKey).Body; shared.Offsets[0] != 40 {
+		t.Errorf("an older worker would start at %+v", shared)
+	}
+	s.put(otherGroup.Start(s.View, s.source, map[int]int64{0: 90})...)
+	resume := func(of Settings, topic Topic) int64 { return of.resumeAt(s.View, topic, 0, Offsets{Committed: -1}) }
+	got := []int64{resume(s.settings, s.source), resume(s.settings, otherTopic), resume(otherGroup, s.source)}
+	if !slices.Equal(got, []int64{40, 7, 90}) || s.settings.NeedsStart(s.View, s.source) {
+		t.Errorf("they resume at %v", got)
+	}
+}
+
+func TestInTheWarmupOnlyPartitionsThatNobodyReadsStall(t *testing.T) {
+	s := newScript(t, 2)
+	s.ask(0, 0, 0)
+	var watch StallWatch
+	offsets := map[int]Offsets{0: {End: 6}, 1: {End: 6}}
+	watch.Observe(s.settings, 0, s.View, s.source, offsets)
+	if got := watch.Observe(s.settings, 60*Second, s.View, s.source, offsets); !slices.Equal(got, []int{1}) {
+		t.Errorf("got %v", got)
+	}
+	if got := watch.Observe(s.settings, 65*Second, s.View, s.source, nil); !slices.Equal(got, []int{1}) {
+		t.Errorf("with no answer from the leaders, got %v", got)
 	}
 }

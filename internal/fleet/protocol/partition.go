@@ -63,7 +63,9 @@ func NewPartition(s Settings, source Topic, id int, view *state.View, offsets Of
 		lineage: Lineage{reset.Epoch, reset.TargetEpoch, stored.Rewinds, source.ID}, offered: stored.Next,
 		request: request{id: id, last: state.Get(view, state.BacklogKey(id)).Body},
 	}
-	if stored.Next > offsets.End || differ(stored.TopicID, source.ID) {
+	// An older otstream stored no id. If it mapped this topic, the group has a commit.
+	unproven := stored.Next > 0 && stored.TopicID == "" && source.ID != "" && offsets.Committed < 0 && PhaseOf(view) == Tracking
+	if stored.Next > offsets.End || differ(stored.TopicID, source.ID) || unproven {
 		p.lineage.Rewinds, p.offered = p.lineage.Rewinds+1, 0
 	}
 	return p

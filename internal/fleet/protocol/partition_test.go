@@ -135,3 +135,13 @@ func TestATimestampIsCorrectedOnlyByTheMessagesJustBehindIt(t *testing.T) {
 		t.Errorf("got %+v", spans)
 	}
 }
+
+func TestOffsetsOfAnUnknownTopicHoldOnlyBesideACommit(t *testing.T) {
+	for committed, want := range map[int64]int64{1: 2, -1: 0} {
+		s := newScript(t, 1).tracking()
+		s.put(state.SummaryKey(0).Record(state.Summary{Next: 2}, nil))
+		if p := NewPartition(s.settings, s.source, 0, s.View, Offsets{Committed: committed, End: 9}); p.offered != want {
+			t.Errorf("with the commit %d, learning starts at %d, want %d", committed, p.offered, want)
+		}
+	}
+}

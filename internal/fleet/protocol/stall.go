@@ -1,10 +1,6 @@
 package protocol
 
-import (
-	"slices"
-
-	"github.com/otstream/otstream/internal/fleet/state"
-)
+import "github.com/otstream/otstream/internal/fleet/state"
 
 // stallSessions is how many session timeouts a partition may stand still. One
 // passes before a dead owner is noticed, and a rebalance may take another.
@@ -20,16 +16,24 @@ type stallMark struct {
 	still    timer
 }
 
-// Observe returns, in order, the partitions whose messages have waited too long with no commit.
+// Observe returns, in order, the partitions whose messages have waited too long with
+// no commit. One that offsets leaves out, as its leader is silent, is taken to stand where it did.
 func (w *StallWatch) Observe(s Settings, now Millis, view *state.View, source Topic, offsets map[int]Offsets) (stalled []int) {
-	marks, waiting := map[int]stallMark{}, readRound(view, source.Partitions).waiting
-	for id, o := range offsets {
+	if w.marks == nil {
+		w.marks = map[int]stallMark{}
+	}
+	waiting := readRound(view, source.Partitions).waiting
+	for id := range source.Partitions {
 		mark := w.marks[id]
-		if position := s.resumeAt(view, source, id, o); position != mark.position {
-			mark = stallMark{position: position}
+		if o, answered := offsets[id]; answered {
+			if position := s.resumeAt(view, source, id, o); position != mark.position {
+				mark = stallMark{position: position}
+			}
+			// In the warm-up nothing is committed, but a partition that is read has told of its backlog.
+			readAhead := !HasModel(view) && state.Get(view, state.BacklogKey(id)).Found()
+			mark.still.runWhile(mark.position < o.End && !readAhead, now)
+			w.marks[id] = mark
 		}
-		mark.still.runWhile(mark.position < o.End && !s.awaitsFirstModel(view), now)
-		marks[id] = mark
 		limit := stallSessions * s.SessionTimeout
 		if _, waits := waiting[id]; waits {
 			limit += s.StalenessTimeout // by which it has a grant, or goes on without one
@@ -38,7 +42,5 @@ func (w *StallWatch) Observe(s Settings, now Millis, view *state.View, source To
 			stalled = append(stalled, id)
 		}
 	}
-	w.marks = marks
-	slices.Sort(stalled)
 	return stalled
 }

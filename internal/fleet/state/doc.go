@@ -25,6 +25,7 @@
 //	all/pin          an operator      Pin
 //	all/reset        an operator      Reset
 //	all/start        the first worker Start
+//	all/start/T/G    the first worker Start       (for topic T and group G)
 //	all/source       the first worker Source
 //
 // Readers ignore keys and fields that they do not know, so a release may add both

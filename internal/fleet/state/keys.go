@@ -40,6 +40,10 @@ func BacklogKey(partition int) Key[Backlog] {
 	return Key[Backlog](scope + "backlog/" + strconv.Itoa(partition))
 }
 
+// StartKeyOf is where one group's start on one topic is kept. StartKey, which is
+// all that an older otstream knows, has room for only one.
+func StartKeyOf(group, topic string) Key[Start] { return StartKey + Key[Start]("/"+topic+"/"+group) }
+
 // Summary says which rows of a source partition a summary covers.
 type Summary struct {
 	Epoch int64 `json:"epoch"`

@@ -7,7 +7,7 @@
 // a stretch of faults and then a calm. Throughout, it checks safety:
 //
 //   - no offset is committed before its output is published, and first outputs are in order;
-//   - no message enters a summary or a guide twice;
+//   - no message enters a summary or a guide twice, or is used after its memory was recycled;
 //   - a worker that maps learns only what it has committed, and one that is to wait maps only with a model.
 //
 // In the calm it checks progress:

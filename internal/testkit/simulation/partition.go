@@ -19,11 +19,14 @@ type partition struct {
 	watermark protocol.Watermark
 	// mapped is set once it has published, and so has left the warm-up.
 	mapped bool
+	// held has the messages that were fetched, and not recycled since.
+	held map[protocol.Message]bool
 }
 
 func (t *partition) run(p *process) {
 	w, f := t.worker, t.worker.fleet
 	defer t.learner.close()
+	t.held = map[protocol.Message]bool{}
 	t.machine = protocol.NewPartition(w.settings, f.topic, t.id, w.view, t.log.offsets())
 	for !t.generation.over {
 		in := w.input()
@@ -50,12 +53,14 @@ func (t *partition) do(p *process, action protocol.Action, in protocol.Input) bo
 		t.fetch(p, a)
 	case protocol.Publish:
 		f.require(in.Loaded != "" || w.settings.Passthrough, "%s maps partition %d without a model", w.name, t.id)
+		t.requireHeld(a.Messages)
 		t.publish(p, a.Messages)
 	case protocol.Commit:
 		return t.commit(p, a.Next)
 	case protocol.Learn:
 		last := a.Messages[len(a.Messages)-1].Offset()
 		f.require(!t.mapped || last < t.log.committed, "%s learns %d/%d before it is committed", w.name, t.id, last)
+		t.requireHeld(a.Messages)
 		t.learner.offer(a)
 	case protocol.Flush:
 		t.learner.flush(p)
@@ -74,8 +79,17 @@ func (t *partition) do(p *process, action protocol.Action, in protocol.Input) bo
 	return true
 }
 
+func (t *partition) requireHeld(messages []protocol.Message) {
+	for _, m := range messages {
+		t.worker.fleet.require(t.held[m], "%d/%d is used after its memory was recycled", t.id, m.Offset())
+	}
+}
+
 func (t *partition) fetch(p *process, a protocol.Fetch) {
 	f := t.worker.fleet
+	if a.Recycle {
+		clear(t.held)
+	}
 	if a.Block && t.cursor >= t.log.end {
 		p.await(&t.log.grown, second/2)
 	}
@@ -85,7 +99,7 @@ func (t *partition) fetch(p *process, a protocol.Fetch) {
 			fetched.Next = m.offset
 			break
 		}
-		fetched.Messages = append(fetched.Messages, m)
+		fetched.Messages, t.held[m] = append(fetched.Messages, m), true
 	}
 	p.sleep(f.latency())
 	t.cursor = fetched.Next
