@@ -80,7 +80,7 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 		addr:    kafka.TCP(o.Brokers...),
 		transport: &kafka.Transport{
 			ClientID:    clientID,
-			Dial:        new(net.Dialer).DialContext, // kafka-go's default would give up before DialTimeout
+			Dial:        connect,
 			DialTimeout: connectTimeout,
 			TLS:         tlsConfig,
 			SASL:        mechanism,
@@ -99,6 +99,14 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+func connect(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return newSocket(conn.(*net.TCPConn))
 }
 
 // Close releases the client's connections. Calls must have returned first.
