@@ -56,7 +56,7 @@ func TestRefitRateAllowsABurstAndThenItsRate(t *testing.T) {
 	s := newScript(t, 1).tracking()
 	r := s.refitter()
 	for i := range int64(1000) {
-		s.summarise(500*(i+1))
+		s.summarise(500 * (i + 1))
 		s.decide(r, "refit")
 	}
 	s.summarise(1e6)
@@ -80,7 +80,7 @@ func TestAWarmupMakesDoWithFewRowsOnlyAfterItsTimeout(t *testing.T) {
 				s.put(state.CurrentKey.Record(*c.current, nil))
 			}
 			r := s.refitter()
-			s.summarise(c.least-1)
+			s.summarise(c.least - 1)
 			s.decide(r, "wait")
 			s.Now += 10 * Second
 			s.decide(r, "wait")
