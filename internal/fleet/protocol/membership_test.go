@@ -117,10 +117,12 @@ func TestOneStartDoesNotReplaceAnother(t *testing.T) {
 }
 
 func TestInTheWarmupOnlyPartitionsThatNobodyReadsStall(t *testing.T) {
-	s := newScript(t, 2)
+	s := newScript(t, 3)
 	s.ask(0, 0, 0)
+	s.put(state.BacklogKey(1).Record(state.Backlog{}, nil)) // from an owner that has gone
+	s.put(state.BacklogKey(2).Record(state.Backlog{Next: 6}, nil))
 	var watch StallWatch
-	offsets := map[int]Offsets{0: {End: 6}, 1: {End: 6}}
+	offsets := map[int]Offsets{0: {End: 6}, 1: {End: 6}, 2: {End: 6}}
 	watch.Observe(s.settings, 0, s.View, s.source, offsets)
 	if got := watch.Observe(s.settings, 60*Second, s.View, s.source, offsets); !slices.Equal(got, []int{1}) {
 		t.Errorf("got %v", got)

@@ -22,20 +22,25 @@ func (w *StallWatch) Observe(s Settings, now Millis, view *state.View, source To
 	if w.marks == nil {
 		w.marks = map[int]stallMark{}
 	}
-	waiting := readRound(view, source.Partitions).waiting
+	// In the warm-up nothing is committed. What counts is how far a partition is read
+	// ahead, and one that has asked for a grant may wait as long as the target does.
+	waiting, warmUp := readRound(view, source.Partitions).waiting, !HasModel(view)
 	for id := range source.Partitions {
 		mark := w.marks[id]
+		_, waits := waiting[id]
 		if o, answered := offsets[id]; answered {
-			if position := s.resumeAt(view, source, id, o); position != mark.position {
+			position := s.resumeAt(view, source, id, o)
+			if warmUp {
+				position = max(position, state.Get(view, state.BacklogKey(id)).Body.Next)
+			}
+			if position != mark.position {
 				mark = stallMark{position: position}
 			}
-			// In the warm-up nothing is committed, but a partition that is read has told of its backlog.
-			readAhead := !HasModel(view) && state.Get(view, state.BacklogKey(id)).Found()
-			mark.still.runWhile(mark.position < o.End && !readAhead, now)
+			mark.still.runWhile(position < o.End && (!waits || !warmUp), now)
 			w.marks[id] = mark
 		}
 		limit := stallSessions * s.SessionTimeout
-		if _, waits := waiting[id]; waits {
+		if waits {
 			limit += s.StalenessTimeout // by which it has a grant, or goes on without one
 		}
 		if mark.still.reached(limit, now) {
