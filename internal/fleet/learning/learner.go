@@ -100,7 +100,7 @@ func (l *Learner) Run(ctx context.Context) error {
 	}
 }
 
-// step admits rows, and then solves one split or, when a summary is due, all that wait.
+// step admits rows, and then solves one split or, when a summary is due or awaited, all that wait.
 func (l *Learner) step(ctx context.Context, view *state.View, offered pending) (solved bool, err error) {
 	if l.machine.Follow(l.Now(), view) {
 		if err := l.restart(view); err != nil {
@@ -123,12 +123,13 @@ func (l *Learner) step(ctx context.Context, view *state.View, offered pending) (
 			return false, err
 		}
 	}
-	if !l.machine.SummaryDue(l.Now(), view, urgent) {
+	due := l.machine.SummaryDue(l.Now(), view, urgent)
+	if !due && !urgent {
 		defer release()
 		return l.driver.Solve(ctx, l.core)
 	}
 	summary, err := l.driver.Summarise(ctx, l.core)
-	if release(); err != nil {
+	if release(); err != nil || !due {
 		return false, err
 	}
 	return false, l.write(ctx, summary)

@@ -74,7 +74,7 @@ type Learn struct {
 	Lineage  Lineage
 }
 
-// Flush returns once all rows offered so far are in a written summary.
+// Flush returns once all rows offered so far are in a written summary, and solved if there is a guide.
 type Flush struct{}
 
 // RestartTarget drops what was read of the target, and carries on from the

@@ -83,6 +83,9 @@ func (p *Partition) Step(in Input, end Watermark) []Action {
 	var out actions
 	switch {
 	case !p.mapping && (in.Loaded != "" || p.settings.Passthrough):
+		if p.positioned {
+			out.add(Flush{}) // the rows that it read ahead leave the learner's window before others come
+		}
 		p.mapping = true
 		p.seek(&out, p.committed)
 	case !p.mapping:
@@ -165,7 +168,7 @@ func (p *Partition) refill(out *actions, in Input) {
 		p.committed = p.queue.next
 		out.add(Commit{p.committed})
 	}
-	if p.queue.reachesEnd() {
+	if p.fetched.running && p.queue.reachesEnd() { // only a fetch shows the end
 		p.leaveRounds(out)
 	}
 	p.learn(out, in.View, nil)

@@ -46,7 +46,7 @@ func TestABacklogGoesInRounds(t *testing.T) {
 	s.step(p, "flush, write backlog/0, wait")
 	s.grantTo(4)
 	s.step(p, "publish 2-3, commit 4, learn 2-3")
-	s.step(p, "write backlog/0, publish 4-6, commit 7, learn 4-6")
+	s.step(p, "flush, write backlog/0, publish 4-6, commit 7, learn 4-6")
 }
 
 func TestARequestThatALateWriteReplacedIsMadeAgain(t *testing.T) {
@@ -102,7 +102,8 @@ func TestAResetDuringTheWarmupReadsTheSameRowsAgain(t *testing.T) {
 
 	s.announce("a")
 	s.Loaded = "a"
-	s.step(p, "seek 5")
+	s.step(p, "flush, seek 5")
+	s.step(p, "fetch") // and its request stands
 }
 
 func TestAReplayIsNotLearnedUnlessTheTopicIsAnother(t *testing.T) {

@@ -29,9 +29,12 @@ func (p *Partition) allow(out *actions, in Input) int {
 		p.bound.waiting = timer{}
 		return n
 	}
-	if p.bound.lifted || atHead {
+	if p.bound.lifted {
 		p.leaveRounds(out)
 		return len(q.messages)
+	}
+	if atHead {
+		return p.reachHead(out)
 	}
 	headRows := weight(q.messages[0]) + max(s.MaxStaleness/p.partitions, LeastHeadRows)
 	wanted := max(s.MaxStaleness, s.WarmupRows, headRows+1)
@@ -41,8 +44,7 @@ func (p *Partition) allow(out *actions, in Input) int {
 	case ahead.exhausted && !whole:
 		out.add(Fetch{})
 	case whole && ahead.rows <= headRows:
-		p.leaveRounds(out)
-		return len(q.messages)
+		return p.reachHead(out)
 	default:
 		p.bound.wait(in.Now)
 		p.request.ask(out, in, q.backlog(ahead, wanted))
@@ -57,6 +59,16 @@ func (p *Partition) granted(view *state.View) int {
 		return p.queue.before(grant.To)
 	}
 	return 0
+}
+
+// reachHead allows all that is queued. If that ends a backlog, the learner first
+// finishes the last grant, or these rows would push some of it out of its window.
+func (p *Partition) reachHead(out *actions) int {
+	if len(p.request.last.Spans) > 0 {
+		out.add(Flush{})
+	}
+	p.leaveRounds(out)
+	return len(p.queue.messages)
 }
 
 // leaveRounds ends the partition's part in the rounds.
