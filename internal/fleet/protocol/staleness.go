@@ -23,17 +23,16 @@ const (
 // map what it grants, hand in a summary, and ask again.
 func (p *Partition) allow(out *actions, in Input) int {
 	s, q := p.settings, &p.queue
-	atHead := len(q.messages) == 1 && q.reachesEnd()
-	// Rows that the learner has had cannot improve the model by waiting.
-	if n := max(q.before(p.offered), p.granted(in.View)); n > 0 && !p.bound.lifted {
-		p.bound.waiting = timer{}
-		return n
-	}
 	if p.bound.lifted {
 		p.leaveRounds(out)
 		return len(q.messages)
 	}
-	if atHead {
+	// Rows that the learner has had cannot improve the model by waiting.
+	if n := max(q.before(p.offered), p.granted(in.View)); n > 0 {
+		p.bound.waiting = timer{}
+		return n
+	}
+	if len(q.messages) == 1 && q.reachesEnd() {
 		return p.reachHead(out)
 	}
 	headRows := weight(q.messages[0]) + max(s.MaxStaleness/p.partitions, LeastHeadRows)
