@@ -45,6 +45,7 @@ type Client struct {
 	addr      net.Addr
 	transport *kafka.Transport
 	log       *zap.Logger
+	hangUp    context.CancelFunc // closes every connection
 
 	mu          sync.Mutex
 	leaders     map[string][]int32 // by topic, then partition
@@ -75,12 +76,14 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 	if o.Log == nil {
 		o.Log = zap.NewNop()
 	}
+	open, hangUp := context.WithCancel(context.Background())
 	c := &Client{
+		hangUp:  hangUp,
 		brokers: o.Brokers,
 		addr:    kafka.TCP(o.Brokers...),
 		transport: &kafka.Transport{
 			ClientID:    clientID,
-			Dial:        connect,
+			Dial:        connector(open),
 			DialTimeout: connectTimeout,
 			TLS:         tlsConfig,
 			SASL:        mechanism,
@@ -101,13 +104,32 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 	return c, nil
 }
 
-func connect(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
+// connector returns a dialler whose connections are closed when open ends.
+func connector(open context.Context) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		socket, err := newSocket(conn.(*net.TCPConn))
+		return ownedConn{socket, context.AfterFunc(open, func() { _ = conn.Close() })}, err
 	}
-	return newSocket(conn.(*net.TCPConn))
 }
 
-// Close releases the client's connections. Calls must have returned first.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+// An ownedConn is a connection that its client will close, unless it is closed first.
+type ownedConn struct {
+	net.Conn
+	release func() bool
+}
+
+func (c ownedConn) Close() error {
+	c.release()
+	return c.Conn.Close()
+}
+
+// Close ends the client's connections. Calls must have returned first. The transport
+// closes only the idle ones: after a cancelled call it goes on waiting for the response.
+func (c *Client) Close() {
+	c.transport.CloseIdleConnections()
+	c.hangUp()
+}

@@ -1,11 +1,14 @@
 package kafkaio
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net"
+	"runtime"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
@@ -69,4 +72,24 @@ func TestCallsOutlastABrokerRestart(t *testing.T) {
 	defer g.Close()
 	must(t, <-published)
 	f.expect(f.readFrom(f.next(g).Offsets[0]), "during")
+}
+
+// Not parallel: it looks at the goroutines of the whole process.
+func TestCloseEndsAFetchThatWasGivenUp(t *testing.T) {
+	f := setUp(t, kafkatest.Brokers(t), TopicSpec{})
+	f.put("only")
+	cursor := f.Cursor(f.topic, 0, 0)
+	f.drain(cursor)
+	ctx, cancel := context.WithCancel(f.ctx)
+	var fetching sync.WaitGroup
+	fetching.Go(func() { _, _ = cursor.Fetch(ctx, time.Hour) })
+	waiting := func() bool {
+		stacks := make([]byte, 1<<20)
+		return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("kafkaio.readResponse"))
+	}
+	f.await("the fetch to reach the broker", waiting)
+	cancel()
+	fetching.Wait()
+	f.Close()
+	f.await("the fetch's connection to end", func() bool { return !waiting() })
 }

@@ -39,7 +39,7 @@ func (c *Client) greet(parent context.Context) error {
 		if cause := c.diagnose(ctx, attempt >= 2 && hungUp(err)); cause != "" {
 			return fmt.Errorf("connect to %s: %s", where, cause)
 		}
-		c.Close() // forget the failed attempt's empty list of brokers
+		c.transport.CloseIdleConnections() // forget the failed attempt's empty list of brokers
 		pause(ctx, attempt+2)
 	}
 	if err := parent.Err(); err != nil {
