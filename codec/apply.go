@@ -22,18 +22,34 @@ type Mapped struct {
 // rows come with it. If every feature is a float32, a linear map is computed as
 // by ot.LinearMap.ApplyToFloat32, and otherwise in float64.
 //
+// The model's markers are missing values, and its MaxMove bounds each correction.
 // The label is only checked. An error is a fault of the whole batch, as for Extract.
 func (b *Batch) Apply(m *Model, label string, missing Missing) (Mapped, error) {
-	e, err := b.prepare(m.Features, label, missing, m.Fill)
+	e, err := b.prepareFor(m, label, missing)
 	if err != nil {
 		return Mapped{}, err
 	}
-	if linear, ok := m.Map.(*ot.LinearMap); ok && e.plan.single {
-		return apply(e, linear.ApplyToFloat32, missing, m.Fill)
+	return e.apply(m, missing, true)
+}
+
+func (b *Batch) prepareFor(m *Model, label string, missing Missing) (*Extraction, error) {
+	if err := m.checkLimit(); err != nil {
+		return nil, err
 	}
-	return apply(e, func(dst, x []float64) {
-		m.Map.ApplyTo(dense(dst, e.plan.dims), dense(x, e.plan.dims))
-	}, missing, m.Fill)
+	b, err := b.MaskMarkers(m.Features, m.Markers)
+	if err != nil {
+		return nil, err
+	}
+	return b.prepare(m.Features, label, missing, m.Fill)
+}
+
+// apply maps a prepared extraction. Unless it may do so in blocks, X then holds the mapped rows.
+func (e *Extraction) apply(m *Model, missing Missing, inBlocks bool) (Mapped, error) {
+	if linear, ok := m.Map.(*ot.LinearMap); ok && e.plan.single {
+		return applyBy(e, limited(linear.ApplyToFloat32, m, e.plan), missing, m.Fill, inBlocks)
+	}
+	t := func(dst, x []float64) { m.Map.ApplyTo(dense(dst, e.plan.dims), dense(x, e.plan.dims)) }
+	return applyBy(e, limited(t, m, e.plan), missing, m.Fill, inBlocks)
 }
 
 // Consume is Apply for a batch from a Reader that is not needed afterwards, nor
@@ -52,10 +68,12 @@ func (b *Batch) Consume(m *Model, missing Missing) (Mapped, error) {
 	return mapped, nil
 }
 
-// apply maps a prepared extraction by t, which takes rows stored one after another.
-func apply[T float](e *Extraction, t func(dst, x []T), missing Missing, fill []float64) (m Mapped, err error) {
-	if m.Output = applyInBlocks(e, t); m.Output != nil {
-		return m, nil
+// applyBy is apply for the map t, which takes rows stored one after another.
+func applyBy[T float](e *Extraction, t func(dst, x []T), missing Missing, fill []float64, inBlocks bool) (m Mapped, err error) {
+	if inBlocks {
+		if m.Output = applyInBlocks(e, t); m.Output != nil {
+			return m, nil
+		}
 	}
 	if e.lift(missing, fill); e.X != nil {
 		values := e.X.RawMatrix().Data

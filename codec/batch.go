@@ -19,6 +19,7 @@ type Batch struct {
 	patched  []byte          // such a copy, which is all that Encode needs
 	lent     [][]byte        // from the pool, by column, if it came from a file
 	borrowed []byte          // from the pool, for some of the above
+	unmasked *Batch          // the same rows before their markers were made null, or nil
 }
 
 // Release lets later batches reuse the memory of one that Apply returned. Calling
@@ -94,7 +95,11 @@ func (b *Batch) Append(columns ...Values) (*Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.with(columnar.Record{Schema: schema, Rows: b.Rows(), Columns: slices.Concat(b.table().Columns, more.record.Columns)}), nil
+	out := b.with(columnar.Record{Schema: schema, Rows: b.Rows(), Columns: slices.Concat(b.table().Columns, more.record.Columns)})
+	if b.unmasked != nil {
+		out.unmasked, err = b.unmasked.Append(columns...)
+	}
+	return out, err
 }
 
 func stringArray(values []string) columnar.Array {
@@ -123,7 +128,13 @@ func columnNames(s *columnar.Schema) []string {
 }
 
 // Slice returns the rows from from up to to. It panics if they do not exist.
-func (b *Batch) Slice(from, to int) *Batch { return b.with(b.table().Slice(from, to)) }
+func (b *Batch) Slice(from, to int) *Batch {
+	out := b.with(b.table().Slice(from, to))
+	if b.unmasked != nil {
+		out.unmasked = b.unmasked.Slice(from, to)
+	}
+	return out
+}
 
 // Take returns the given rows, in the order given.
 func (b *Batch) Take(rows []int) (*Batch, error) {
@@ -131,7 +142,11 @@ func (b *Batch) Take(rows []int) (*Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.with(record), nil
+	out := b.with(record)
+	if b.unmasked != nil {
+		out.unmasked, err = b.unmasked.Take(rows)
+	}
+	return out, err
 }
 
 func (b *Batch) with(record columnar.Record) *Batch { return &Batch{record: record, limits: b.limits} }

@@ -10,7 +10,8 @@ import (
 	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
-// Missing says what becomes of a row with a feature that is null, NaN or infinite.
+// Missing says what becomes of a row with a feature that is null, NaN,
+// infinite or a marker of a missing value. A marker goes out as a null, never filled in.
 type Missing string
 
 // The choices. The empty string means MissingDead.
@@ -41,6 +42,8 @@ type Extraction struct {
 	numbers []columnar.Array // the batch's columns, parsed
 	fates   []fate           // by the batch's row; nil if all are complete
 	faults  []fault
+	markers []cell // those of the imputed values that came as markers
+	kept    []int  // the batch's rows that Output last put out
 	cause   string
 }
 
@@ -110,11 +113,7 @@ func (e *Extraction) sort(x []float64, missing Missing, fill []float64) []float6
 				e.fates[i] = passed
 			case f.isGap() && missing == MissingImpute && fill != nil:
 				e.fates[i] = imputed
-				for j, v := range row {
-					if !isFinite(v) {
-						row[j] = fill[j]
-					}
-				}
+				e.impute(i, row, fill)
 			default:
 				e.fates[i], e.faults = rejected, append(e.faults, f)
 			}

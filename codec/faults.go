@@ -23,6 +23,7 @@ type faultKind uint8
 
 const (
 	isNull faultKind = iota
+	isMarker
 	notFinite
 	notNumber
 	unread
@@ -65,7 +66,9 @@ func (e *Extraction) diagnose(row int, values []float64) fault {
 			}
 		}
 		if first.site == nil {
-			first = f
+			if first = f; e.isMarker(s, row, k) {
+				first.kind = isMarker
+			}
 		}
 	}
 	return first
@@ -97,6 +100,8 @@ func (f fault) String() string {
 	switch f.kind {
 	case isNull:
 		return fmt.Sprintf("%s: the value is null or missing %s", place, advice)
+	case isMarker:
+		return fmt.Sprintf("%s: the value is a declared marker of a missing one %s", place, advice)
 	case notFinite:
 		return fmt.Sprintf("%s: %v is not a finite number %s", place, f.value, advice)
 	case notNumber:
@@ -133,7 +138,8 @@ func (e *Extraction) reject(faults []fault) (*Batch, error) {
 	if len(faults) == 0 {
 		return nil, nil
 	}
-	schema, err := memoOf(e.batch.record.Schema).rejects()
+	came := e.batch.asItCame().record
+	schema, err := memoOf(came.Schema).rejects()
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +149,7 @@ func (e *Extraction) reject(faults []fault) (*Batch, error) {
 		rows[i] = f.row
 		causes.Append(f.String())
 	}
-	taken, err := e.batch.record.Take(rows)
+	taken, err := came.Take(rows)
 	if err != nil {
 		return nil, err
 	}

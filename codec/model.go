@@ -7,10 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/textfile"
 	"github.com/otstream/otstream/internal/numeric/simd"
 	"github.com/otstream/otstream/ot"
 )
@@ -21,6 +23,15 @@ type Model struct {
 	Map      ot.Map    // an *ot.LinearMap or an *ot.KernelMap
 	Fill     []float64 // what MissingImpute fills in, by dimension; may be nil
 	Notes    map[string]string
+
+	// Markers are the values that stand for a missing one, written as in FileOptions.Missing.
+	Markers []string
+	// Deviations are the target's standard deviations, by dimension; may be nil.
+	Deviations []float64
+	// MaxMove, if not 0, is the most Deviations by which a mapped value may differ from the raw one.
+	MaxMove float64
+	// Target is what an Audit can take novelty from; may be nil.
+	Target *TargetSample
 }
 
 // Keys of a model file's metadata, and the format that is written.
@@ -28,6 +39,7 @@ const (
 	formatKey   = "otstream.format"
 	featuresKey = "otstream.features"
 	notesKey    = "otstream.notes"
+	markersKey  = "otstream.markers"
 	modelFormat = "model/1"
 )
 
@@ -47,18 +59,19 @@ func EncodeModel(m *Model) (data []byte, version string, err error) {
 	if err := t.addMap(m.Map); err != nil {
 		return nil, "", err
 	}
-	if m.Fill != nil {
-		t.addVector("fill", m.Fill)
-	}
+	t.addOptional(m)
 	notes := m.Notes
 	if notes == nil {
 		notes = map[string]string{}
 	}
-	featuresJSON, _ := json.Marshal(m.Features) // neither type can fail
+	featuresJSON, _ := json.Marshal(m.Features) // none of these types can fail
 	notesJSON, _ := json.Marshal(notes)
-	metadata := arrow.NewMetadata(
-		[]string{formatKey, featuresKey, notesKey},
-		[]string{modelFormat, string(featuresJSON), string(notesJSON)})
+	keys, values := []string{formatKey, featuresKey, notesKey}, []string{modelFormat, string(featuresJSON), string(notesJSON)}
+	if len(m.Markers) > 0 {
+		markersJSON, _ := json.Marshal(m.Markers)
+		keys, values = append(keys, markersKey), append(values, string(markersJSON))
+	}
+	metadata := arrow.NewMetadata(keys, values)
 	schema, err := columnar.NewSchema(arrow.NewSchema(t.fields, &metadata))
 	if err != nil {
 		return nil, "", err
@@ -102,15 +115,18 @@ func decodeModel(data []byte) (*Model, error) {
 		return nil, fmt.Errorf("it has %d rows, not one", record.Rows)
 	}
 	m := new(Model)
-	for key, into := range map[string]any{featuresKey: &m.Features, notesKey: &m.Notes} {
-		text, _ := metadata.GetValue(key)
+	for key, into := range map[string]any{featuresKey: &m.Features, notesKey: &m.Notes, markersKey: &m.Markers} {
+		text, found := metadata.GetValue(key)
+		if !found && key == markersKey {
+			continue
+		}
 		if err := json.Unmarshal([]byte(text), into); err != nil {
 			return nil, fmt.Errorf("%s: %w", key, err)
 		}
 	}
 	t := tensorReader{record: record}
-	m.Map, m.Fill = t.readMap(), t.vector("fill")
-	if t.err != nil {
+	m.Map = t.readMap()
+	if t.readOptional(m); t.err != nil {
 		return nil, t.err
 	}
 	return m, m.check()
@@ -131,6 +147,28 @@ func (m *Model) check() error {
 	}
 	if m.Fill != nil && (len(m.Fill) != d || !simd.Finite(m.Fill)) {
 		return fmt.Errorf("the model needs %d finite values to impute with", d)
+	}
+	if len(m.Markers) > textfile.MaxMarkers {
+		return fmt.Errorf("%d markers of a missing value are %w of %d", len(m.Markers), ErrLimit, textfile.MaxMarkers)
+	}
+	if m.Deviations != nil && (len(m.Deviations) != d || !simd.Finite(m.Deviations) || slices.Min(m.Deviations) < 0) {
+		return fmt.Errorf("the model needs %d finite deviations, none below 0", d)
+	}
+	if m.Target != nil {
+		if err := m.Target.check(d); err != nil {
+			return err
+		}
+	}
+	return m.checkLimit()
+}
+
+func (m *Model) checkLimit() error {
+	switch {
+	case m.MaxMove == 0:
+	case !(m.MaxMove > 0 && isFinite(m.MaxMove)):
+		return fmt.Errorf("the limit on a move is %v, not a finite number above 0", m.MaxMove)
+	case len(m.Deviations) != m.Features.Dims():
+		return errors.New("the model limits moves, but lacks the target's deviations")
 	}
 	return nil
 }

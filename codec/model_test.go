@@ -19,7 +19,12 @@ func fixtureModels() map[string]*Model {
 	linear := must(ot.NewLinearMap(centre, mat.NewDense(3, 3, []float64{2, 0, 1, 0, 1, 0, -1, 0.5, 3}), offset))
 	kernel := must(ot.NewKernel(mat.NewDense(2, 3, []float64{0, 0, 0, 1, -1, 0.5}), []float64{1, 2, 0.5}))
 	features, notes := scalars("a", "b", "c"), map[string]string{"method": "joint", "rows": "12"}
+	sample := &TargetSample{Rows: wide, Units: []float64{1, 1, 2}}
 	return map[string]*Model{
+		"limited-1.arrow": {
+			Features: features, Map: linear, Fill: centre, Notes: notes,
+			Markers: []string{"-200", "n.a."}, Deviations: []float64{1, 0, 4}, MaxMove: 0.5, Target: sample,
+		},
 		"linear-1.arrow":      {Features: features, Map: linear, Fill: centre, Notes: notes},
 		"factored-1.arrow":    {Features: features, Map: must(ot.NewFactoredMap(centre, tall, wide, offset)), Notes: notes},
 		"kernel-1.arrow":      {Features: features, Map: must(ot.NewKernelMap(linear, kernel, wide, offset)), Notes: notes},
@@ -29,7 +34,7 @@ func fixtureModels() map[string]*Model {
 
 func image(m *Model) []float64 {
 	x := mat.NewDense(2, 3, []float64{0.3, -0.7, 0.1, 5, 6, 7})
-	m.Map.ApplyTo(x, x)
+	m.ApplyTo(x, x)
 	return x.RawMatrix().Data
 }
 
@@ -40,6 +45,7 @@ func TestStoredModelsStillOpenAndEncodeAlike(t *testing.T) {
 		got, version, err := DecodeModel(stored)
 		wantEqual(t, image(must(got, err)), image(want))
 		wantEqual(t, []any{got.Features, got.Fill, got.Notes}, []any{want.Features, want.Fill, want.Notes})
+		wantEqual(t, []any{got.Markers, got.Deviations, got.MaxMove, got.Target}, []any{want.Markers, want.Deviations, want.MaxMove, want.Target})
 		for _, m := range []*Model{got, want} {
 			data, again, err := EncodeModel(m)
 			wantEqual(t, bytes.Equal(must(data, err), stored), true)
@@ -71,4 +77,22 @@ func TestBadModelsNameTheirCause(t *testing.T) {
 	wantError(t, err, "3 finite values")
 	_, _, err = EncodeModel(&Model{})
 	wantError(t, err, "no map")
+}
+
+func TestBadOptionalPartsNameTheirCause(t *testing.T) {
+	for cause, spoil := range map[string]func(*Model){
+		"3 finite deviations":           func(m *Model) { m.Deviations = []float64{1, -1, 1} },
+		"lacks the target's deviations": func(m *Model) { m.Deviations = nil },
+		"not a finite number above 0":   func(m *Model) { m.MaxMove = -1 },
+		"3 finite units above 0":        func(m *Model) { m.Target.Units = []float64{1, 0, 1} },
+		"rows and units of 3 features":  func(m *Model) { m.Target.Units = []float64{1} },
+		"65 markers":                    func(m *Model) { m.Markers = make([]string, 65) },
+	} {
+		m := fixtureModels()["limited-1.arrow"]
+		spoil(m)
+		_, _, err := EncodeModel(m)
+		wantError(t, err, cause)
+	}
+	_, _, err := DecodeModel(bytes.ReplaceAll(must(os.ReadFile("testdata/limited-1.arrow")), []byte("target_units"), []byte("target_other")))
+	wantError(t, err, "part of its sample of the target is missing")
 }

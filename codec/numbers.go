@@ -97,6 +97,17 @@ func floatFormat(number arrow.Type) (bytes int, overflow float64) {
 	return 8, math.Inf(1)
 }
 
+// rounded returns v as a column of the given type holds it, if that is a float.
+func rounded(v float64, number arrow.Type) float64 {
+	switch number {
+	case arrow.FLOAT16:
+		return float64(columnar.FromHalf(columnar.ToHalf(v)))
+	case arrow.FLOAT32:
+		return float64(float32(v))
+	}
+	return v
+}
+
 // allBelow reports whether every magnitude is under limit, which NaN's is not.
 func allBelow[T float](values []T, limit float64) bool {
 	if _, own := floatFormat(numberOf[T]()); limit >= own {

@@ -2,13 +2,9 @@ package codec
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/apache/arrow/go/v17/arrow"
-
-	"github.com/otstream/otstream/internal/format/columnar"
 	"github.com/otstream/otstream/internal/format/textfile"
 )
 
@@ -64,50 +60,4 @@ func (o FileOptions) parse() (textfile.Options, error) {
 		return t, fmt.Errorf("%d markers of a missing value are %w of %d", len(o.Missing), ErrLimit, textfile.MaxMarkers)
 	}
 	return t, nil
-}
-
-// nullMarkers makes null the numbers, alone or in a list, that equal a marker.
-func nullMarkers(r columnar.Record, markers []float64) columnar.Record {
-	if len(markers) == 0 {
-		return r
-	}
-	r.Columns = slices.Clone(r.Columns)
-	for i := range r.Columns {
-		t, a := &r.Schema.Types[i], &r.Columns[i]
-		if t.IsList() {
-			a.Children = slices.Clone(a.Children)
-			t, a = &t.Children[0], &a.Children[0]
-		}
-		if !t.IsFloat() && !arrow.IsInteger(t.Arrow.ID()) {
-			continue
-		}
-		values := make([]float64, a.Len)
-		widen(values, t.Arrow.ID(), a, 0)
-		a.Valid = slices.Clone(a.Valid)
-		for _, marker := range markers {
-			if t.Arrow.ID() == arrow.FLOAT32 {
-				marker = float64(float32(marker))
-			}
-			for k, v := range values {
-				if v == marker {
-					a.SetNull(k)
-				}
-			}
-		}
-	}
-	return r
-}
-
-// allowNulls returns the schema with every column, and every list's elements, nullable.
-func allowNulls(schema *columnar.Schema) (*columnar.Schema, error) {
-	fields := schema.Arrow.Fields()
-	for i := range fields {
-		fields[i].Nullable = true
-		if list, ok := fields[i].Type.(arrow.ListLikeType); ok && list.ID() != arrow.MAP {
-			element := list.ElemField()
-			element.Nullable = true
-			fields[i].Type = listLike(list, element)
-		}
-	}
-	return schema.Reshape(fields)
 }

@@ -19,8 +19,8 @@ func (e *Extraction) Output(mapped *mat.Dense) (out, rejected *Batch, err error)
 	if err != nil {
 		return nil, nil, err
 	}
-	e.cause = ""
 	rows, values, faults := e.merge(y)
+	e.cause, e.kept = "", rows
 	kept, err := e.batch.record.Take(rows)
 	if err != nil {
 		return nil, nil, err
@@ -33,6 +33,7 @@ func (e *Extraction) Output(mapped *mat.Dense) (out, rejected *Batch, err error)
 	if writeRows(e.plan, values, buffers, 0); slices.Contains(e.fates, passed) {
 		e.plan.keepNulls(out.record, kept)
 	}
+	e.withholdMarkers(out.record, rows, buffers)
 	return out, rejected, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -28,6 +29,8 @@ type plan struct {
 	output      *columnar.Schema
 	outputBytes int     // of one row's mapped features
 	overflow    float64 // the least magnitude that some feature's output type cannot hold
+
+	audited atomic.Pointer[auditedSchema] // the last one asked for
 }
 
 // site is a feature's place in the batch and in the matrix.
@@ -51,6 +54,14 @@ func (s *site) outputNumber() arrow.Type {
 func (s *site) outputBytes() int {
 	size, _ := floatFormat(s.outputNumber())
 	return size * s.dims()
+}
+
+// outputColumn returns a feature's place in the output, which lacks the unread column.
+func (p *plan) outputColumn(s *site) int {
+	if p.unreadColumn >= 0 && s.column > p.unreadColumn {
+		return s.column - 1
+	}
+	return s.column
 }
 
 func planFor(schema *columnar.Schema, features Features, label string) (_ *plan, err error) {

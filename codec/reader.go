@@ -28,6 +28,7 @@ type Reader struct {
 	source  source
 	schema  *columnar.Schema
 	markers []float64 // numbers that mean a missing value
+	columns []int     // that may hold them
 
 	record  columnar.Record // what the source gave last,
 	next    int             // and its first row not yet returned
@@ -79,6 +80,9 @@ func NewReader(name string, data io.ReaderAt, size int64, o FileOptions) (*Reade
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	if r.schema = r.source.Schema(); r.markers != nil {
+		for i := range r.schema.Fields {
+			r.columns = append(r.columns, i)
+		}
 		r.schema, err = allowNulls(r.schema)
 	}
 	return r, err
@@ -107,7 +111,10 @@ func (r *Reader) Next() (*Batch, error) {
 		r.next = r.record.Rows
 	}
 	r.started = true
-	b := &Batch{record: nullMarkers(r.record.Slice(from, r.next), r.markers)}
+	b := &Batch{record: r.record.Slice(from, r.next)}
+	if masked, found := nullMarkers(b.record, r.columns, r.markers); found {
+		b = &Batch{record: masked, unmasked: b}
+	}
 	if l, ok := r.source.(lender); ok && b.Rows() == r.record.Rows {
 		b.lent = l.Borrowed()
 	}

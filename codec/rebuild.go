@@ -61,11 +61,7 @@ func (p *plan) keepNulls(out, in columnar.Record) {
 	old := p.parse(in)
 	for i := range p.sites {
 		s := &p.sites[i]
-		column := s.column
-		if p.unreadColumn >= 0 && column > p.unreadColumn {
-			column--
-		}
-		s.copyNulls(&out.Columns[column], &old[s.column])
+		s.copyNulls(&out.Columns[p.outputColumn(s)], &old[s.column])
 	}
 	for i := range out.Columns {
 		// pyarrow cannot write to Parquet a null list that covers values, and a cast empties it.

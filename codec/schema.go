@@ -14,6 +14,7 @@ import (
 // memo is what has been worked out about a schema.
 type memo struct {
 	plan    atomic.Pointer[plan] // the last one asked for
+	mask    atomic.Pointer[mask] // likewise
 	typing  func() (func(columnar.Record) columnar.Record, error)
 	rejects func() (*columnar.Schema, error)
 }

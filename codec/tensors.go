@@ -38,6 +38,23 @@ func (w *tensorWriter) addMap(t ot.Map) error {
 	return nil
 }
 
+// addOptional adds what the model has beside its map.
+func (w *tensorWriter) addOptional(m *Model) {
+	if m.Fill != nil {
+		w.addVector("fill", m.Fill)
+	}
+	if m.Deviations != nil {
+		w.addVector("deviations", m.Deviations)
+	}
+	if m.MaxMove != 0 {
+		w.addVector("max_move", []float64{m.MaxMove})
+	}
+	if m.Target != nil {
+		w.addMatrix("target_rows", m.Target.Rows)
+		w.addVector("target_units", m.Target.Units)
+	}
+}
+
 func (w *tensorWriter) addLinear(t *ot.LinearMap) {
 	w.addVector("centre", t.Centre())
 	if u, v := t.Factors(); u != nil {
@@ -89,6 +106,18 @@ func (r *tensorReader) readMap() ot.Map {
 	t, err := ot.NewKernelMap(linear, kernel, coefficients, bias)
 	r.err = err
 	return t
+}
+
+func (r *tensorReader) readOptional(m *Model) {
+	m.Fill, m.Deviations = r.vector("fill"), r.vector("deviations")
+	if limit := r.vector("max_move"); len(limit) == 1 {
+		m.MaxMove = limit[0]
+	} else if limit != nil {
+		r.err = cmp.Or(r.err, fmt.Errorf("its column max_move has %d values, not one", len(limit)))
+	}
+	if rows, units := r.matrix("target_rows"), r.vector("target_units"); r.together("sample of the target", rows != nil, units != nil) {
+		m.Target = &TargetSample{Rows: rows, Units: units}
+	}
 }
 
 func (r *tensorReader) readLinear() (t *ot.LinearMap) {

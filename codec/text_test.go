@@ -91,7 +91,7 @@ func TestTextPassesThroughAndBadCellsAreRejected(t *testing.T) {
 	wantBatch(t, out, col{"id", text, `["007", "5"]`}, col{"x", f64, `[3, 8]`}, col{"price", f64, `[2.5, 1000]`}, col{"when", text, `["01.02.2024", "=1+1"]`})
 	for _, want := range []string{
 		`12345678901234567890123;oops;1,10;" a;b ";;"column ""x"": ""oops"" is not a number`,
-		`3;-200,0;-200;;;"column ""x"": the value is null or missing`,
+		`3;-200,0;-200;;;"column ""x"": the value is a declared marker`,
 		`;;;;"4;2;1;x;surplus";"the line has too many cells`,
 	} {
 		wantError(t, fmt.Errorf("%s", asText(t, "a.csv", rejected)), want)
