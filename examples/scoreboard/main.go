@@ -4,7 +4,7 @@
 //	OTSTREAM_DATA=DIR go run ./examples/scoreboard [-seed N] [TABLE ...]
 //	OTSTREAM_DATA=DIR go run ./examples/scoreboard -check
 //
-// The tables are files, unlabelled, unseen, streams, changes, steady and kernel.
+// The tables are files, unlabelled, unseen, streams, changes, steady, novelty and kernel.
 // All but the last read public data sets from DIR. With -check it prints files
 // alone, and exits with status 1 if otstream scores under any of its floors.
 package main
@@ -50,9 +50,9 @@ func main() {
 	}
 	tables := map[string]func(run){
 		"files": files, "unlabelled": unlabelled, "unseen": unseen,
-		"streams": streams, "changes": changes, "steady": steady, "kernel": kernel,
+		"streams": streams, "changes": changes, "steady": steady, "kernel": kernel, "novelty": novelty,
 	}
-	all := []string{"files", "unlabelled", "unseen", "streams", "changes", "steady", "kernel"}
+	all := []string{"files", "unlabelled", "unseen", "streams", "changes", "steady", "novelty", "kernel"}
 	chosen := flag.Args()
 	if len(chosen) == 0 {
 		chosen = all
