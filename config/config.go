@@ -28,6 +28,10 @@ type Config struct {
 	Model   string
 	MapOnly bool
 
+	MaxMove  float64
+	KeepRaw  bool
+	Annotate bool
+
 	Warmup           string
 	WarmupRows       int
 	WarmupTimeout    time.Duration
@@ -52,6 +56,8 @@ type Features struct {
 	Names   []string
 	Ignore  []string
 	Missing string
+	// MissingValues are the markers that stand for a missing value.
+	MissingValues []string
 }
 
 // Topics names the topics and says how missing ones are created. [Load] derives

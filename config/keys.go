@@ -31,10 +31,15 @@ func (c *Config) settings() *pflag.FlagSet {
 	s.DurationVar(&c.BagWait, "bag_wait", c.BagWait, "a worker also takes a bag for whole after this long without a row of it")
 	list(&c.Features.Names, "features.names", "the columns to map, with * and ? as wildcards; if empty, the float columns that both sides have")
 	list(&c.Features.Ignore, "features.ignore", "columns to leave out of the features")
-	text(&c.Features.Missing, "features.missing", "a row with a null, NaN or infinite feature is: dead (rejected), impute (filled with the source's mean) or pass (sent on unmapped)")
+	text(&c.Features.Missing, "features.missing", "a row with a null, NaN, infinite or marked feature is: dead (rejected), impute (filled with the source's mean) or pass (sent on unmapped)")
+	list(&c.Features.MissingValues, "features.missing_values", "markers that stand for a missing value, such as -200; they are kept in the model, and add to its own")
 
 	text(&c.Model, "model", "a model file to serve until the fleet has learned its own")
 	toggle(&c.MapOnly, "map_only", "map with the model in service, or the model file, and learn nothing")
+
+	s.Float64Var(&c.MaxMove, "max_move", c.MaxMove, "the most that a feature is corrected, in the target's standard deviations; unset, a model's own limit holds, and inf lifts that")
+	toggle(&c.KeepRaw, "keep_raw", "add each feature as it came, as raw_NAME")
+	toggle(&c.Annotate, "annotate", "add the columns otstream_model and otstream_novelty (0 to 1, how unlike every target row the mapped row is)")
 
 	text(&c.Warmup, "warmup", "before the first model, records: wait (in Kafka) or passthrough (go on unmapped)")
 	whole(&c.WarmupRows, "warmup_rows", "source rows that the first model is fitted on")

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/otstream/otstream/codec"
 )
 
 // A fault is one thing wrong with the settings.
@@ -75,6 +77,10 @@ func (c Config) faults() faults {
 	fs.between("bag_gap", c.BagGap, 0, 1<<14)
 	fs.atLeast("bag_wait", c.BagWait, time.Millisecond)
 	fs.oneOf("features.missing", c.Features.Missing, "dead", "impute", "pass")
+	if err := (codec.FileOptions{Missing: c.Features.MissingValues}).Validate(); err != nil {
+		fs.require(false, "features.missing_values", "%v", err)
+	}
+	fs.require(c.MaxMove >= 0, "max_move", "%v is not a number of deviations above 0", c.MaxMove)
 	fs.oneOf("warmup", c.Warmup, "wait", "passthrough")
 	fs.between("warmup_rows", c.WarmupRows, 1, mostRows)
 	fs.atLeast("warmup_timeout", c.WarmupTimeout, time.Millisecond)

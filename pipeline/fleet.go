@@ -11,6 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 	"go.uber.org/zap"
 
+	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/models"
@@ -85,6 +86,14 @@ type ModelInfo struct {
 	// Features and Notes, which say what was chosen and why, are left out of a list.
 	Features []string          `json:"features,omitempty"`
 	Notes    map[string]string `json:"notes,omitempty"`
+	// So are Markers and MaxMove, which are as in codec.Model, and the count of the target's rows in the file.
+	Markers    []string `json:"markers,omitempty"`
+	MaxMove    float64  `json:"max_move,omitempty"`
+	TargetRows int      `json:"target_rows,omitempty"`
+	// Effects come from DescribeModel and Fleet.Model. ShiftUnit is what they are measured
+	// in: "target deviations", or "raw units" for a model that lacks those.
+	ShiftUnit string         `json:"shift_unit,omitempty"`
+	Effects   []codec.Effect `json:"effects,omitempty"`
 }
 
 func (f *Fleet) describe(stored cluster.Stored) ModelInfo {
@@ -124,9 +133,7 @@ func (f *Fleet) Model(ctx context.Context, version string) (ModelInfo, error) {
 	if err != nil {
 		return ModelInfo{}, fmt.Errorf("model %s: %w", stored.Version, err)
 	}
-	info := f.describe(stored)
-	info.Features, info.Notes = file.Columns(), file.Model.Notes
-	return info, nil
+	return f.describe(stored).withDetails(file).withEffects(file.Model), nil
 }
 
 // DescribeModel describes a model file.
@@ -135,11 +142,27 @@ func DescribeModel(path string) (ModelInfo, error) {
 	if err != nil {
 		return ModelInfo{}, err
 	}
-	return describeFile(file), nil
+	return describeFile(file).withEffects(file.Model), nil
 }
 
 func describeFile(file *models.File) ModelInfo {
-	return ModelInfo{Version: file.Version, Bytes: len(file.Data), Features: file.Columns(), Notes: file.Model.Notes}
+	return ModelInfo{Version: file.Version, Bytes: len(file.Data)}.withDetails(file)
+}
+
+func (m ModelInfo) withDetails(file *models.File) ModelInfo {
+	model := file.Model
+	m.Features, m.Notes, m.Markers, m.MaxMove = file.Columns(), model.Notes, model.Markers, model.MaxMove
+	if model.Target != nil {
+		m.TargetRows, _ = model.Target.Rows.Dims()
+	}
+	return m
+}
+
+func (m ModelInfo) withEffects(model *codec.Model) ModelInfo {
+	if m.Effects, m.ShiftUnit = model.Effects(), "target deviations"; model.Deviations == nil {
+		m.ShiftUnit = "raw units"
+	}
+	return m
 }
 
 // Save writes a model to a file, atomically, and returns its full version.

@@ -100,7 +100,7 @@ func (w *worker) keepState(ctx context.Context, inputs inputs, owned []int) erro
 			if err != nil {
 				return err
 			}
-			current, err := publishModel(ctx, w.archive(), in.View, guide.Model(), sequence)
+			current, err := publishModel(ctx, &w.cfg, w.archive(), in.View, guide.Model(), sequence)
 			if err != nil {
 				return err
 			}

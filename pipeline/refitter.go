@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/models"
@@ -100,7 +101,7 @@ func (r *refitter) refit(ctx context.Context, view *state.View, a protocol.Refit
 	r.report(report, view.Reference().Body.Features.Names(), time.Since(began))
 	if report.Published {
 		r.log.Debug("published a model", zap.Any("notes", driver.Guide.Model().Notes()))
-		if records, err = publishModel(ctx, r.archive, view, driver.Guide.Model(), a.ModelSequence); err != nil {
+		if records, err = publishModel(ctx, r.target.cfg, r.archive, view, driver.Guide.Model(), a.ModelSequence); err != nil {
 			return nil, err
 		}
 	}
@@ -120,8 +121,12 @@ func (r *refitter) report(report minibatch.Report, features []string, took time.
 }
 
 // publishModel stores a model and returns the record that puts it in service.
-func publishModel(ctx context.Context, archive cluster.Archive, view *state.View, learned *minibatch.Model, sequence int64) ([]state.Record, error) {
-	model := models.Learned(learned, view.Reference().Body.Features)
+func publishModel(ctx context.Context, cfg *config.Config, archive cluster.Archive, view *state.View, learned *minibatch.Model, sequence int64) ([]state.Record, error) {
+	reference, err := state.Payload[minibatch.Reference](view.Reference())
+	if err != nil {
+		return nil, err
+	}
+	model := models.Declare(models.Learned(learned, view.Reference().Body.Features), cfg, reference)
 	// The version is a hash of the file. Without this, a map that equals an earlier one would expire with it.
 	model.Notes["sequence"] = strconv.FormatInt(sequence, 10)
 	file, err := models.Encode(model)

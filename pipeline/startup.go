@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -11,6 +12,20 @@ import (
 	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
+
+// adopt makes the model file's markers and limit the worker's, so that the models
+// that follow it have them too. It refuses a file that cannot serve as the settings ask.
+func (w *worker) adopt(file *models.File) error {
+	if file == nil {
+		return nil
+	}
+	if err := cluster.CheckModelFile(w.store.View(), &w.cfg, file); err != nil {
+		return err
+	}
+	w.cfg.Features.MissingValues = models.Markers(w.cfg.Features.MissingValues, file.Model.Markers)
+	w.cfg.MaxMove = cmp.Or(w.cfg.MaxMove, file.Model.MaxMove)
+	return nil
+}
 
 // seed writes what a new fleet starts from, before the worker joins the group.
 func (w *worker) seed(ctx context.Context, topic kafkaio.Topic, file *models.File) error {

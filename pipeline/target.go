@@ -108,7 +108,7 @@ func (t *targetReader) read(ctx context.Context) (grew bool, err error) {
 func (t *targetReader) add(ctx context.Context, partition int, records []kafkaio.Record) error {
 	out := delivery.NewOutbox(t.topics.Mapped, t.topics.Dead, t.topics.Target.Name, partition)
 	for _, record := range records {
-		input := delivery.NewMessage(record, &t.cfg.Limits).Extract(out, t.header.Features, t.cfg.Label)
+		input := delivery.NewMessage(record, &t.cfg.Limits).Extract(out, t.header.Features, t.cfg)
 		if input == nil {
 			continue
 		}

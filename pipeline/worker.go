@@ -97,7 +97,10 @@ func (w *worker) run(ctx context.Context) error {
 	if err := cluster.CheckState(w.store.View(), w.cfg); err != nil {
 		return err
 	}
-	w.loader = newModelLoader(w.store, w.archive(), w.metrics, w.log)
+	if err := w.adopt(file); err != nil {
+		return err
+	}
+	w.loader = newModelLoader(&w.cfg, w.store, w.archive(), w.metrics, w.log)
 	w.metrics.watch(w.store)
 	w.health.watch(w.waitingFor)
 

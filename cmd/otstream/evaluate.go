@@ -32,12 +32,13 @@ has not seen, or fit it with --hold-out. The exit status is 0 whatever the verdi
 	asJSON := flags.Bool("json", false, "print JSON")
 	fileFlags(cmd, &o.Read)
 	require(cmd, "model", "source", "target")
-	return action(cmd, []string{"label", "seed"}, func(c call) error {
+	return action(cmd, []string{"label", "max-move", "seed"}, func(c call) error {
 		// No data file has these extensions, so a slip cannot overwrite one.
 		if *html != "" && !slices.Contains([]string{".html", ".htm"}, strings.ToLower(filepath.Ext(*html))) {
 			return wrongCallf("--html %q does not end in .html", *html)
 		}
-		o.Label, o.Seed = c.cfg.Label, uint64(c.cfg.Learn.Seed)
+		o.Label, o.Seed, o.MaxMove = c.cfg.Label, uint64(c.cfg.Learn.Seed), c.cfg.MaxMove
+		o.Read.Missing = append(o.Read.Missing, c.cfg.Features.MissingValues...)
 		report, err := evaluate.Files(o)
 		switch {
 		case err != nil:

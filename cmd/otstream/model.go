@@ -3,9 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -83,53 +80,6 @@ func status(m pipeline.ModelInfo) string {
 		return "current"
 	}
 	return "past"
-}
-
-func newModelShow() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "show [VERSION]", Short: "Show a model's features, and what was chosen and why", Args: cobra.MaximumNArgs(1),
-		Example: "  otstream model show --brokers 127.0.0.1:9092 --name gas\n  otstream model show --file model.arrow",
-	}
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	file := cmd.Flags().String("file", "", "show a model `file`, not a fleet's model")
-	return action(cmd, []string{"brokers", "name"}, func(c call) (err error) {
-		var info pipeline.ModelInfo
-		if *file != "" {
-			info, err = pipeline.DescribeModel(*file)
-		} else {
-			err = withFleet(c, func(c call, fleet *pipeline.Fleet) error {
-				info, err = fleet.Model(c.Context(), c.version())
-				return err
-			})
-		}
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return json.NewEncoder(c.OutOrStdout()).Encode(info)
-		}
-		return printModel(c.OutOrStdout(), info)
-	})
-}
-
-func printModel(out io.Writer, m pipeline.ModelInfo) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	line := func(name, value string) { fmt.Fprintf(table, "%s\t%s\n", printable(name), printable(value)) }
-	line("version", m.Version)
-	if !m.Published.IsZero() {
-		line("published", m.Published.UTC().Format(time.RFC3339))
-		line("status", status(m))
-	}
-	const mostNames = 16
-	names := strings.Join(m.Features[:min(len(m.Features), mostNames)], ", ")
-	if len(m.Features) > mostNames {
-		names += fmt.Sprintf(" and %d more", len(m.Features)-mostNames)
-	}
-	line("features", names)
-	for _, key := range slices.Sorted(maps.Keys(m.Notes)) {
-		line(key, m.Notes[key])
-	}
-	return table.Flush()
 }
 
 // printable quotes text that would move a terminal's cursor or break a table.

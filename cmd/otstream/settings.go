@@ -20,6 +20,7 @@ var flagKeys = map[string]string{
 	"brokers": "brokers", "name": "name", "label": "label", "bag": "bag", "from": "from", "http": "http",
 	"features": "features.names", "ignore": "features.ignore", "missing": "features.missing",
 	"partitions": "topics.partitions", "model": "model", "map-only": "map_only",
+	"missing-value": "features.missing_values", "max-move": "max_move", "keep-raw": "keep_raw", "annotate": "annotate",
 	"listen": "embedded.listen", "dir": "embedded.dir",
 	"seed": "learn.seed", "map": "learn.map", "sigma": "learn.sigma",
 }
@@ -75,6 +76,10 @@ func action(cmd *cobra.Command, flags []string, run func(call) error) *cobra.Com
 		cfg, err := config.Load(from)
 		if err != nil {
 			return err
+		}
+		if cmd.Flags().Changed("max-move") && cfg.MaxMove == 0 {
+			// As a key, 0 means unset, which is far from what it seems to ask for.
+			return wrongCallf("--max-move must be above 0 (to leave the features as they came, read the columns of --keep-raw)")
 		}
 		if err := run(call{cmd, args, cfg, newLogger(cfg.Log, cmd.ErrOrStderr())}); err != nil {
 			return failure{err}

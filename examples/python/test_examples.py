@@ -48,7 +48,7 @@ class ApplyModelTest(unittest.TestCase):
         run("otstream", "map", "--model", file, "--in", new, "--out", out)
 
         names, model = load_model(file)
-        self.assertEqual(set(model) - {"fill"}, arrays)
+        self.assertEqual(set(model) - {"fill", "deviations", "target_rows", "target_units"}, arrays)
         for name in arrays & {"coefficients", "v"}:
             self.assertGreater(np.abs(model[name]).max(), 1e-3, f"{name} has no effect to compare")
         mapped = apply_model(model, feature_matrix(pq.read_table(new), names))
@@ -56,6 +56,14 @@ class ApplyModelTest(unittest.TestCase):
 
     def test_linear(self) -> None:
         self.check(JOINT, {"centre", "matrix", "offset"}, rows=100, width=5)
+
+    def test_limited(self) -> None:
+        self.check([*JOINT, "--max-move", "1.5"], {"centre", "matrix", "offset", "max_move"}, rows=100, width=5)
+
+    def test_markers(self) -> None:
+        _, model = load_model(HERE.parent.parent / "codec" / "testdata" / "limited-1.arrow")
+        mapped = apply_model(model, np.array([[1.0, -200, 3], [1, 2, 3]]))
+        np.testing.assert_equal(mapped, [[np.nan] * 3, [0.5, 2, 1]])
 
     def test_factored(self) -> None:
         self.check(JOINT, {"centre", "u", "v", "offset"}, rows=20, width=200)

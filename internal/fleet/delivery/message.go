@@ -80,7 +80,8 @@ func (m *Message) LiveRows() int {
 	return rows - m.dead
 }
 
-// MapTo queues the message's output. Without a model, as during a warm-up, it goes out as it came.
+// MapTo queues the message's output, by a model from File.Serve. Without one, as
+// during a warm-up, its rows go out as they came.
 func (m *Message) MapTo(out *Outbox, model *models.File, cfg *config.Config) {
 	batch, err := m.Batch()
 	if err != nil {
@@ -94,11 +95,15 @@ func (m *Message) MapTo(out *Outbox, model *models.File, cfg *config.Config) {
 		if cfg.MapOnly {
 			label = "" // only the learner reads it
 		}
-		if mapped, err = batch.Apply(model.Model, label, codec.Missing(cfg.Features.Missing)); err != nil {
-			out.deadMessage(m.record, CauseSchema, rows, err)
-			return
+		if mapped, err = model.Audit.Apply(batch, model.Model, label, codec.Missing(cfg.Features.Missing)); err == nil {
+			version, out.spent = model.Version, append(out.spent, mapped.Output)
 		}
-		version, out.spent = model.Version, append(out.spent, mapped.Output)
+	} else {
+		mapped.Output, err = passOn(batch, cfg)
+	}
+	if err != nil {
+		out.deadMessage(m.record, CauseSchema, rows, err)
+		return
 	}
 	if mapped.Output.Rows() > 0 || mapped.Rejected == nil {
 		if err := out.sendRows(m.record, version, mapped.Output); err != nil {
@@ -112,15 +117,38 @@ func (m *Message) MapTo(out *Outbox, model *models.File, cfg *config.Config) {
 	m.dead = rows - mapped.Output.Rows()
 }
 
+// passOn gives rows that no model maps the columns that mapped ones will have.
+func passOn(batch *codec.Batch, cfg *config.Config) (*codec.Batch, error) {
+	var features codec.Features
+	if cfg.KeepRaw {
+		// The fleet has chosen none yet. If the message alone cannot decide them, it gets no copies.
+		columns, selection := batch.Columns(), codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label, Bag: cfg.Bag}
+		features, _ = codec.ChooseFeatures(columns, columns, selection)
+	}
+	return codec.Audit{KeepRaw: cfg.KeepRaw, Annotate: cfg.Annotate}.Pass(batch, features)
+}
+
+// Learnable returns the features of a message, in which a marker is a gap.
+func (m *Message) Learnable(features codec.Features, cfg *config.Config) (*codec.Extraction, error) {
+	batch, err := m.Batch()
+	if err == nil {
+		batch, err = batch.MaskMarkers(features, cfg.Features.MissingValues)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return batch.Extract(features, cfg.Label, codec.MissingDead, nil)
+}
+
 // Extract returns the features of a message that is not mapped, as the target's
 // are not, and queues what is bad for the dead topic. It returns nil if all is.
-func (m *Message) Extract(out *Outbox, features codec.Features, label string) *codec.Extraction {
+func (m *Message) Extract(out *Outbox, features codec.Features, cfg *config.Config) *codec.Extraction {
 	batch, err := m.Batch()
 	if err != nil {
 		out.deadMessage(m.record, CauseUndecodable, 0, err)
 		return nil
 	}
-	input, err := batch.Extract(features, label, codec.MissingDead, nil)
+	input, err := m.Learnable(features, cfg)
 	var rejected *codec.Batch
 	if err == nil {
 		rejected, err = input.Rejected()

@@ -61,7 +61,7 @@ func (l *Learner) extract(m *delivery.Message, learn protocol.Learn, countOnly b
 		return c, err == nil
 	}
 	// A pinned model, or one from before a reset, may have other features than these.
-	input, err := batch.Extract(learn.Features, l.Config.Label, codec.MissingDead, nil)
+	input, err := m.Learnable(learn.Features, l.Config)
 	if err != nil {
 		return c, false
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
@@ -16,7 +17,14 @@ type File struct {
 	Model   *codec.Model
 	Version string
 	Data    []byte
+	// Audit is set by Serve.
+	Audit codec.Audit
 }
+
+var versionPattern = regexp.MustCompile(`^(?i:current|[0-9a-f]+)$`)
+
+// IsVersion reports whether a name could be a version, the start of one, or "current".
+func IsVersion(name string) bool { return versionPattern.MatchString(name) }
 
 // Columns returns the names of the columns that the model maps.
 func (f *File) Columns() []string {
@@ -30,13 +38,13 @@ func (f *File) Columns() []string {
 // Encode gives a model its bytes.
 func Encode(model *codec.Model) (*File, error) {
 	data, version, err := codec.EncodeModel(model)
-	return &File{model, version, data}, err
+	return &File{Model: model, Version: version, Data: data}, err
 }
 
 // Decode reads a model's bytes, and keeps them.
 func Decode(data []byte) (*File, error) {
 	model, version, err := codec.DecodeModel(data)
-	return &File{model, version, data}, err
+	return &File{Model: model, Version: version, Data: data}, err
 }
 
 // Read decodes the file at a path.

@@ -2,12 +2,12 @@ package evaluate
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/internal/jobs/dataset"
 )
 
@@ -18,22 +18,26 @@ type Options struct {
 	Label string
 	Read  codec.FileOptions
 	Seed  uint64
+	// MaxMove is as the setting max_move.
+	MaxMove float64
 }
 
 // Files judges a model file on a source and a target.
 func Files(o Options) (*Report, error) {
-	data, err := os.ReadFile(o.Model)
+	file, err := models.Read(o.Model)
 	if err != nil {
 		return nil, err
 	}
-	model, version, err := codec.DecodeModel(data)
+	file, err = file.Serve(&config.Config{MaxMove: o.MaxMove, Features: config.Features{MissingValues: o.Read.Missing}}, models.Target{})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.Model, err)
+		return nil, err
 	}
+	model := file.Model
+	o.Read.Missing = model.Markers // as the fit read its files, so that the same rows are drawn
 	if o.Label != "" && slices.ContainsFunc(model.Features, func(c codec.Column) bool { return strings.EqualFold(c.Name, o.Label) }) {
 		return nil, fmt.Errorf("%w: the model maps the label %q as a feature (fit it again with --label)", config.ErrInvalid, o.Label)
 	}
-	r := &Report{Model: version, Source: Side{Name: o.Source}, Target: Side{Name: o.Target}, Warnings: []string{}}
+	r := &Report{Model: file.Version, Source: Side{Name: o.Source}, Target: Side{Name: o.Target}, Warnings: []string{}}
 	source, err := r.load(&r.Source, model.Features, o)
 	if err != nil {
 		return nil, err

@@ -12,7 +12,6 @@ import (
 	"github.com/otstream/otstream/internal/jobs/baseline"
 	"github.com/otstream/otstream/internal/jobs/holdout"
 	"github.com/otstream/otstream/minibatch"
-	"github.com/otstream/otstream/ot"
 )
 
 // The work is quadratic in the rows used, so they are drawn down to these limits.
@@ -24,7 +23,7 @@ const (
 
 // A judge treats source rows in the three ways.
 type judge struct {
-	model          ot.Map
+	model          *codec.Model
 	source, target baseline.Scale
 	limit          int
 	random         *rand.Rand
@@ -34,7 +33,7 @@ type judge struct {
 func (r *Report) measure(model *codec.Model, source, target minibatch.Rows, seed uint64) error {
 	names := model.Features.Names()
 	j := judge{
-		model: model.Map, source: baseline.Measure(source.X), target: baseline.Measure(target.X),
+		model: model, source: baseline.Measure(source.X), target: baseline.Measure(target.X),
 		limit: min(mostRows, max(mostWideRows, mostValues/len(names))), random: rand.New(rand.NewPCG(seed, 1)),
 	}
 	for f, name := range names {

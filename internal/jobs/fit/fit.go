@@ -61,6 +61,8 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 	if o.Out == dataset.Stdio || o.Plan != "" && output.Absolute(o.Plan) == output.Absolute(o.Out) {
 		return nil, fmt.Errorf("%w: the model needs a file of its own", config.ErrInvalid)
 	}
+	o.Read.Missing = models.Markers(o.Read.Missing, cfg.Features.MissingValues)
+	cfg.Features.MissingValues = o.Read.Missing
 	tables, err := dataset.OpenAll(ctx, o.Read, log, o.Source, o.Target)
 	if err != nil {
 		return nil, err
@@ -107,11 +109,20 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 		return nil, err
 	}
 	model.Notes[holdout.NoteKey] = fittedRows
+	describeTarget(model, cfg, target.Rows)
 	file, err := models.Encode(model)
 	if err != nil {
 		return nil, err
 	}
 	return file, renameio.WriteFile(o.Out, file.Data, 0o666)
+}
+
+// describeTarget lets the model be limited and annotated where the target is not at hand.
+func describeTarget(model *codec.Model, cfg config.Config, target minibatch.Rows) {
+	cfg.Learn.TargetHalfLife = 1 << 30 // no row of a file is older than another
+	reference := minibatch.NewReference(cfg.Learn, model.Features.Dims())
+	reference.Add(target)
+	models.Declare(model, &cfg, reference).Target = models.Sample(reference, cfg.Learn)
 }
 
 func loadSide(cfg config.Config, o Options, table *dataset.Table, features codec.Features, log *zap.Logger) (dataset.Sample, error) {

@@ -21,12 +21,13 @@ import (
 type history struct {
 	replay   replay.Replay
 	log      *zap.Logger
-	label    string
+	cfg      *config.Config
+	target   models.Target
 	features codec.Features
 	// warmupFiles is how many files the warm-up read.
 	warmupFiles int
 
-	model  *codec.Model
+	model  *models.File
 	models int // so far
 	// unsaved is set if there has been a refit since the checkpoint was stored.
 	unsaved  bool
@@ -47,7 +48,7 @@ func startHistory(ctx context.Context, cfg config.Config, source, target *datase
 		return nil, err
 	}
 	log.Info("chose the features", zap.Stringer("features", features))
-	h := &history{log: log, label: cfg.Label, features: features, replay: replay.Replay{
+	h := &history{log: log, cfg: &cfg, features: features, replay: replay.Replay{
 		Settings: cfg.Learn, Reference: minibatch.NewReference(cfg.Learn, features.Dims()), Block: cmp.Or(cfg.MaxStaleness, cfg.RefitRows),
 		OnSplit: func(err error) {
 			if err != nil {
@@ -82,8 +83,8 @@ func startHistory(ctx context.Context, cfg config.Config, source, target *datase
 	if err != nil {
 		return nil, err
 	}
-	h.refitted(report)
-	return h, nil
+	h.target = models.NewTarget(&cfg, features, h.replay.Reference)
+	return h, h.refitted(report)
 }
 
 // scan gives a table's complete rows to visit, until it returns false. It is an
@@ -94,7 +95,7 @@ func (h *history) scan(ctx context.Context, table *dataset.Table, visit func(dat
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		e, err := p.Extract(h.features, h.label)
+		e, err := p.Extract(h.features, h.cfg.Label)
 		if err != nil {
 			return err
 		}
@@ -110,8 +111,21 @@ func (h *history) scan(ctx context.Context, table *dataset.Table, visit func(dat
 	return nil
 }
 
-func (h *history) restore(c checkpoint) {
-	h.replay.State, h.models, h.model = c.State, c.Models, models.Learned(c.State.Guide.Model(), h.features)
+func (h *history) restore(c checkpoint) error {
+	h.replay.State, h.models = c.State, c.Models
+	return h.serve()
+}
+
+// serve puts the guide's model in service.
+func (h *history) serve() (err error) {
+	file := &models.File{Model: models.Declare(models.Learned(h.replay.Guide.Model(), h.features), h.cfg, h.replay.Reference)}
+	if h.cfg.Annotate { // nothing else reads the version of each model
+		if file, err = models.Encode(file.Model); err != nil {
+			return err
+		}
+	}
+	h.model, err = file.ServeFully(h.cfg, h.target)
+	return err
 }
 
 // tasks cuts pieces at the ends of blocks, and gives each part the model in service.
@@ -138,7 +152,7 @@ func (h *history) tasks(ctx context.Context, pieces iter.Seq2[dataset.Piece, err
 
 // learn takes in rows that have been mapped, and refits if they end the block.
 func (h *history) learn(ctx context.Context, p dataset.Piece) error {
-	e, err := p.Extract(h.features, h.label)
+	e, err := p.Extract(h.features, h.cfg.Label)
 	if err != nil {
 		return err
 	}
@@ -149,15 +163,17 @@ func (h *history) learn(ctx context.Context, p dataset.Piece) error {
 		h.unsaved = true
 		h.log.Warn("a refit failed; the model in service stays", zap.Error(err))
 	default:
-		h.refitted(*report)
+		return h.refitted(*report)
 	}
 	return ctx.Err()
 }
 
-func (h *history) refitted(report minibatch.Report) {
+func (h *history) refitted(report minibatch.Report) error {
 	h.unsaved = true
 	h.findings.Log(h.log, report, h.features.Names())
-	if report.Published {
-		h.model, h.models = models.Learned(h.replay.Guide.Model(), h.features), h.models+1
+	if !report.Published {
+		return nil
 	}
+	h.models++
+	return h.serve()
 }

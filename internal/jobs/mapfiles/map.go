@@ -60,6 +60,8 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (Re
 	if (o.Model == "") == (o.Target == "") || o.Inverse && o.Model == "" {
 		return Result{}, fmt.Errorf("%w: give a model to apply or invert, or else a target to learn from", config.ErrInvalid)
 	}
+	o.Read.Missing = models.Markers(o.Read.Missing, cfg.Features.MissingValues)
+	cfg.Features.MissingValues = o.Read.Missing
 	names := []string{o.In}
 	if o.Target != "" {
 		names = append(names, o.Target)
@@ -92,7 +94,7 @@ type mapRun struct {
 	in      *dataset.Table
 	layout  *layout
 
-	model   *codec.Model
+	model   *models.File
 	version string
 	history *history
 }
@@ -102,8 +104,14 @@ func (m *mapRun) load() error {
 	if err != nil {
 		return err
 	}
-	if m.model, m.version = file.Model, file.Version; m.options.Inverse {
-		m.model, err = inverse(m.model)
+	if m.options.Inverse && m.cfg.Annotate {
+		return fmt.Errorf("%w: --annotate compares mapped rows with the target, so it cannot go with --inverse", config.ErrInvalid)
+	}
+	if m.model, err = file.ServeFully(&m.cfg, models.Target{}); err != nil {
+		return err
+	}
+	if m.version = file.Version; m.options.Inverse {
+		m.model.Model, err = inverse(m.model.Model)
 	}
 	return err
 }
@@ -111,7 +119,7 @@ func (m *mapRun) load() error {
 // fingerprint spells out all that the outputs depend on, but for their own inputs.
 func (m *mapRun) fingerprint(target dataset.Tables) string {
 	c, o := m.cfg, m.options
-	parts := []any{m.version, o.Inverse, o.Read, c.Features.Missing}
+	parts := []any{m.version, o.Inverse, o.Read, c.Features.Missing, c.MaxMove, c.KeepRaw, c.Annotate}
 	if h := m.history; h != nil {
 		parts = append(parts, h.features, h.replay.Block, c.Label, c.Learn, c.WarmupRows, stamps(target[0].Files), stamps(m.in.Files[:h.warmupFiles]))
 	}
@@ -148,7 +156,7 @@ func (m *mapRun) run(ctx context.Context, log *zap.Logger) (Result, error) {
 		result.Mapped, result.Rejected, result.Cause = result.Mapped+j.Mapped, result.Rejected+j.Rejected, cmp.Or(result.Cause, j.Cause)
 	}
 	if m.history != nil {
-		last, err := models.Encode(m.history.model)
+		last, err := models.Encode(m.history.model.Model)
 		if err != nil {
 			return Result{}, err
 		}
@@ -212,10 +220,13 @@ func inverse(model *codec.Model) (*codec.Model, error) {
 	if !ok {
 		return nil, fmt.Errorf("a kernel map has no exact inverse (%s)", wayOut)
 	}
+	if model.MaxMove != 0 {
+		return nil, fmt.Errorf("%w: a map that is limited to %v deviations has no exact inverse (give --max-move inf to invert it without the limit)", config.ErrInvalid, model.MaxMove)
+	}
 	undo, err := linear.Inverse()
 	if err != nil {
 		return nil, fmt.Errorf("%w (%s)", err, wayOut)
 	}
 	// The centre's image stands for the target's mean.
-	return &codec.Model{Features: model.Features, Map: undo, Fill: linear.Offset()}, nil
+	return &codec.Model{Features: model.Features, Map: undo, Fill: linear.Offset(), Markers: model.Markers}, nil
 }

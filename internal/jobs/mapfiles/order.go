@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/internal/jobs/dataset"
 )
 
@@ -17,7 +18,7 @@ import (
 // batch that is whole from its reader, and leaves a slice of one as it is.
 type task struct {
 	dataset.Piece
-	model *codec.Model
+	model *models.File
 }
 
 // An outcome is what is left of a task once it is mapped.
@@ -27,14 +28,21 @@ type outcome struct {
 	err              error
 }
 
-func withModel(pieces iter.Seq2[dataset.Piece, error], model *codec.Model) iter.Seq2[task, error] {
+func withModel(pieces iter.Seq2[dataset.Piece, error], model *models.File) iter.Seq2[task, error] {
 	return func(yield func(task, error) bool) {
 		pieces(func(p dataset.Piece, err error) bool { return yield(task{p, model}, err) })
 	}
 }
 
+func (t task) apply(missing codec.Missing) (codec.Mapped, error) {
+	if t.model.Audit == (codec.Audit{}) {
+		return t.Consume(t.model.Model, missing)
+	}
+	return t.model.Audit.Apply(t.Batch, t.model.Model, "", missing)
+}
+
 func (t task) run(missing string) outcome {
-	mapped, err := t.Consume(t.model, codec.Missing(missing))
+	mapped, err := t.apply(codec.Missing(missing))
 	if err != nil {
 		return outcome{err: fmt.Errorf("%s: %w", t.Path, err)}
 	}

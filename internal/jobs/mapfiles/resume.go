@@ -62,7 +62,9 @@ func (l *layout) open(h *history) error {
 		j.done = l.out.Folder && l.load(j.id+tallySuffix, &j.tally) && j.out.Staged() && (j.Rejected == 0 || j.rejects[0].Staged())
 	}
 	if h != nil {
-		l.rewindTo(h)
+		if err := l.rewindTo(h); err != nil {
+			return err
+		}
 	}
 	keep := map[string]bool{checkpointName: true}
 	for _, j := range l.jobs {
@@ -72,7 +74,7 @@ func (l *layout) open(h *history) error {
 }
 
 // rewindTo restores h from the checkpoint, and leaves done only the jobs up to it.
-func (l *layout) rewindTo(h *history) {
+func (l *layout) rewindTo(h *history) error {
 	var saved checkpoint
 	resumed := 0
 	if l.load(checkpointName, &saved) {
@@ -81,12 +83,13 @@ func (l *layout) rewindTo(h *history) {
 	if slices.ContainsFunc(l.jobs[:resumed], func(j *job) bool { return !j.done }) {
 		resumed = 0
 	}
-	if resumed > 0 {
-		h.restore(saved)
-	}
 	for _, j := range l.jobs[resumed:] {
 		j.done = false
 	}
+	if resumed == 0 {
+		return nil
+	}
+	return h.restore(saved)
 }
 
 // finish records that a job is done, with h, which may be nil, as the job left it.

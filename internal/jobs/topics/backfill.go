@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -25,8 +24,6 @@ import (
 	"github.com/otstream/otstream/internal/jobs/output"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
-
-var versionPattern = regexp.MustCompile(`^(?i:current|[0-9a-f]+)$`)
 
 // BackfillOptions say which stretch of a fleet's source topic [Backfill] maps.
 type BackfillOptions struct {
@@ -114,12 +111,20 @@ type backfill struct {
 	result       BackfillResult
 }
 
-func (b *backfill) findModel(ctx context.Context, name string) (err error) {
-	if output.Exists(name) || !versionPattern.MatchString(name) {
-		b.model, err = models.Read(name)
+// findModel takes a file as it is, and lends a fleet's model what it lacks from the fleet's reference.
+func (b *backfill) findModel(ctx context.Context, name string) error {
+	if output.Exists(name) || !models.IsVersion(name) {
+		file, err := models.Read(name)
+		if err == nil {
+			b.model, err = file.ServeFully(&b.cfg, models.Target{})
+		}
 		return err
 	}
 	store, err := cluster.OpenExisting(ctx, b.client, b.cfg)
+	if err != nil {
+		return err
+	}
+	target, err := cluster.TargetOf(store.View(), &b.cfg)
 	if err != nil {
 		return err
 	}
@@ -127,7 +132,10 @@ func (b *backfill) findModel(ctx context.Context, name string) (err error) {
 	if err != nil {
 		return err
 	}
-	b.model, err = models.Decode(stored.File)
+	file, err := models.Decode(stored.File)
+	if err == nil {
+		b.model, err = file.ServeFully(&b.cfg, target)
+	}
 	return err
 }
 
