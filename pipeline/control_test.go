@@ -169,6 +169,9 @@ func TestRowsOfTheWarmUpHaveTheColumnsOfMappedOnes(t *testing.T) {
 func TestAWorkerWarnsThatItsRefitsWillDropMarkers(t *testing.T) {
 	r := newRig(t, func(c *config.Config) { c.Features.MissingValues, c.MaxMove = []string{"-200"}, 50 })
 	r.warm()()
+	if early := r.logs.FilterMessageSnippet("give every worker").All(); len(early) > 0 {
+		t.Fatalf("a worker that has the settings warned: %v", early)
+	}
 	r.start(func(c *config.Config) { c.Features.MissingValues, c.MaxMove = nil, 0 })
 	r.awaitLog("give every worker --missing-value", 1)
 	r.awaitLog("give every worker --max-move", 1)
