@@ -28,6 +28,14 @@ type Report struct {
 	// labels go unused. TargetOnly lists the target's classes that no labelled source
 	// row has. Both are empty unless both sides have labels.
 	SourceOnly, TargetOnly []string
+	// Shifts lists the features that have moved against the others since the source was last steady, the furthest first.
+	Shifts []Shift
+	// Markers lists the values that a feature repeats far from its others, as error codes are. Their rows are not learned from.
+	Markers []Marker
+	// Held is true while the map is held, because the source's newest rows differ in a way that a real event explains.
+	Held bool
+	// Ambiguous is true when those rows fit a real event and a drift of the sensors about equally well.
+	Ambiguous bool
 
 	// Moved is how far the model moves a row, as a root mean square over rows and
 	// features, in the target's standard deviations.
@@ -39,6 +47,24 @@ type Report struct {
 	// nearest target row, unmapped and mapped, as a multiple of the distance
 	// between target rows. About 1 is no drift.
 	DriftBefore, DriftAfter float64
+}
+
+// A Shift is a feature that has moved against the others.
+type Shift struct {
+	// Feature is the feature's index.
+	Feature int
+	// Size is how far it has moved, in the target's standard deviations, signed.
+	Size float64
+	// Sudden is true for a step, and false for a ramp.
+	Sudden bool
+}
+
+// A Marker is a value that a feature repeats far from its others.
+type Marker struct {
+	// Feature is the feature's index.
+	Feature int
+	// Value is the repeated value, and Share the share of recent rows that have it, from 0 to 1.
+	Value, Share float64
 }
 
 // describe fills in the figures for the given rows, of which e is the model's evidence.
