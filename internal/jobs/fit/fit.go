@@ -90,6 +90,14 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 	if cfg.Label != "" && source.Labels == nil && target.Labels == nil {
 		return nil, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, cfg.Label)
 	}
+	if o.Joint || o.Aligned { // mini-batch learning has its own guards
+		if source, err = withoutFarOff(source, target, from.Name, features.Names(), log); err != nil {
+			return nil, err
+		}
+		if target, err = withoutFarOff(target, source, to.Name, features.Names(), log); err != nil {
+			return nil, err
+		}
+	}
 	source, fittedRows, err := holdout.Withhold(source, o.HoldOut)
 	if err != nil {
 		return nil, err
