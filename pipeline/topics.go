@@ -53,6 +53,9 @@ type ConsumeOptions struct {
 	Stdout         io.Writer
 	// Follow reads on past the topic's present end, until the context ends.
 	Follow bool
+	// Annotate adds the columns otstream_model and otstream_origin, from each
+	// record's headers, to rows that do not have them.
+	Annotate bool
 	// Progress is not used when following.
 	Progress Progress
 }
@@ -68,7 +71,7 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 }
 
 func (o ConsumeOptions) job() topics.ConsumeOptions {
-	return topics.ConsumeOptions{Topic: o.Topic, Out: o.Out, OutFormat: o.OutFormat, Stdout: o.Stdout, Follow: o.Follow, Progress: dataset.Progress(o.Progress)}
+	return topics.ConsumeOptions{Topic: o.Topic, Out: o.Out, OutFormat: o.OutFormat, Stdout: o.Stdout, Follow: o.Follow, Annotate: o.Annotate, Progress: dataset.Progress(o.Progress)}
 }
 
 // BackfillOptions say which stretch of a fleet's source topic [Backfill] maps.

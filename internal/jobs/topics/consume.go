@@ -30,6 +30,9 @@ type ConsumeOptions struct {
 	Stdout         io.Writer
 	// Follow reads on past the topic's present end, until the context ends.
 	Follow bool
+	// Annotate adds the columns otstream_model and otstream_origin, from each
+	// record's headers, to rows that do not have them.
+	Annotate bool
 	// Progress is not used when following.
 	Progress dataset.Progress
 }
@@ -60,7 +63,7 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 	if err := files.open(output.Draft{Path: o.Out, Format: format, Stdout: o.Stdout}); err != nil {
 		return Counts{}, err
 	}
-	c := consumer{client: client, log: log, limits: cfg.Limits, files: files, next: map[int]int64{}, seen: delivery.Repeats{}}
+	c := consumer{client: client, log: log, limits: cfg.Limits, annotate: o.Annotate, files: files, next: map[int]int64{}, seen: delivery.Repeats{}}
 	if !o.Follow {
 		c.progress = o.Progress
 	}
@@ -87,6 +90,7 @@ type consumer struct {
 	client   *kafkaio.Client
 	log      *zap.Logger
 	limits   codec.Limits
+	annotate bool
 	files    *consumerFiles
 	progress dataset.Progress
 	next     map[int]int64
@@ -142,6 +146,11 @@ func (c *consumer) write(record kafkaio.Record, place string) error {
 	if err != nil {
 		c.log.Warn("left out a message that is not Arrow", zap.String("message", place), zap.Error(err))
 		return nil
+	}
+	if c.annotate {
+		if batch, err = annotate(batch, record); err != nil {
+			return err
+		}
 	}
 	c.counts.Messages++
 	c.counts.Rows += int64(batch.Rows())
