@@ -29,6 +29,8 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 	if len(owned) > 0 {
 		// The group may know of added partitions before this broker's metadata does.
 		topics.Source.Partitions = max(topics.Source.Partitions, slices.Max(owned)+1)
+	} else {
+		w.metrics.published.Clear() // or an idle worker would report its last rows for ever
 	}
 	source, err := describeSource(ctx, w.client, topics.Source)
 	if err != nil {

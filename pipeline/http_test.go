@@ -70,7 +70,9 @@ func TestRoutes(t *testing.T) {
 func TestTheDocsAndAlertsNameRealMetrics(t *testing.T) {
 	r := newRig(t)
 	m := newMetrics()
-	m.watch(must(cluster.OpenStore(t.Context(), r.client, r.cfg.Topics.State)))
+	store := must(cluster.OpenStore(t.Context(), r.client, r.cfg.Topics.State))
+	m.watch(store)
+	m.watchOutput(&r.cfg, store)
 	descriptions := make(chan *prometheus.Desc, 1000)
 	m.registry.Describe(descriptions)
 	close(descriptions)

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -9,8 +8,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 
+	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/fleet/recent"
 	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/web/live"
 	"github.com/otstream/otstream/minibatch"
@@ -20,6 +21,8 @@ import (
 type metrics struct {
 	registry *prometheus.Registry
 	history  live.History
+	// published is nil in a worker that serves no HTTP, since nobody could read its figures.
+	published *recent.Window
 
 	rowsIn, rowsOut, lostOffsets, rebalances prometheus.Counter
 	rowsDead, deadLetters                    *prometheus.CounterVec
@@ -34,7 +37,7 @@ type metrics struct {
 	refitter                      prometheus.Gauge
 	refits, gateRefusals, changes prometheus.Counter
 	refitTime                     prometheus.Histogram
-	drift, moved, outside, stuck  *prometheus.GaugeVec
+	findings                      findingGauges
 }
 
 func newMetrics() *metrics {
@@ -76,11 +79,8 @@ func newMetrics() *metrics {
 		gateRefusals: counter("gate_refusals_total", "Refits that the gate refused."),
 		changes:      counter("abrupt_changes_total", "Abrupt changes noticed in the source."),
 		refitTime:    seconds("refit_seconds", "Time that a refit took."),
-		drift:        gauges("drift", "Distance of the source from the target, before and after mapping.", "stage"),
-		moved:        gauges("moved", "How far the model moves rows, as a root mean square in the target's standard deviations."),
-		outside:      gauges("outside_ratio", "Share of mapped rows that lie outside the training data."),
-		stuck:        gauges("feature_stuck", "1 for each feature that has stopped varying.", "feature"),
 	}
+	registry.MustRegister(&m.findings)
 	for _, cause := range []string{delivery.CauseUndecodable, delivery.CauseSchema, delivery.CauseValue, delivery.CauseTooLarge} {
 		m.rowsDead.WithLabelValues(cause) // a rate misses the first increase of a series that was absent
 		m.deadLetters.WithLabelValues(cause)
@@ -99,12 +99,15 @@ func (m *metrics) watch(store *cluster.Store) {
 		}
 		return 0
 	})
-	gauge("model_pinned", "1 while a model is pinned.", func(view *state.View) float64 {
-		if view.Pinned() {
-			return 1
-		}
-		return 0
-	})
+	gauge("model_pinned", "1 while a model is pinned.", func(view *state.View) float64 { return oneIf(view.Pinned()) })
+}
+
+// watchOutput exports the figures of the rows that are published from now on.
+func (m *metrics) watchOutput(cfg *config.Config, store *cluster.Store) *figureMeter {
+	m.published = new(recent.Window)
+	meter := &figureMeter{cfg: cfg, store: store, window: m.published, history: &m.history}
+	m.registry.MustRegister(meter)
+	return meter
 }
 
 // delivered counts what an outbox has published, and logs its dead letters.
@@ -150,14 +153,13 @@ func (m *metrics) becomeRefitter() (undo func()) {
 	m.refitter.Set(1)
 	return func() {
 		m.refitter.Set(0)
-		for _, finding := range []*prometheus.GaugeVec{m.drift, m.moved, m.outside, m.stuck} {
-			finding.Reset()
-		}
+		m.findings.clear()
 	}
 }
 
-func (m *metrics) refitted(report minibatch.Report, stuck []string, took time.Duration) {
-	m.history.Refitted(time.Now(), report, stuck)
+func (m *metrics) refitted(report minibatch.Report, features []string, took time.Duration) {
+	m.history.Refitted(report, features)
+	m.findings.set(report, features)
 	m.refits.Inc()
 	m.refitTime.Observe(took.Seconds())
 	if report.Refusal != "" {
@@ -165,13 +167,5 @@ func (m *metrics) refitted(report minibatch.Report, stuck []string, took time.Du
 	}
 	if report.Abrupt {
 		m.changes.Inc()
-	}
-	m.drift.WithLabelValues("before").Set(report.DriftBefore)
-	m.drift.WithLabelValues("after").Set(report.DriftAfter)
-	m.moved.WithLabelValues().Set(report.Moved)
-	m.outside.WithLabelValues().Set(report.Outside)
-	m.stuck.Reset()
-	for _, name := range stuck {
-		m.stuck.WithLabelValues(strings.ToValidUTF8(name, "?")).Set(1)
 	}
 }

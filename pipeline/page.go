@@ -10,7 +10,7 @@ import (
 
 // servePage answers with the live page. Its figures are the metrics', so the two always agree.
 func (w *worker) servePage(out http.ResponseWriter, _ *http.Request) {
-	status := live.Status{Time: time.Now(), Fleet: w.cfg.Name, NotReady: w.health.reason(), MapOnly: w.cfg.MapOnly, Lag: map[int]int64{}}
+	status := live.Status{Time: time.Now(), Fleet: w.cfg.Name, NotReady: w.health.reason(), Lag: map[int]int64{}}
 	families, _ := w.metrics.registry.Gather() // a collector that fails leaves the others' figures
 	for _, family := range families {
 		for _, m := range family.GetMetric() {
@@ -24,6 +24,8 @@ func (w *worker) servePage(out http.ResponseWriter, _ *http.Request) {
 				status.DeadLetters += value
 			case "otstream_refitter":
 				status.Refitter = value == 1
+			case "otstream_moved":
+				status.Measured = true
 			case "otstream_model_pinned":
 				status.Pinned = value == 1
 			case "otstream_lag_messages":

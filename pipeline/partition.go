@@ -143,6 +143,7 @@ func (p *partition) publish(ctx context.Context, messages []protocol.Message, mo
 	if err := out.Publish(ctx, p.client); err != nil {
 		return err
 	}
+	p.metrics.published.Add(messages, model)
 	p.published = &published{out, time.UnixMilli(messages[0].Timestamp())}
 	return nil
 }

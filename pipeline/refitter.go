@@ -110,7 +110,7 @@ func (r *refitter) refit(ctx context.Context, view *state.View, a protocol.Refit
 }
 
 func (r *refitter) report(report minibatch.Report, features []string, took time.Duration) {
-	r.metrics.refitted(report, learning.StuckFeatures(report, features), took)
+	r.metrics.refitted(report, features, took)
 	r.findings.Log(r.log, report, features)
 	if report.Refusal != "" {
 		r.log.Info("the gate refused a refit", zap.String("reason", report.Refusal))

@@ -109,6 +109,10 @@ func (w *worker) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return w.store.Follow(following) })
 	group.Go(func() error { return w.loader.run(ctx) })
+	if w.cfg.HTTP != "" {
+		meter := w.metrics.watchOutput(&w.cfg, w.store)
+		group.Go(func() error { return meter.run(ctx) })
+	}
 	group.Go(func() error {
 		defer stopFollowing()
 		if err := w.seed(ctx, topics.Source, file); err != nil {

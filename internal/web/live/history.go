@@ -5,7 +5,9 @@ package live
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,31 +18,45 @@ const (
 	mostPoints = 400
 	// mostEntries bounds each of the page's lists.
 	mostEntries = 20
+	// mostShifts is as many as fit across the page.
+	mostShifts = 8
 )
 
 // A History is what one worker has seen since it started. The zero value is
 // empty, and its methods are safe for concurrent use.
 type History struct {
 	mu sync.Mutex
-	// points covers every refit. Each stands for those in a span of one width,
+	// points covers every measurement. Each stands for those in a span of one width,
 	// which doubles whenever there are too many.
 	points []point
 	width  time.Duration
-	last   *refit
+	last   *measurement
+	refit  *refit
 	models []modelRun
 	dead   []DeadLetter
 }
 
-// A point has the worst figures of the refits in its span.
+// A point has the worst figures of the measurements in its span.
 type point struct {
 	time                 time.Time
 	before, after, moved float64
 }
 
+type measurement struct {
+	minibatch.Figures
+	Time time.Time
+	// Largest holds the features that were corrected most, the furthest first.
+	Largest []featureShift
+}
+
+type featureShift struct {
+	Name  string
+	Shift float64
+}
+
 type refit struct {
 	minibatch.Report
-	Time       time.Time
-	StuckNames []string
+	StuckList, ShiftList, MarkerList string
 }
 
 // A modelRun is consecutive models that were chosen in the same way. Version and Why are the last one's.
@@ -57,12 +73,43 @@ type DeadLetter struct {
 	Rows          int
 }
 
-// Refitted records a refit, and the names of the features that it found stuck.
-func (h *History) Refitted(now time.Time, report minibatch.Report, stuck []string) {
+// Refitted records what a refit found in the features with the given names.
+func (h *History) Refitted(report minibatch.Report, features []string) {
+	r := &refit{
+		Report:    report,
+		StuckList: list(report.Stuck, func(j int) string { return features[j] }),
+		ShiftList: list(report.Shifts, func(s minibatch.Shift) string { return fmt.Sprintf("%s by %+.1f", features[s.Feature], s.Size) }),
+		MarkerList: list(report.Markers, func(m minibatch.Marker) string {
+			return fmt.Sprintf("%s is %v in %.0f%% of rows", features[m.Feature], m.Value, 100*m.Share)
+		}),
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.last = &refit{Report: report, Time: now, StuckNames: slices.Clone(stuck[:min(len(stuck), mostEntries)])}
-	h.points = h.add(h.points, point{now, report.DriftBefore, report.DriftAfter, report.Moved})
+	h.refit = r
+}
+
+func list[T any](all []T, describe func(T) string) string {
+	var parts []string
+	for _, item := range all[:min(len(all), mostEntries)] {
+		parts = append(parts, describe(item))
+	}
+	if len(all) > mostEntries {
+		parts = append(parts, "...")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Measured records the figures of the rows that were published last.
+func (h *History) Measured(now time.Time, figures minibatch.Figures, features []string) {
+	shifts := make([]featureShift, len(figures.Shift))
+	for j, shift := range figures.Shift {
+		shifts[j] = featureShift{features[j], shift}
+	}
+	slices.SortStableFunc(shifts, func(a, b featureShift) int { return cmp.Compare(math.Abs(b.Shift), math.Abs(a.Shift)) })
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.last = &measurement{Figures: figures, Time: now, Largest: shifts[:min(len(shifts), mostShifts)]}
+	h.points = h.add(h.points, point{now, figures.DriftBefore, figures.DriftAfter, figures.Moved})
 	for len(h.points) > mostPoints {
 		h.width = max(2*h.width, time.Millisecond)
 		var merged []point

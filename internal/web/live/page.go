@@ -21,10 +21,12 @@ type Status struct {
 	Time  time.Time
 	Fleet string
 	// NotReady says why the worker cannot map, or is empty.
-	NotReady                  string
-	Refitter, Pinned, MapOnly bool
-	RowsIn, RowsOut           int64
-	DeadLetters               int64
+	NotReady         string
+	Refitter, Pinned bool
+	// Measured is true while the worker has figures of the rows that it published.
+	Measured        bool
+	RowsIn, RowsOut int64
+	DeadLetters     int64
 	// Lag holds the messages that wait in each partition that the worker owns.
 	Lag map[int]int64
 }
@@ -33,7 +35,7 @@ type Status struct {
 func (h *History) Page(status Status) ([]byte, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	data := map[string]any{"Status": status, "Last": h.last, "Models": h.models, "Dead": h.dead}
+	data := map[string]any{"Status": status, "Last": h.last, "Refit": h.refit, "Models": h.models, "Dead": h.dead}
 	if h.last != nil {
 		data["From"] = h.points[0].time
 		data["Drift"] = h.chart(func(p point) float64 { return p.before }, func(p point) float64 { return p.after })
