@@ -30,6 +30,34 @@ groups:
         expr: increase(otstream_solver_failures_total[15m]) > 0
         labels: {severity: warning}
         annotations: {summary: Splits or refits end in errors. The log has them.}
+      # The median passes over an odd scrape, and the average outlives a worker.
+      - record: job_feature:otstream_feature_shift:avg
+        expr: avg by (job, feature) (quantile_over_time(0.5, otstream_feature_shift[5m]))
+      # A fleet may correct a sensor by much from its first row, so it is the change that counts: within a day, or since last week.
+      - alert: OtstreamFeatureShiftChanged
+        expr: >
+          max_over_time(job_feature:otstream_feature_shift:avg[1d]) - min_over_time(job_feature:otstream_feature_shift:avg[1d]) > 1.5
+          or abs(job_feature:otstream_feature_shift:avg - job_feature:otstream_feature_shift:avg offset 1w) > 1.5
+        labels: {severity: warning}
+        annotations: {summary: 'The correction of {{ $labels.feature }} has changed by {{ printf "%.1f" $value }} standard deviations. Check its sensor.'}
+      - alert: OtstreamFeatureMoved
+        expr: max by (job, feature) (otstream_feature_moved)
+        labels: {severity: warning}
+        annotations: {summary: '{{ $labels.feature }} has moved by {{ printf "%.1f" $value }} standard deviations against the other features. Check its sensor.'}
+      - alert: OtstreamFeatureSendsMarker
+        expr: max by (job, feature) (otstream_feature_marker_ratio) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.feature }} repeats a far-off value in {{ humanizePercentage $value }} of rows. The log has the value; if it is an error code, declare it with --missing-value."}
+      - alert: OtstreamChangeAmbiguous
+        expr: max by (job) (otstream_change_ambiguous) == 1
+        labels: {severity: warning}
+        annotations: {summary: The source has changed in a way that fits both a real event and a drift of the sensors. Find out which.}
+      - alert: OtstreamMapHeld
+        expr: max by (job) (otstream_map_held) == 1
+        for: 1h
+        labels: {severity: info}
+        annotations: {summary: The map has been held for an hour through what looks like a real event.}
       - alert: OtstreamFeatureStuck
         expr: otstream_feature_stuck == 1
         for: 10m

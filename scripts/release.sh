@@ -22,7 +22,7 @@ for platform; do
 	export GOOS=${platform%/*} GOARCH=${platform#*/}
 	name=otstream-$version-$GOOS-$GOARCH
 	go build -trimpath -ldflags "-s -w -X main.release=$version" -o "$work/$name/otstream" ./cmd/otstream
-	git archive HEAD LICENSE '*.md' docs examples/alerts.yml examples/python examples/sensors | tar -x -C "$work/$name"
+	git archive HEAD LICENSE '*.md' docs examples/alerts.yml examples/alerts_test.yml examples/python examples/sensors | tar -x -C "$work/$name"
 
 	# The libraries' licences ask to go with every binary.
 	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/otstream | sort -u |

@@ -1,0 +1,86 @@
+# Run with: promtool test rules examples/alerts_test.yml
+rule_files: [alerts.yml]
+tests:
+  - name: a step of 2.5 names its sensor, and steady or constantly corrected ones stay quiet
+    interval: 1m
+    input_series:
+      - {series: 'otstream_feature_shift{job="gas", instance="a", feature="s0"}', values: 0x30 -2.5x60}
+      - {series: 'otstream_feature_shift{job="gas", instance="b", feature="s0"}', values: 0x30 -2.5x60}
+      - {series: 'otstream_feature_shift{job="gas", instance="a", feature="s1"}', values: -0.09x9 0.09x9 -0.09x30 0.09x40}
+      - {series: 'otstream_feature_shift{job="gas", instance="a", feature="s2"}', values: _x5 40x85}
+      # One odd scrape is no change.
+      - {series: 'otstream_feature_shift{job="gas", instance="a", feature="s3"}', values: 0x20 9 0x70}
+      # Averaged over 16 sensors, the step is too small for the alert on all of them.
+      - {series: 'otstream_moved{job="gas", instance="a"}', values: 0x30 0.63x60}
+    alert_rule_test:
+      - {alertname: OtstreamFeatureShiftChanged, eval_time: 30m, exp_alerts: []}
+      - alertname: OtstreamFeatureShiftChanged
+        eval_time: 35m
+        exp_alerts: &s0_changed_by_a_step
+          - exp_labels: {job: gas, feature: s0, severity: warning}
+            exp_annotations: {summary: The correction of s0 has changed by 2.5 standard deviations. Check its sensor.}
+      - {alertname: OtstreamFeatureShiftChanged, eval_time: 90m, exp_alerts: *s0_changed_by_a_step}
+      - {alertname: OtstreamRowsMovedFar, eval_time: 90m, exp_alerts: []}
+
+  - name: a step counts from a large constant correction, and across a change of worker
+    interval: 1m
+    input_series:
+      - {series: 'otstream_feature_shift{job="gas", instance="a", feature="s0"}', values: 2.5x30 stale}
+      - {series: 'otstream_feature_shift{job="gas", instance="b", feature="s0"}', values: _x32 0x30}
+    alert_rule_test:
+      - {alertname: OtstreamFeatureShiftChanged, eval_time: 40m, exp_alerts: *s0_changed_by_a_step}
+
+  - name: a ramp of 5 over 100 minutes is named before it passes 2.5
+    interval: 1m
+    input_series:
+      - {series: 'otstream_feature_shift{job="gas", feature="s7"}', values: 0+0.05x100}
+    alert_rule_test:
+      - {alertname: OtstreamFeatureShiftChanged, eval_time: 20m, exp_alerts: []}
+      - alertname: OtstreamFeatureShiftChanged
+        eval_time: 42m
+        exp_alerts:
+          - exp_labels: {job: gas, feature: s7, severity: warning}
+            exp_annotations: {summary: The correction of s7 has changed by 2.0 standard deviations. Check its sensor.}
+
+  - name: a ramp of 5 over two weeks is named after one
+    interval: 4m
+    input_series:
+      - {series: 'otstream_feature_shift{job="gas", feature="s0"}', values: 0+0.001x2600}
+    alert_rule_test:
+      - {alertname: OtstreamFeatureShiftChanged, eval_time: 6d, exp_alerts: []}
+      - {alertname: OtstreamFeatureShiftChanged, eval_time: 7d1h, exp_alerts: *s0_changed_by_a_step}
+
+  - name: the learner's findings fire while they last
+    interval: 1m
+    input_series:
+      - {series: 'otstream_feature_moved{job="gas", instance="a", feature="s4"}', values: _x10 -2.5x20 stale}
+      - {series: 'otstream_feature_marker_ratio{job="gas", instance="a", feature="s5"}', values: _x10 0.12x20 stale}
+      - {series: 'otstream_change_ambiguous{job="gas", instance="a"}', values: 0x9 1x20 0x60}
+      - {series: 'otstream_map_held{job="gas", instance="a"}', values: 0x9 1x80}
+    alert_rule_test:
+      - {alertname: OtstreamFeatureMoved, eval_time: 9m, exp_alerts: []}
+      - alertname: OtstreamFeatureMoved
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: gas, feature: s4, severity: warning}
+            exp_annotations: {summary: s4 has moved by -2.5 standard deviations against the other features. Check its sensor.}
+      - {alertname: OtstreamFeatureMoved, eval_time: 32m, exp_alerts: []}
+      - alertname: OtstreamFeatureSendsMarker
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: gas, feature: s5, severity: warning}
+            exp_annotations: {summary: "s5 repeats a far-off value in 12% of rows. The log has the value; if it is an error code, declare it with --missing-value."}
+      - {alertname: OtstreamFeatureSendsMarker, eval_time: 32m, exp_alerts: []}
+      - {alertname: OtstreamChangeAmbiguous, eval_time: 9m, exp_alerts: []}
+      - alertname: OtstreamChangeAmbiguous
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: gas, severity: warning}
+            exp_annotations: {summary: The source has changed in a way that fits both a real event and a drift of the sensors. Find out which.}
+      - {alertname: OtstreamChangeAmbiguous, eval_time: 32m, exp_alerts: []}
+      - {alertname: OtstreamMapHeld, eval_time: 60m, exp_alerts: []}
+      - alertname: OtstreamMapHeld
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {job: gas, severity: info}
+            exp_annotations: {summary: The map has been held for an hour through what looks like a real event.}
