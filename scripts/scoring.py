@@ -1,0 +1,45 @@
+"""Classifiers frozen on a stream's target, and the baseline that otstream must beat."""
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from streams import UNSCORED, Floats, Stream
+
+
+def rolling_z_score(s: Stream, half_life: int) -> Floats:
+    """Standardise each row by the rows up to it, then give it the target's scale."""
+    features = s.source.shape[1]
+    out, mean, variance, weight = np.empty_like(s.source), np.zeros(features), np.zeros(features), 0.0
+    for i, row in enumerate(s.source):
+        weight = weight * 0.5 ** (1 / half_life) + 1
+        variance = (1 - 1 / weight) * (variance + (row - mean) ** 2 / weight)
+        mean = mean + (row - mean) / weight
+        out[i] = (row - mean) / np.sqrt(np.where(variance > 0, variance, 1))
+    return np.asarray(out * s.target.std(0) + s.target.mean(0))
+
+
+def linear_and_forest() -> list[ClassifierMixin]:
+    return [LogisticRegression(max_iter=500), RandomForestClassifier(50, random_state=0)]
+
+
+def accuracies(s: Stream, versions: dict[str, Floats], kinds: list[ClassifierMixin]) -> dict[str, float]:
+    """Score each version of the source, in percent: the mean over its periods and the kinds of classifier."""
+    frozen = [make_pipeline(StandardScaler(), kind).fit(s.target, s.target_labels) for kind in kinds]
+    periods = [s.periods == period for period in np.unique(s.periods[s.periods != UNSCORED])]
+    return {
+        name: 100 * float(np.mean([c.score(x[rows], s.labels[rows]) for c in frozen for rows in periods]))
+        for name, x in versions.items()
+    }
+
+
+def print_row(*cells: str | float) -> None:
+    """Print a row of a Markdown table."""
+    print("|", " | ".join(cell if isinstance(cell, str) else f"{cell:.1f}" for cell in cells), "|", flush=True)
+
+
+def print_head(*titles: str) -> None:
+    print_row(*titles)
+    print("|---" * len(titles) + "|")

@@ -1,0 +1,124 @@
+"""The streams that otstream is scored on. Their data is found through OTSTREAM_DATA."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+from sklearn.preprocessing import StandardScaler
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+UNSCORED = -1
+GASES = range(1, 7)
+# A leak follows so many usual rows, and its last LEAK_END_ROWS are scored.
+USUAL_ROWS = 4096
+LEAK_END_ROWS = 1024
+
+
+@dataclass
+class Stream:
+    target: Floats
+    target_labels: Integers
+    source: Floats
+    labels: Integers
+    # Rows of one period are scored together, unless it is UNSCORED.
+    periods: Integers
+
+
+def names(x: Floats) -> list[str]:
+    return [f"f{j:03d}" for j in range(x.shape[1])]
+
+
+def to_table(x: Floats, **others: Integers) -> pa.Table:
+    return pa.table({**dict(zip(names(x), x.T, strict=True)), **others})
+
+
+def from_table(table: pa.Table, columns: list[str]) -> Floats:
+    return np.column_stack([table[name] for name in columns]).astype(np.float64)
+
+
+def read(name: str) -> tuple[Floats, Integers]:
+    """Return a file's readings and its classes, which are numbered if they are text."""
+    if not os.environ.get("OTSTREAM_DATA"):
+        sys.exit("set OTSTREAM_DATA to the folder that has the data")
+    table = pq.read_table(Path(os.environ["OTSTREAM_DATA"], f"{name}.parquet"))
+    labels = table["label"].to_numpy()
+    if labels.dtype.kind != "i":
+        labels = np.unique(labels, return_inverse=True)[1]
+    return from_table(table, [c for c in table.column_names if c not in ("label", "device", "time")]), labels.astype(np.int64)
+
+
+def wifi() -> Stream:
+    """The first three months are the target, and each later one is a period."""
+    x, y = read("field/wifi")
+    # The last of the 25 months has twice the rows.
+    months = np.minimum(np.arange(len(y)) // 1728, 24)
+    later = months >= 3
+    return Stream(x[~later], y[~later], x[later], y[later], months[later])
+
+
+def gas(shuffle: np.random.Generator | None = None) -> Stream:
+    """Batch 1 is the target, and each later one is a period, in recorded order or shuffled."""
+    xs, ys, periods = [], [], []
+    for number in range(2, 11):
+        x, y = read(f"gas/batch{number:02d}")
+        order = shuffle.permutation(len(y)) if shuffle else np.arange(len(y))
+        xs.append(x[order])
+        ys.append(y[order])
+        periods.append(np.full(len(y), number))
+    return Stream(*read("gas/batch01"), np.vstack(xs), np.concatenate(ys), np.concatenate(periods))
+
+
+def crosstalk(strength: float, rng: np.random.Generator) -> Stream:
+    """A third of batch 7 is the target, a third streams four times, and the rest is scored."""
+    x, y = read("gas/batch07")
+    x = StandardScaler().fit_transform(x)
+    mixing = np.eye(16) + rng.normal(scale=strength / 4, size=(16, 16))
+    leaked = np.einsum("nsk,st->ntk", x.reshape(-1, 16, 8), mixing).reshape(-1, 128) + rng.normal(size=128)
+    train, live, probe = np.array_split(rng.permutation(len(y)), 3)
+    order = np.concatenate([*(rng.permutation(live) for _ in range(4)), probe])
+    periods = np.where(np.arange(len(order)) < 4 * len(live), UNSCORED, 0)
+    return Stream(x[train], y[train], leaked[order], y[order], periods)
+
+
+def miscalibrated(gain: float, offset: float, rng: np.random.Generator) -> Stream:
+    """Half of batch 7 is the target, with one standardised reading of each of its 16 sensors.
+
+    In the other half each sensor has a random log gain and offset, of the given standard deviations.
+    """
+    x, y = read("gas/batch07")
+    x = StandardScaler().fit_transform(x[:, ::8])
+    train, live = np.array_split(rng.permutation(len(y)), 2)
+    wrong = x[live] * rng.lognormal(sigma=gain, size=16) + rng.normal(scale=offset, size=16)
+    return Stream(x[train], y[train], wrong, y[live], np.zeros(len(live), np.int64))
+
+
+def leak(leaking: int, in_event: NDArray[np.bool_], rng: np.random.Generator, drift: float = 0) -> Stream:
+    """USUAL_ROWS of all gases, and then a row for each of in_event, which is of the leaking gas where that is true.
+
+    Over those later rows each sensor's offset ramps up or down, by between half of drift and all of it.
+    """
+    s = miscalibrated(0.2, 0.4, rng)
+    event = np.concatenate([np.zeros(USUAL_ROWS, bool), in_event])
+    drawn = rng.integers(len(s.labels), size=len(event))
+    drawn[event] = rng.choice(np.flatnonzero(s.labels == leaking), event.sum())
+    # Rows are drawn many times over, and real readings never repeat exactly.
+    x = s.source[drawn] + rng.normal(scale=0.01, size=(len(drawn), 16))
+    x[USUAL_ROWS:] += np.outer(np.linspace(0, drift, len(in_event)), rng.uniform(0.5, 1, 16) * rng.choice([-1, 1], 16))
+    periods = np.full(len(event), UNSCORED)
+    periods[np.flatnonzero(event)[-LEAK_END_ROWS:]] = 0
+    return Stream(s.target, s.target_labels, x, s.labels[drawn], periods)
+
+
+def marker(code: float, share: float, rng: np.random.Generator) -> Stream:
+    """One miscalibrated sensor sends an error code in a share of the rows. The other rows are scored."""
+    s = miscalibrated(0.3, 0.8, rng)
+    spoilt = rng.random(len(s.labels)) < share
+    s.source[spoilt, rng.integers(16)] = code
+    s.periods[spoilt] = UNSCORED
+    return s
