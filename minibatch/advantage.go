@@ -31,7 +31,7 @@ func (r *refitter) advantage(c, best, base *candidate) reason {
 		return because(reasonLabelsAgree, 100*mean(c.correct), 100*mean(base.correct))
 	}
 	misfitZ, agreementZ := pairedZ(best.misfits, c.misfits), pairedZ(c.agreement, base.agreement)
-	splitsClusters := agreementZ < -decisiveZ && !c.matchesTarget()
+	splitsClusters := agreementZ < -decisiveZ && !c.matchesTarget() && mean(c.gaps) > negligibleGap
 	if misfitZ < -decisiveZ || splitsClusters {
 		return reason{}
 	}
@@ -39,7 +39,7 @@ func (r *refitter) advantage(c, best, base *candidate) reason {
 	removesMost := c.removesMostMisfit(base, agreementZ)
 	nearest := best == base || mean(c.gaps) < mean(best.gaps) || c.matchesTarget()
 	explainsDrift := lowersMisfit && removesMost && nearest
-	overlaps := c.recipe.pull >= strongPull && mean(c.gaps) < overlapGap
+	overlaps := c.recipe.pull >= strongPull && mean(c.gaps) < overlapGap || !c.recipe.reweighted && mean(c.gaps) < negligibleGap
 	helpsSafely := lowersMisfit && overlaps && c.keepsNeighbours(best, base, agreementZ)
 	corroborated := removesMost || agreementZ > significantZ
 	switch {

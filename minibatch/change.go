@@ -11,12 +11,18 @@ import (
 // fit the target far worse than the pool does. It looks at their distance from
 // the target and at their moments. Both allow for the class mix.
 func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
-	if r.s.unordered || min(len(fresh), len(r.g.pool)) < minChangeRows {
+	fence := r.g.fence
+	pool := filter(r.g.pool, fence.admits)
+	if fresh = filter(fresh, fence.admits); r.s.unordered || len(fresh) < minChangeRows {
 		return 0, false
+	}
+	if len(pool) < minChangeRows {
+		// A pool that the fence now shuts out was of a sensor stuck at an error code.
+		return fresh[0].time, 2*len(pool) < len(r.g.pool)
 	}
 	t, m := r.t, r.g.model.mapping
 	fresh = thin(fresh, recentRows)
-	oldZ := t.standardise(m.apply(matrix(thin(r.g.pool, recentRows))))
+	oldZ := t.standardise(m.apply(matrix(thin(pool, recentRows))))
 	newZ := t.standardise(m.apply(matrix(fresh)))
 	oldGroups, oldGaps := t.gaps(oldZ)
 	newGroups, newGaps := t.gaps(newZ)
@@ -28,10 +34,13 @@ func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
 		noise := math.Sqrt(1/float64(len(fresh)-start) + 1/float64(len(oldGaps)))
 		changed = t.residual(late, newGroups[start:]) > residualGrowth*t.residual(oldZ, oldGroups)+decisiveZ*noise
 	}
+	if !changed {
+		return 0, false
+	}
 	// When rows come in runs, each new run looks like a change, and is no random
 	// sample to start again from. Only a gross change counts then.
-	unrepresentative := len(r.g.pool) < recentRows || t.inRuns(oldGroups) || t.inRuns(newGroups[start:])
-	if changed && unrepresentative {
+	unrepresentative := len(pool) < recentRows || t.inLongRuns(newGroups[start:]) || autocorrelated(pool)
+	if unrepresentative {
 		changed = quantile(newGaps[start:], 0.25) > quantile(oldGaps, 0.9)+grossStep
 	}
 	return fresh[start].time, changed
@@ -61,11 +70,7 @@ func stepUp(earlier, later []float64) (start int, found bool) {
 // residual is how far the means and deviations of rows in standard space are
 // from the target's at the same mix of groups, as a root mean square over features.
 func (t *target) residual(z *mat.Dense, groups []int) float64 {
-	rows := make([]row, len(groups))
-	for i := range rows {
-		rows[i] = row{x: z.RawRowView(i), weight: 1}
-	}
-	have, want := momentsOf(newFence(rows).inside(rows)), t.momentsAt(t.mixOf(groups))
+	have, want := momentsOf(rowsOf(z)), t.momentsAt(t.mixOf(groups))
 	sum := 0.0
 	for f, unit := range t.unit {
 		sum += square(have.mean[f]-(want.mean[f]-t.moments.mean[f])/unit) + square(math.Sqrt(have.variance[f])-math.Sqrt(want.variance[f])/unit)
@@ -73,8 +78,9 @@ func (t *target) residual(z *mat.Dense, groups []int) float64 {
 	return math.Sqrt(sum / float64(len(t.unit)))
 }
 
-// inRuns reports whether rows that follow each other land in the same group far more often than by chance.
-func (t *target) inRuns(groups []int) bool {
+// inLongRuns reports whether rows that follow each other land in the same group far more
+// often than by chance, and in too few runs to reach half as many groups as the target's rows do.
+func (t *target) inLongRuns(groups []int) bool {
 	mix, same := t.mixOf(groups), 0.0
 	for i := 1; i < len(groups); i++ {
 		if groups[i] == groups[i-1] {
@@ -82,5 +88,5 @@ func (t *target) inRuns(groups []int) bool {
 		}
 	}
 	chance := floats.Dot(mix, mix)
-	return same-chance > max(minRunExcess*(1-chance), decisiveZ*math.Sqrt(chance*(1-chance)/float64(len(groups))))
+	return chance > 2*floats.Dot(t.shares, t.shares) && same-chance > max(minRunExcess*(1-chance), decisiveZ*math.Sqrt(chance*(1-chance)/float64(len(groups))))
 }

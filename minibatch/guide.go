@@ -34,6 +34,12 @@ type Guide struct {
 	newLabels  int64   // labelled rows taken in since the last review
 	baseline   float64 // the model's gap just after the last review
 	refusals   int64   // in a row
+
+	// These are stored in sections, and are zero in a guide that has none.
+	usual   usual
+	hold    *hold // nil unless the map is held
+	levels  *levels
+	markers []Marker // of the last rows that were taken in
 }
 
 // Model returns the model in service.
@@ -88,14 +94,26 @@ func (g *Guide) collect(summaries map[int]*Summary, warmUp bool) (fresh, labelle
 
 func byTime(a, b row) int { return cmp.Compare(a.time, b.time) }
 
-// absorb adds fresh rows to the samples and the moments, after elapsed rows.
-func (g *Guide) absorb(s Settings, fresh, labelled []row, elapsed int64) {
-	halfLife := float64(s.HalfLife)
-	g.pool = pooled(g.pool, fresh, s.poolRows(g.features), 2*s.SplitRows, halfLife)
-	g.labelled = pooled(g.labelled, labelled, s.labelledRows(g.features), 0, labelMemory*halfLife)
-	g.labelled = since(g.labelled, float64(g.clock)-4*labelMemory*halfLife)
-	g.newLabels += int64(len(labelled))
-	g.fence = newFence(g.pool)
+// absorb adds fresh rows to the samples and the moments, after elapsed rows. Rows with a
+// marker are left out and age no others, so that a sample fills with sound rows at any share of them.
+func (r *refitter) absorb(fresh, labelled []row, elapsed int64) {
+	g, s, halfLife := r.g, r.s, float64(r.s.HalfLife)
+	g.absorbLabelled(s, labelled)
+	if len(fresh) == 0 {
+		return
+	}
+	if len(g.pool) == 0 {
+		g.fence = r.t.sourceFence(nil, fresh)
+	}
+	markers := g.fence.markers(fresh)
+	unmarked := filter(fresh, func(r row) bool {
+		return !slices.ContainsFunc(markers, func(m Marker) bool { return r.x[m.Feature] == m.Value })
+	})
+	if len(unmarked) == 0 && len(g.pool) == 0 {
+		unmarked = fresh
+	}
+	halfLife *= float64(len(fresh)) / float64(max(1, len(unmarked)))
+	g.pool = pooled(g.pool, unmarked, s.poolRows(g.features), 2*s.SplitRows, halfLife)
 	g.moments.weight *= max(fade(float64(elapsed), halfLife), 1e-9)
 	if g.moments.weight == 0 {
 		fresh = g.fence.inside(fresh)
@@ -106,6 +124,12 @@ func (g *Guide) absorb(s Settings, fresh, labelled []row, elapsed int64) {
 	if len(fresh) > 0 && fresh[0].readAhead {
 		g.moments.weight = float64(len(fresh))
 	}
+}
+
+func (g *Guide) absorbLabelled(s Settings, labelled []row) {
+	halfLife := labelMemory * float64(s.HalfLife)
+	g.labelled = since(pooled(g.labelled, labelled, s.labelledRows(g.features), 0, halfLife), float64(g.clock)-4*halfLife)
+	g.newLabels += int64(len(labelled))
 }
 
 // pooled returns a sample of old and fresh rows in which a row's chance halves

@@ -59,6 +59,30 @@ func (m *mapping) applyTo(dst, x *mat.Dense) {
 	m.packed.Load().Apply(dst, m.inputs(x))
 }
 
+// applyOne returns the image of one row.
+func (m *mapping) applyOne(x []float64) []float64 {
+	return m.apply(mat.NewDense(1, len(x), x)).RawRowView(0)
+}
+
+// inverse undoes a diagonal map.
+func (m *mapping) inverse() *mapping {
+	return &mapping{centre: m.offset, offset: m.centre, gains: floats.DivTo(make([]float64, len(m.gains)), identity(len(m.gains)).gains, m.gains)}
+}
+
+// then returns m followed by a diagonal map.
+func (m *mapping) then(next *mapping) *mapping {
+	out := &mapping{centre: m.centre, kernel: m.kernel, offset: next.applyOne(m.offset)}
+	if m.gains != nil {
+		out.gains = floats.MulTo(make([]float64, len(m.gains)), m.gains, next.gains)
+		return out
+	}
+	out.matrix = mat.DenseCopyOf(m.matrix)
+	for i := range m.centre {
+		floats.Mul(out.matrix.RawRowView(i), next.gains)
+	}
+	return out
+}
+
 // affine returns m over the given number of inputs. Those beyond its own have no effect.
 func (m *mapping) affine(inputs int) moments.Affine {
 	a := moments.Affine{Centre: make([]float64, inputs), L: mat.NewDense(inputs, len(m.offset), nil), Offset: slices.Clone(m.offset)}

@@ -70,25 +70,68 @@ func Refit(ctx context.Context, s Settings, ref *Reference, summaries map[int]*S
 	if err != nil {
 		return nil, Report{}, err
 	}
+	r.report.Markers = slices.Clone(g.markers)
 	return g, r.report, nil
 }
 
 func (r *refitter) warmUp(ref *Reference, fresh, labelled []row) error {
-	r.g.absorb(r.s, fresh, labelled, 0)
-	r.g.changedAt = -int64(len(fresh))
-	r.report.Stuck = stuckFeatures(r.t, last(r.g.fence.inside(r.g.pool), 512))
-	return r.publishReview(ref, r.recentValidationSet(fresh), nil)
+	g := r.g
+	r.absorb(fresh, labelled, 0)
+	g.changedAt = -int64(len(fresh))
+	g.markers = g.fence.markers(fresh)
+	r.report.Stuck = stuckFeatures(r.t, last(g.fence.inside(g.pool), 512))
+	if err := r.publishReview(ref, r.recentValidationSet(fresh), nil); err != nil {
+		return err
+	}
+	r.nameShifts(nil, true)
+	return nil
 }
 
-func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous *Guide, fresh, labelled []row) error {
+// advance screens the fresh rows, and learns from those that pass.
+func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous *Guide, fresh, labelled []row) (err error) {
+	g := r.g
+	if r.guarded() && len(fresh) < r.s.windowRows() {
+		// They wait in their summaries.
+		g.clock, g.seen, fresh, labelled = previous.clock, previous.seen, nil, nil
+	}
+	var passed []row
+	if len(fresh) > 0 {
+		fence := r.t.sourceFence(g.pool, fresh)
+		g.markers = fence.markers(fresh)
+		if passed, err = r.screen(ref, fresh, fence); err != nil {
+			return err
+		}
+		if len(passed) > 0 {
+			g.fence = fence
+		}
+	}
+	switch {
+	case r.report.Reviewed:
+	case g.hold != nil:
+		g.absorbLabelled(r.s, labelled)
+		r.describeHold(fresh)
+	default:
+		err = r.learn(ref, summaries, previous, passed, labelled)
+	}
+	r.nameShifts(filter(passed, g.fence.admits), len(fresh) > 0)
+	return err
+}
+
+// restart drops all that came before an abrupt change.
+func (r *refitter) restart(time float64) {
+	g := r.g
+	g.pool, g.labelled, g.moments, g.usual, g.changedAt = nil, nil, featureMoments{}, usual{}, int64(time)
+	r.report.Abrupt = true
+}
+
+func (r *refitter) learn(ref *Reference, summaries map[int]*Summary, previous *Guide, fresh, labelled []row) error {
 	g := r.g
 	incumbent := &candidate{recipe: g.model.recipe, why: g.model.why, prior: g.prior, mapping: g.model.mapping}
 	if cut, changed := r.changePoint(fresh); changed {
-		r.report.Abrupt = true
 		fresh, labelled = since(fresh, cut), since(labelled, cut)
-		g.pool, g.labelled, g.moments, g.changedAt = nil, nil, featureMoments{}, int64(cut)
+		r.restart(cut)
 	}
-	g.absorb(r.s, fresh, labelled, g.clock-previous.clock)
+	r.absorb(fresh, labelled, g.clock-previous.clock)
 	r.report.Stuck = stuckFeatures(r.t, last(g.fence.inside(g.pool), 256))
 
 	recent := r.recentValidationSet(fresh)
@@ -124,8 +167,8 @@ func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous 
 
 // recentValidationSet holds the fresh rows, made up from the pool's newest if they are few.
 func (r *refitter) recentValidationSet(fresh []row) *validationSet {
-	if len(fresh) < recentRows {
-		fresh = last(r.g.pool, recentRows)
+	if fresh = filter(fresh, r.g.fence.admits); len(fresh) < recentRows {
+		fresh = last(r.g.fence.inside(r.g.pool), recentRows)
 	}
 	if heldOut := filter(fresh, func(r row) bool { return r.heldOut }); len(heldOut) >= recentRows/2 {
 		fresh = heldOut

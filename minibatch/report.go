@@ -28,7 +28,8 @@ type Report struct {
 	// labels go unused. TargetOnly lists the target's classes that no labelled source
 	// row has. Both are empty unless both sides have labels.
 	SourceOnly, TargetOnly []string
-	// Shifts lists the features that have moved against the others since the source was last steady, the furthest first.
+	// Shifts lists the features whose readings have moved by 1.5 of the target's standard deviations
+	// since they were last steady, the furthest first. Each stays listed for 16 half-lives.
 	Shifts []Shift
 	// Markers lists the values that a feature repeats far from its others, as error codes are. Their rows are not learned from.
 	Markers []Marker
@@ -49,13 +50,13 @@ type Report struct {
 	DriftBefore, DriftAfter float64
 }
 
-// A Shift is a feature that has moved against the others.
+// A Shift is a feature whose readings have moved, and which the map corrects.
 type Shift struct {
 	// Feature is the feature's index.
 	Feature int
 	// Size is how far it has moved, in the target's standard deviations, signed.
 	Size float64
-	// Sudden is true for a step, and false for a ramp.
+	// Sudden is true if much of that came since the last refit: a step, and not a ramp.
 	Sudden bool
 }
 

@@ -26,7 +26,11 @@ func (c *candidate) discrepancy(t *target) float64 {
 
 // priorAlone returns a prior of the given kind, for the target's groups in the given mix or, if nil, their own.
 func (r *refitter) priorAlone(kind string, mix []float64) *candidate {
-	m := newPrior(kind, r.s.Bias, r.g.moments, r.t.momentsAt(mix), r.t.unit, r.report.Stuck)
+	want := r.t.momentsAt(mix)
+	if kind != priorIdentity {
+		want = r.t.clippedAlike(want, r.g.fence.inside(r.g.pool))
+	}
+	m := newPrior(kind, r.s.Bias, r.g.moments, want, r.t.unit, r.report.Stuck)
 	return &candidate{recipe: recipe{prior: kind, pull: noTransport, reweighted: mix != nil}, prior: m, mapping: m}
 }
 
@@ -81,6 +85,12 @@ func (r *refitter) choosePrior(set *validationSet) (base, best *candidate) {
 	}
 	t := r.t
 	asIs := evaluated(priorIdentity, reasonNoDrift)
+	base = evaluated(priorFeature, reasonMomentsDrifted)
+	// Autocorrelated rows wander off the target by chance, and are too few to validate a map on.
+	unproven := !r.s.unordered && mean(asIs.gaps)-mean(base.gaps) < scalingGain && !asIs.contradicted(t)
+	if unproven && autocorrelated(r.g.fence.inside(r.g.pool)) && !r.drifted(nil) {
+		return nil, asIs
+	}
 	tooFewToTell := len(set.rows) < minTestRows && mean(asIs.gaps) < untestedGap
 	onTarget := asIs.matchesTarget() || mean(asIs.gaps) < negligibleGap || tooFewToTell
 	plausible := onTarget && !asIs.contradicted(t)
@@ -91,14 +101,17 @@ func (r *refitter) choosePrior(set *validationSet) (base, best *candidate) {
 		asIs.why = because(reasonMomentsUnchanged)
 		return asIs, asIs
 	}
+	if plausible && !r.s.unordered && t.shiftOf(asIs.z).movedTogether(false) {
+		asIs.why = because(reasonClassMix)
+		return nil, asIs
+	}
 	mixExplains := plausible && !r.drifted(t.mixOf(asIs.groups))
 	if asIs.why = because(reasonClassMix); mixExplains && t.labelled {
 		return nil, asIs
 	}
-	base = evaluated(priorFeature, reasonMomentsDrifted)
 	if t.sharedUnit && !base.matchesTarget() {
 		shared := evaluated(priorShared, reasonSharedUnit)
-		if pairedZ(shared.agreement, base.agreement) > significantZ {
+		if pairedZ(shared.agreement, base.agreement) > significantZ && mean(shared.gaps) < mean(base.gaps)+negligibleGap {
 			base = shared
 		}
 	}

@@ -95,6 +95,15 @@ func matrixTo(m *mat.Dense, rows []row) *mat.Dense {
 	return m
 }
 
+// column returns one feature of the rows, in dst's memory if that is large enough.
+func column(dst []float64, rows []row, f int) []float64 {
+	dst = slices.Grow(dst[:0], len(rows))[:len(rows)]
+	for i, r := range rows {
+		dst[i] = r.x[f]
+	}
+	return dst
+}
+
 // pick copies the given rows of m, of which there is at least one.
 func pick(m *mat.Dense, index []int) *mat.Dense {
 	return pickTo(mat.NewDense(len(index), m.RawMatrix().Cols, nil), m, index)

@@ -8,19 +8,20 @@ func (r *refitter) reviewDue(ref *Reference, current *evidence) bool {
 	if r.incumbentVoid() {
 		return true
 	}
-	recipeIsSet := s.Prior != auto && s.Pull != 0
-	if s.unordered || recipeIsSet {
+	if s.unordered || s.fixRecipe() {
 		return false
 	}
 	elapsed := g.clock - g.reviewedAt
 	scheduled := elapsed >= min(max(g.reviewedAt-g.changedAt, minReviewInterval), maxReviewInterval)
 	targetRenewed := ref.seen >= targetGrowth*g.targetRows || ref.seen-g.targetRows >= int64(s.TargetHalfLife)
 	moreEvidence := scheduled || targetRenewed || r.labelsArrived()
-	if moreEvidence {
+	// Until a half-life has passed, the pool is mostly the rows that the last review saw.
+	if elapsed >= int64(s.HalfLife) && r.fitWorsened(current) {
+		// The pool has only begun to fill with the new rows, so the schedule starts again.
+		g.changedAt = max(g.changedAt, g.clock-int64(s.HalfLife))
 		return true
 	}
-	// Until a half-life has passed, the pool is mostly the rows that the last review saw.
-	return elapsed >= int64(s.HalfLife) && r.fitWorsened(current)
+	return moreEvidence
 }
 
 // incumbentVoid reports whether the model in service must be replaced, however well it fits.

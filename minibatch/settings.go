@@ -128,5 +128,14 @@ func (s Settings) poolRows(features int) int {
 	return max(min(1024, 640*1024/features), 256, 2*s.SplitRows)
 }
 
+// holdRows bounds the sample of the rows that come while the map is held.
+func (s Settings) holdRows(features int) int { return min(maxWindowRows, s.poolRows(features)/2) }
+
+// windowRows is the fewest new rows that are judged, and so learned from, at a time.
+func (s Settings) windowRows() int { return max(min(s.HalfLife/4, minWindowRows), 2*minChangeRows) }
+
+// fixRecipe reports whether the settings leave a review nothing to choose.
+func (s Settings) fixRecipe() bool { return s.Prior != auto && s.Pull != 0 }
+
 // labelledRows bounds the sample of labelled source rows.
 func (s Settings) labelledRows(features int) int { return min(s.poolRows(features), 1024) / 4 }

@@ -37,7 +37,8 @@ func TestFullFormsStayUnder16MB(t *testing.T) {
 		dense := &mapping{centre: noise(1).RawRowView(0), offset: noise(1).RawRowView(0), matrix: noise(d)}
 		g := &Guide{features: d, seen: map[int]int64{}, prior: identity(d), model: &Model{recipe: identityRecipe, mapping: dense, sourceMean: dense.centre}}
 		fresh, labelled := g.collect(map[int]*Summary{0: summary}, true)
-		g.absorb(s, fresh, labelled, 0)
+		(&refitter{s: s, t: ref.target(s), g: g}).absorb(fresh, labelled, 0)
+		g.hold = &hold{rows: last(g.pool, s.holdRows(d)), correction: identity(d)}
 		for name, form := range map[string]encoding.BinaryMarshaler{"reference": ref, "summary": summary, "guide": g} {
 			data, err := form.MarshalBinary()
 			if t.Logf("%d features: the %s takes %.2f MB", d, name, float64(len(data))/1e6); err != nil || len(data) > 16e6 {

@@ -19,6 +19,8 @@ func quantile(values []float64, q float64) float64 {
 	return nth(slices.Clone(values), int(q*float64(len(values)-1)+0.5))
 }
 
+func median(values []float64) float64 { return quantile(values, 0.5) }
+
 // nth returns the value that sorting would put at index k (Hoare, 1961). It
 // reorders values, which have no NaN.
 func nth(values []float64, k int) float64 {

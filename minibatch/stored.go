@@ -90,12 +90,29 @@ func (s *Summary) layout(w *wire) {
 }
 
 // MarshalBinary returns the stored form.
-func (g *Guide) MarshalBinary() ([]byte, error) { return marshal(guideMagic, g.layout) }
+func (g *Guide) MarshalBinary() ([]byte, error) {
+	sections, fields, err := g.MarshalParts()
+	return slices.Concat(sections, fields), err
+}
+
+// MarshalParts returns the stored form in two parts, for a store that the first release
+// reads too. That takes the fields alone, and later ones the sections followed by the fields.
+func (g *Guide) MarshalParts() (sections, fields []byte, err error) {
+	if fields, err = marshal(guideMagic, g.layout); err != nil {
+		return nil, nil, err
+	}
+	sections, err = marshalSections(g.sections())
+	return sections, fields, err
+}
 
 // UnmarshalBinary replaces g, which must not be in use, by a stored guide. After an error g is unchanged.
 func (g *Guide) UnmarshalBinary(data []byte) error {
 	read := Guide{seen: map[int]int64{}, prior: new(mapping), model: &Model{mapping: new(mapping)}}
-	if err := unmarshal("guide", guideMagic, data, read.layout); err != nil {
+	sections, fields := cutSections(data)
+	if err := unmarshal("guide", guideMagic, fields, read.layout); err != nil {
+		return err
+	}
+	if err := unmarshalSections(sections, read.sections()); err != nil {
 		return err
 	}
 	*g = read

@@ -25,11 +25,13 @@ const (
 // target is a Reference made ready for use. Its standard space, in which all
 // distances are taken, is (y − mean) / unit.
 type target struct {
-	scale      string
-	moments    featureMoments
-	unit       []float64
-	sharedUnit bool // the features share one unit
-	raw        []row
+	scale           string
+	moments         featureMoments
+	unit            []float64
+	sharedUnit      bool      // the features share one unit
+	raw             []row     // less bad values
+	lowest, highest []float64 // of each raw feature
+	resting         []bool    // see targetFence
 	// These turn standardising into a rescaling.
 	perUnit, zeros []float64
 	mappedPool     atomic.Pointer[mappedPool]
@@ -52,12 +54,21 @@ type target struct {
 	outsideDistance float64          // the log distance within which 99% of anchors have another
 	floor           float64          // squared distances below this are ties
 	selfAgreement   float64          // the share of anchors whose nearest is of their group
+
+	// These are of the fair rows, in standard space. covariance may be nil.
+	regions         *regions
+	standardMoments featureMoments
+	covariance      *mat.Cholesky
 }
 
 func newTarget(r *Reference, scale string) *target {
-	t := &target{scale: scale, raw: r.fair}
-	fair := newFence(r.fair).inside(r.fair)
-	t.moments = momentsOf(fair)
+	fence, resting := targetFence(r.fair)
+	fair := fence.inside(r.fair)
+	t := &target{scale: scale, raw: fair, resting: resting, moments: momentsOf(fair)}
+	for f := range r.features {
+		values := column(nil, fair, f)
+		t.lowest, t.highest = append(t.lowest, slices.Min(values)), append(t.highest, slices.Max(values))
+	}
 	t.unit, t.sharedUnit = units(fair, t.moments, scale)
 	for _, unit := range t.unit {
 		t.perUnit, t.zeros = append(t.perUnit, 1/unit), append(t.zeros, 0)
@@ -80,6 +91,8 @@ func newTarget(r *Reference, scale string) *target {
 	t.anchorPoints.Set(t.anchors)
 	t.findGroups(rows)
 	t.measureSpacing()
+	sample := pick(t.y, first(t.fair, 2*anchorRows))
+	t.regions, t.standardMoments, t.covariance = newRegions(sample, newRand(r.seed)), momentsOf(rowsOf(sample)), factorCovariance(sample)
 	return t
 }
 
@@ -104,6 +117,11 @@ func (t *target) standardise(m *mat.Dense) *mat.Dense {
 func (t *target) restore(m *mat.Dense) *mat.Dense {
 	simd.Rescale(m, m, t.zeros, t.unit, t.moments.mean)
 	return m
+}
+
+// restoreOne returns the raw values of a point in standard space.
+func (t *target) restoreOne(z []float64) []float64 {
+	return t.restore(mat.NewDense(1, len(z), slices.Clone(z))).RawRowView(0)
 }
 
 // units returns the length that counts as 1 along each feature, and whether they share it.
@@ -175,7 +193,7 @@ func (t *target) findGroups(rows []row) {
 		}
 	} else {
 		clear(t.groupOf)
-		t.group, _ = nearestRows(t.y, centres(head(t.y, t.fairAnchors), min(clusters, 1+t.fairAnchors/32)), false)
+		t.group, _ = nearestRows(t.y, lloyd(head(t.y, t.fairAnchors), mat.DenseCopyOf(head(t.y, min(clusters, 1+t.fairAnchors/32)))), false)
 		for g := range slices.Max(t.group) + 1 {
 			t.names = append(t.names, "cluster "+strconv.Itoa(g))
 		}
@@ -264,19 +282,4 @@ func (t *target) momentsAt(mix []float64) featureMoments {
 		out.variance[f] = fm.variance[f] * unit * unit
 	}
 	return out
-}
-
-// centres returns k cluster centres of rows that are in random order, by Lloyd's algorithm.
-func centres(x *mat.Dense, k int) *mat.Dense {
-	c := mat.DenseCopyOf(head(x, k))
-	for range 8 {
-		nearest, _ := nearestRows(x, c, false)
-		counts := make([]float64, k)
-		for i, j := range nearest {
-			counts[j]++
-			floats.Scale(1-1/counts[j], c.RawRowView(j))
-			simd.AddScaled(c.RawRowView(j), 1/counts[j], x.RawRowView(i))
-		}
-	}
-	return c
 }

@@ -21,8 +21,10 @@ const (
 const (
 	// driftZ, in standard errors, is high because a stream is tested again and again, on every feature.
 	driftZ = 5
-	// identityDriftFactor multiplies driftZ while the identity serves, as it is then tested without end.
-	identityDriftFactor = 1.3
+	// highInflation is the number of rows to an independent one at which a window holds too few to test: 32 or less.
+	highInflation = 16
+	// scalingGain is the fall in the mean gap that scaling does not give such rows by chance.
+	scalingGain = 0.2
 	// hiddenDriftZ, in standard errors, is the discrepancy at which transport is tried
 	// although no feature's moments differ. It is higher, as that is the only evidence.
 	hiddenDriftZ = 10
@@ -100,6 +102,62 @@ const (
 	maxRefusals = 4
 )
 
+// Whether the world has changed, or the sensors. An imbalance is a squared Hellinger distance, from 0 to 1.
+const (
+	// minWindowRows show a surge of one class in six to half of the rows. More than maxWindowRows cost time and add little.
+	minWindowRows = 256
+	maxWindowRows = 512
+	// maxRegions leave 8 of a window's rows to each, and minRegionRows are the fewest target rows to a region.
+	maxRegions    = 32
+	minRegionRows = 16
+
+	// A window is unfair if its imbalance is imbalanceGrowth times the usual one, which varies
+	// from window to window, and imbalanceZ deviations more, as every window is tested.
+	imbalanceGrowth = 1.5
+	imbalanceZ      = 4
+	// soundImbalance is what a source may have that is the target under another affine map.
+	soundImbalance = 0.03
+	// grossImbalance is less than one class alone gives, and more than a smooth bend does.
+	grossImbalance = 0.12
+
+	// supportGap, twice the usual distance, is that within which a row is on the support.
+	supportGap = 0.7
+	// minSupportedShare of the rows on it shows that the sensors are as they were. The others may be of a new class.
+	minSupportedShare = 0.25
+	// unchangedGap is the rise in the median gap that a surge of a rare, and so sparse, class can give.
+	unchangedGap = 0.15
+
+	// togetherRatio is under 1 by three times its sampling error.
+	togetherRatio = 0.9
+	// notableShift, in the target's deviations, is the least that is reported as ambiguous.
+	notableShift = 0.25
+	// A covariance is taken of at most maxRelatedFeatures, for its cost, and from at least minRowsPerFeature.
+	maxRelatedFeatures = 256
+	minRowsPerFeature  = 4
+
+	// driftGap is the rise in the median gap, several times its sampling error, from which drift during an event is looked for.
+	driftGap = 0.07
+	// landedGap is the most that may remain of it. A new class that is moved onto a known one keeps more, as its shape differs.
+	landedGap = 0.35
+	// The map is tracking while trackedShare of the rows lie on the support.
+	trackedShare = 0.9
+	// maxTrackedStep, in the target's deviations, is more than drift moves most features before
+	// the gap shows it. maxUntrackedStep is less than the nearest classes of real sensors differ.
+	maxTrackedStep   = 0.35
+	maxUntrackedStep = 0.12
+	// tightCorrelation is that between rows and their partners from which they show a gain.
+	tightCorrelation = 0.9
+	// narrowVariance, in standard space, is that under which a feature shows little of its gain.
+	narrowVariance = 0.05
+	// maxTrialHalfLives bounds the wait for cross-talk that sets in during a long hold to be found.
+	maxTrialHalfLives = 8
+
+	// namedShift, in the target's deviations, is more than a change of class mix moves a learned level.
+	namedShift = 1.5
+	// namedHalfLives is how long a feature stays named: several times what a map takes to settle.
+	namedHalfLives = 16
+)
+
 // Whether the source has changed abruptly. A false alarm discards all that was learned.
 const (
 	// minChangeRows is the fewest rows, old and new, that can show a change. Half as many must follow it.
@@ -130,6 +188,18 @@ const (
 	fenceRadius = 8
 	// fenceTailFactor multiplies the excess that 90% of rows stay within, to widen the fence for heavy tails.
 	fenceTailFactor = 3
+
+	// minFenceRows is the fewest rows that show what is far off, and minDistinct the fewest distinct values that give a scale.
+	minFenceRows = 16
+	minDistinct  = 16
+	// A value repeats if at least minRepeats rows have it, and one in repeatsOneIn.
+	minRepeats   = 3
+	repeatsOneIn = 100
+	// markerRadius is the multiple of the fence's distance, 5 deviations of a Gaussian, past which a repeated value may be a code.
+	markerRadius = 3
+
+	// maxSaturatedShare of a feature's values at its rails leaves enough between them to show its gain.
+	maxSaturatedShare = 0.75
 
 	// minStuckRows is the fewest rows in which a low variance is no accident.
 	minStuckRows = 32

@@ -1,6 +1,7 @@
 package minibatch
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"testing"
@@ -125,7 +126,7 @@ func gaussianRows(features int, seed uint64, change func(x []float64)) []row {
 }
 
 func TestTheFenceIsAtAbout13DeviationsOrFurtherForHeavyTails(t *testing.T) {
-	f := newFence(gaussianRows(2, 1, func([]float64) {}))
+	f, _ := targetFence(gaussianRows(2, 1, func([]float64) {}))
 	if !f.admits(row{x: []float64{0, 10}}) || f.admits(row{x: []float64{0, 16}}) {
 		t.Errorf("the radii are %.1f", f.radius)
 	}
@@ -134,7 +135,8 @@ func TestTheFenceIsAtAbout13DeviationsOrFurtherForHeavyTails(t *testing.T) {
 			x[f] = math.Exp(1.5 * v)
 		}
 	})
-	if inside := len(newFence(logNormal).inside(logNormal)); inside < 970 {
+	f, _ = targetFence(logNormal)
+	if inside := len(f.inside(logNormal)); inside < 970 {
 		t.Errorf("only %d log-normal rows of 1,000 are inside", inside)
 	}
 }
@@ -228,7 +230,7 @@ func TestWhenRowsComeInRuns(t *testing.T) {
 				groups[i] = groups[i-1]
 			}
 		}
-		if (&target{names: make([]string, 4)}).inRuns(groups) != want {
+		if (&target{names: make([]string, 4), shares: slices.Repeat([]float64{0.1}, 10)}).inLongRuns(groups) != want {
 			t.Errorf("%g of the rows repeat the last one's class: want %v", repeats, want)
 		}
 	}
@@ -246,17 +248,17 @@ func TestTheModelInServiceStaysOnLessEvidenceThanItNeededToEnter(t *testing.T) {
 	}
 }
 
-func TestTheIdentityInServiceNeedsMoreEvidenceOfDrift(t *testing.T) {
+func TestDriftIsTestedOnEffectiveRows(t *testing.T) {
 	ref := NewReference(Defaults(), 1)
 	ref.Add(Rows{X: matrix(gaussianRows(1, 7, func([]float64) {}))})
 	// The source is the target's own rows, shifted by so many standard errors.
-	for shift, want := range map[float64][2]bool{4: {false, false}, 5.8: {true, false}, 8: {true, true}} {
+	for shift, want := range map[float64][2]bool{4: {false, false}, 6: {true, false}} {
 		g := &Guide{pool: gaussianRows(1, 7, func(x []float64) { x[0] += shift * math.Sqrt(2.0/1000) })}
 		r := &refitter{t: ref.target(Defaults()), g: g}
-		atWarmUp := r.drifted(nil)
-		g.model = &Model{recipe: identityRecipe}
-		if got := [2]bool{atWarmUp, r.drifted(nil)}; got != want {
-			t.Errorf("%g standard errors: drifted at the warm-up and in service is %v", shift, got)
+		independent := r.drifted(nil)
+		slices.SortFunc(g.pool, func(a, b row) int { return cmp.Compare(a.x[0], b.x[0]) })
+		if got := [2]bool{independent, r.drifted(nil)}; got != want {
+			t.Errorf("%g standard errors: drifted in independent rows and in a slow sweep is %v", shift, got)
 		}
 	}
 }

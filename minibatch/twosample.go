@@ -14,7 +14,7 @@ import (
 // pool and the target, with the target's groups in the given mix if that is not nil.
 // Values are clipped to the target's 1st and 99th centiles, so outliers decide nothing.
 func (r *refitter) drifted(mix []float64) bool {
-	t, source := r.t, r.g.pool
+	t, source := r.t, r.g.fence.inside(r.g.pool)
 	target := first(t.raw, 2048)
 	weights := slices.Repeat([]float64{1}, len(target))
 	if mix != nil {
@@ -30,11 +30,12 @@ func (r *refitter) drifted(mix []float64) bool {
 	}
 	floats.Scale(1/floats.Sum(weights), weights)
 	a, b := make([]float64, len(source)), make([]float64, len(target))
-	threshold := float64(driftZ)
-	if r.g.servesIdentity() {
-		threshold *= identityDriftFactor
+	// A target that is in order of class is as correlated as a slow process. The source tells which it is.
+	inflation, targetInflation := slices.Repeat([]float64{1}, len(t.unit)), slices.Repeat([]float64{1}, len(t.unit))
+	if !r.s.unordered {
+		inflation, targetInflation = inflations(source), inflations(slices.SortedFunc(slices.Values(target), byTime))
 	}
-	differ := func() bool {
+	differ := func(f int) bool {
 		meanA, meanB := mean(a), floats.Dot(weights, b)
 		var varianceA, varianceB, errorB float64
 		for _, v := range a {
@@ -44,7 +45,8 @@ func (r *refitter) drifted(mix []float64) bool {
 			varianceB += weights[i] * square(v-meanB)
 			errorB += square(weights[i] * (v - meanB))
 		}
-		return square(meanA-meanB) > threshold*threshold*(max(varianceA, varianceB)/float64(len(a))+errorB)+1e-18
+		errorA := max(varianceA, varianceB) / float64(len(a))
+		return square(meanA-meanB) > driftZ*driftZ*(inflation[f]*errorA+min(inflation[f], targetInflation[f])*errorB)+1e-18
 	}
 	for f, unit := range t.unit {
 		for i, kept := range target {
@@ -58,7 +60,7 @@ func (r *refitter) drifted(mix []float64) bool {
 		for i, kept := range source {
 			a[i] = max(low, min(high, (kept.x[f]-t.moments.mean[f])/unit))
 		}
-		if differ() {
+		if differ(f) {
 			return true
 		}
 		centre := floats.Dot(weights, b)
@@ -67,7 +69,7 @@ func (r *refitter) drifted(mix []float64) bool {
 				values[i] = math.Abs(v - centre)
 			}
 		}
-		if differ() {
+		if differ(f) {
 			return true
 		}
 	}

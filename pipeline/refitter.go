@@ -105,7 +105,8 @@ func (r *refitter) refit(ctx context.Context, view *state.View, a protocol.Refit
 			return nil, err
 		}
 	}
-	payload, err := driver.Guide.MarshalBinary()
+	var payload []byte
+	a.Guide.Sections, payload, err = driver.Guide.MarshalParts()
 	return append(records, state.GuideKey.Record(a.Guide, payload)), err
 }
 

@@ -13,7 +13,11 @@ import (
 const mostNamed = 20
 
 // Findings logs what refits report of the source. A lasting condition is logged when it changes.
-type Findings struct{ last minibatch.Report }
+type Findings struct {
+	last minibatch.Report
+	// markers holds the value that each feature was last warned of, as a rare one comes and goes.
+	markers map[int]float64
+}
 
 // Log takes in the next report.
 func (f *Findings) Log(log *zap.Logger, report minibatch.Report, features []string) {
@@ -21,6 +25,9 @@ func (f *Findings) Log(log *zap.Logger, report minibatch.Report, features []stri
 	if report.Abrupt {
 		log.Warn("the source changed abruptly, so what came before is dropped")
 	}
+	f.logHold(log, report)
+	f.logShifts(log, report, features)
+	f.logMarkers(log, report, features)
 	if !slices.Equal(report.Stuck, f.last.Stuck) {
 		if len(report.Stuck) > 0 {
 			log.Warn("features have stopped varying", zap.Int("count", len(report.Stuck)), zap.Strings("features", few(StuckFeatures(report, features))))
@@ -35,6 +42,50 @@ func (f *Findings) Log(log *zap.Logger, report minibatch.Report, features []stri
 		log.Info("the target has classes that no labelled source row has", zap.Strings("classes", few(report.TargetOnly)))
 	}
 	f.last = report
+}
+
+func (f *Findings) logHold(log *zap.Logger, report minibatch.Report) {
+	switch {
+	case report.Ambiguous && !f.last.Ambiguous:
+		log.Warn("the source has changed, and it cannot be told whether the world did or the sensors; check both", zap.Bool("map_held", report.Held))
+	case report.Held && !f.last.Held:
+		log.Info("the map is held: the newest rows differ as in a real event, or have bad values, and are not learned from")
+	case !report.Held && f.last.Held:
+		log.Info("the map is no longer held")
+	}
+}
+
+func (f *Findings) logShifts(log *zap.Logger, report minibatch.Report, features []string) {
+	for _, kind := range []string{"step", "ramp"} {
+		var names []string
+		var sizes []float64
+		for _, shift := range report.Shifts {
+			known := slices.ContainsFunc(f.last.Shifts, func(old minibatch.Shift) bool { return old.Feature == shift.Feature })
+			// A feature that is named already is named again for a further step.
+			if shift.Sudden == (kind == "step") && (!known || shift.Sudden) {
+				names, sizes = append(names, features[shift.Feature]), append(sizes, math.Round(10*shift.Size)/10)
+			}
+		}
+		if n := min(len(names), mostNamed); n > 0 {
+			log.Warn("features have moved in a "+kind+", which the map corrects; check their sensors",
+				zap.Int("count", len(names)), zap.Strings("features", names[:n]), zap.Float64s("deviations", sizes[:n]))
+		}
+	}
+}
+
+func (f *Findings) logMarkers(log *zap.Logger, report minibatch.Report, features []string) {
+	if f.markers == nil {
+		f.markers = map[int]float64{}
+	}
+	named := 0
+	for _, m := range report.Markers {
+		if value, known := f.markers[m.Feature]; known && value == m.Value || named == mostNamed {
+			continue
+		}
+		f.markers[m.Feature], named = m.Value, named+1
+		log.Warn("a feature repeats a far-off value, so those rows are not learned from; if it is an error code, declare it with --missing-value",
+			zap.String("feature", features[m.Feature]), zap.Float64("value", m.Value), zap.Float64("share", math.Round(1000*m.Share)/1000))
+	}
 }
 
 // LogFigures logs how well a refit's model maps the source.

@@ -113,7 +113,8 @@ func (r *Refitter) roundOpen(in Input, round round) bool {
 func (r *Refitter) refitDue(in Input, round round, next state.Guide) bool {
 	s, view := r.settings, in.View
 	intervalOver := r.refitted.reached(s.RefitInterval, in.Now)
-	if r.failed && next == r.attempt {
+	same := next.Epoch == r.attempt.Epoch && next.Sequence == r.attempt.Sequence && next.Admitted == r.attempt.Admitted
+	if r.failed && same {
 		// The same rows would most likely fail again, but a fleet with no model may get no others.
 		return intervalOver && !HasModel(view)
 	}

@@ -119,6 +119,8 @@ type Guide struct {
 	// Admitted is the number of rows that the summaries then held.
 	Admitted int64  `json:"admitted"`
 	Map      string `json:"map"`
+	// Sections are the first part of the stored guide. They stand here because the first release refuses a payload with them.
+	Sections []byte `json:"sections,omitempty"`
 }
 
 func (g Guide) rank() []int64 { return []int64{g.Epoch, g.Sequence} }
