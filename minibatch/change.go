@@ -39,8 +39,10 @@ func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
 	}
 	// When rows come in runs, each new run looks like a change, and is no random
 	// sample to start again from. Only a gross change counts then.
-	unrepresentative := len(pool) < recentRows || t.inLongRuns(newGroups[start:]) || autocorrelated(pool)
-	if unrepresentative {
+	// Nor is a window likely to be fair where the far longer pool is not.
+	poolImbalance, _ := r.imbalance(pool)
+	poolUnfair := len(pool) < recentRows || poolImbalance > soundImbalance || autocorrelated(pool)
+	if poolUnfair || t.inLongRuns(newGroups[start:]) {
 		changed = quantile(newGaps[start:], 0.25) > quantile(oldGaps, 0.9)+grossStep
 	}
 	return fresh[start].time, changed
