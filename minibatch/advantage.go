@@ -1,17 +1,15 @@
 package minibatch
 
-import "gonum.org/v1/gonum/floats"
-
-// misfitRemoved returns the share of base's misfit that c has removed. Source rows that
-// nearly repeat raise both misfits alike but not the gap, so the gap bounds what
-// there was to remove. A reweighted map, which fits too easily, gets no such allowance.
+// misfitRemoved returns the share of base's misfit that c has removed.
 func (c *candidate) misfitRemoved(base *candidate) float64 {
 	before := mean(base.misfits)
-	removable := before
-	if !c.recipe.reweighted {
-		removable = max(min(before, mean(base.gaps)), minRemovableMisfit*before)
-	}
-	return (before - mean(c.misfits)) / max(removable, negligibleMisfit)
+	return (before - mean(c.misfits)) / max(before, negligibleMisfit)
+}
+
+// lands reports whether c puts rows as near the target as its own are, which base does not. An
+// estimated class mix would do so by crowding them onto a few classes.
+func (c *candidate) lands(base *candidate) bool {
+	return !c.recipe.reweighted && mean(c.gaps) < negligibleGap && mean(base.gaps) > mean(c.gaps)+scalingGain
 }
 
 // prefer returns the challenger if it has an advantage, and otherwise the best so far.
@@ -31,65 +29,41 @@ func (r *refitter) advantage(c, best, base *candidate) reason {
 		return because(reasonLabelsAgree, 100*mean(c.correct), 100*mean(base.correct))
 	}
 	misfitZ, agreementZ := pairedZ(best.misfits, c.misfits), pairedZ(c.agreement, base.agreement)
-	splitsClusters := agreementZ < -decisiveZ && !c.matchesTarget() && mean(c.gaps) > negligibleGap
+	splitsClusters := agreementZ < -decisiveZ && !c.matchesTarget() && !c.lands(base)
 	if misfitZ < -decisiveZ || splitsClusters {
 		return reason{}
 	}
+	// An estimated class mix lowers the misfit and raises agreement by its nature, so it has more to prove.
+	most, agreementNeeded := minMisfitRemoved, float64(-significantZ)
+	if c.recipe.reweighted {
+		most, agreementNeeded = minMisfitRemovedReweighted, significantZ
+	}
 	lowersMisfit := misfitZ > decisiveZ && !base.matchesTarget()
-	removesMost := c.removesMostMisfit(base, agreementZ)
+	// A weaker pull always lowers the misfit, so it must also bring the rows nearer.
 	nearest := best == base || mean(c.gaps) < mean(best.gaps) || c.matchesTarget()
-	explainsDrift := lowersMisfit && removesMost && nearest
-	overlaps := c.recipe.pull >= strongPull && mean(c.gaps) < overlapGap || !c.recipe.reweighted && mean(c.gaps) < negligibleGap
-	helpsSafely := lowersMisfit && overlaps && c.keepsNeighbours(best, base, agreementZ)
-	corroborated := removesMost || agreementZ > significantZ
+	explains := nearest && (c.misfitRemoved(base) > most || c.lands(base))
+	plainRival := c.recipe.reweighted && best != base && !best.recipe.reweighted
+	overlaps := c.recipe.pull >= strongPull && mean(c.gaps) < overlapGap && !plainRival
 	switch {
-	case explainsDrift:
+	case lowersMisfit && explains:
 		return because(reasonMisfitRemoved, mean(base.misfits), mean(c.misfits))
-	case helpsSafely:
+	case lowersMisfit && overlaps && len(c.agreement) > 0 && agreementZ > agreementNeeded:
 		return because(reasonOverlap, mean(base.misfits), mean(c.misfits))
-	case corroborated && r.removesDiscrepancy(c, best, base):
+	case r.removesDiscrepancy(c, best, base):
 		return because(reasonDiscrepancyRemoved, base.discrepancy(r.t))
 	}
 	return reason{}
-}
-
-// removesMostMisfit reports whether c removes most of base's misfit, or leaves too little to tell from that.
-func (c *candidate) removesMostMisfit(base *candidate, agreementZ float64) bool {
-	share, before := minMisfitRemoved, max(mean(base.misfits), negligibleMisfit)
-	if c.recipe.reweighted {
-		share = minMisfitRemovedReweighted
-	}
-	// Unless agreement backs it, the share must be passed by its standard error.
-	margin := 0.0
-	if agreementZ <= 0 {
-		margin = standardError(floats.SubTo(make([]float64, len(c.misfits)), base.misfits, c.misfits)) / before
-	}
-	if c.misfitRemoved(base)-margin > share {
-		return true
-	}
-	return c.matchesTarget() && mean(c.misfits) < (1-share)*before+significantZ*min(standardError(c.misfits), maxMisfitError)
-}
-
-// keepsNeighbours reports whether source neighbours stay in one class under c. An
-// estimated class mix raises agreement by its nature, so it has more to prove.
-func (c *candidate) keepsNeighbours(best, base *candidate, agreementZ float64) bool {
-	switch {
-	case len(c.agreement) == 0:
-		return false
-	case !c.recipe.reweighted:
-		return agreementZ > -significantZ
-	}
-	noPlainRival := best == base || best.recipe.reweighted
-	return agreementZ > significantZ && noPlainRival
 }
 
 // removesDiscrepancy reports whether c has no misfit, and removes a discrepancy that nearest
 // neighbours are blind to. Nothing but the pull then stops noise from rotating the
 // rows about their mean, so the weakest is only for sources with many rows per feature.
 func (r *refitter) removesDiscrepancy(c, best, base *candidate) bool {
+	if c.recipe.reweighted || !c.matchesTarget() {
+		return false
+	}
 	t := r.t
-	tooFree := c.recipe.reweighted || c.recipe.pull < min(noisyPull, float64(r.g.features)/float64(len(r.g.pool)))
-	if tooFree || !c.matchesTarget() {
+	if c.recipe.pull < min(noisyPull, float64(r.g.features)/float64(len(r.g.pool))) {
 		return false
 	}
 	return base.discrepancy(t) > driftZ && c.discrepancy(t) < min((1-minDiscrepancyRemoved)*base.discrepancy(t), best.discrepancy(t)-minDiscrepancyGain)

@@ -87,7 +87,7 @@ func (r *refitter) searchPulls(set *validationSet, path *pullPath, base, best *c
 		// A map that turns out right has removed most of the misfit by the time the pull is no longer strong.
 		removed := c.misfitRemoved(base)
 		stalled := pull < strongPull || removed < stronger.misfitRemoved(base)+minMisfitProgress
-		hopeless := removed < promisingMisfitRemoved && stalled && !c.matchesTarget()
+		hopeless := removed < promisingMisfitRemoved && stalled && !c.matchesTarget() && !c.lands(base)
 		if best != c && hopeless {
 			break
 		}

@@ -57,10 +57,6 @@ const (
 	ampleMisfitRemoved = 0.8
 	// minMisfitProgress is the further share that each strong pull must remove, or the search has stalled.
 	minMisfitProgress = 0.04
-	// minRemovableMisfit is the share of a misfit that is never put down to repeated source rows.
-	minRemovableMisfit = 0.75
-	// maxMisfitError caps the standard error of a misfit, so that few rows cannot excuse a large one.
-	maxMisfitError = 0.05
 
 	// overlapGap is the gap, 1.65 times the target's own spacing, within which a row's partner is likely to be of its class.
 	overlapGap = 0.5

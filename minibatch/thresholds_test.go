@@ -66,21 +66,22 @@ func TestWhatEvidenceTransportNeeds(t *testing.T) {
 		reweighted       bool
 		want             reasonCode
 	}{
-		"70% of the misfit goes":       {far, figures{misfit: 0.6, gap: 1}, false, reasonMisfitRemoved},
-		"60% goes":                     {far, figures{misfit: 0.8, gap: 1}, false, noReason},
-		"80% goes with a free mix":     {far, figures{misfit: 0.4, gap: 1}, true, reasonMisfitRemoved},
-		"70% goes with a free mix":     {far, figures{misfit: 0.6, gap: 1}, true, noReason},
-		"60% goes, and rows repeat":    {figures{misfit: 2, gap: 0.5}, figures{misfit: 0.8, gap: 1}, false, reasonMisfitRemoved},
-		"40% goes, and rows repeat":    {figures{misfit: 2, gap: 0.5}, figures{misfit: 1.2, gap: 1}, false, noReason},
-		"some goes, near the target":   {far, figures{misfit: 1.5, gap: 0.4, pull: 1}, false, reasonOverlap},
-		"some goes, further from it":   {far, figures{misfit: 1.5, gap: 0.7, pull: 1}, false, noReason},
-		"some goes, at a weak pull":    {far, figures{misfit: 1.5, gap: 0.4, pull: 0.5}, false, noReason},
-		"a misfit of 0.05 goes":        {figures{misfit: 0.05}, figures{}, false, noReason},
-		"a misfit of 0.2 goes":         {figures{misfit: 0.2}, figures{}, false, reasonMisfitRemoved},
-		"90% of a discrepancy goes":    {matching, figures{discrepancy: 2, pull: 0.03}, false, reasonDiscrepancyRemoved},
-		"60% of it goes":               {matching, figures{discrepancy: 8, pull: 0.03}, false, noReason},
-		"it goes, at the weakest pull": {matching, figures{pull: 0.003}, false, noReason},
-		"a slight discrepancy goes":    {figures{discrepancy: 3}, figures{pull: 0.03}, false, noReason},
+		"70% of the misfit goes":        {far, figures{misfit: 0.6, gap: 1}, false, reasonMisfitRemoved},
+		"60% goes":                      {far, figures{misfit: 0.8, gap: 1}, false, noReason},
+		"80% goes with a free mix":      {far, figures{misfit: 0.4, gap: 1}, true, reasonMisfitRemoved},
+		"70% goes with a free mix":      {far, figures{misfit: 0.6, gap: 1}, true, noReason},
+		"40% goes, and rows land":       {figures{misfit: 2, gap: 0.5}, figures{misfit: 1.2, gap: 0.05}, false, reasonMisfitRemoved},
+		"40% goes, and they fall short": {figures{misfit: 2, gap: 0.5}, figures{misfit: 1.2, gap: 0.2}, false, noReason},
+		"40% goes, and they had landed": {figures{misfit: 2, gap: 0.15}, figures{misfit: 1.2, gap: 0.05}, false, noReason},
+		"some goes, near the target":    {far, figures{misfit: 1.5, gap: 0.4, pull: 1}, false, reasonOverlap},
+		"some goes, further from it":    {far, figures{misfit: 1.5, gap: 0.7, pull: 1}, false, noReason},
+		"some goes, at a weak pull":     {far, figures{misfit: 1.5, gap: 0.4, pull: 0.5}, false, noReason},
+		"a misfit of 0.05 goes":         {figures{misfit: 0.05}, figures{}, false, noReason},
+		"a misfit of 0.2 goes":          {figures{misfit: 0.2}, figures{}, false, reasonMisfitRemoved},
+		"90% of a discrepancy goes":     {matching, figures{discrepancy: 2, pull: 0.03}, false, reasonDiscrepancyRemoved},
+		"60% of it goes":                {matching, figures{discrepancy: 8, pull: 0.03}, false, noReason},
+		"it goes, at the weakest pull":  {matching, figures{pull: 0.003}, false, noReason},
+		"a slight discrepancy goes":     {figures{discrepancy: 3}, figures{pull: 0.03}, false, noReason},
 	} {
 		r := &refitter{g: &Guide{features: 100, pool: make([]row, 1000)}}
 		base := measured(c.prior, false)

@@ -47,7 +47,7 @@ func (f *Findings) Log(log *zap.Logger, report minibatch.Report, features []stri
 func (f *Findings) logHold(log *zap.Logger, report minibatch.Report) {
 	switch {
 	case report.Ambiguous && !f.last.Ambiguous:
-		log.Warn("the source has changed, and it cannot be told whether the world did or the sensors; check both", zap.Bool("map_held", report.Held))
+		log.Warn("the source has changed, and it cannot be told whether the world did or the sensors; check both, and if it was the sensors and the map stays held, run `otstream model reset --source`", zap.Bool("map_held", report.Held))
 	case report.Held && !f.last.Held:
 		log.Info("the map is held: the newest rows differ as in a real event, or have bad values, and are not learned from")
 	case !report.Held && f.last.Held:
