@@ -8,7 +8,7 @@ import (
 )
 
 // hold is the state of a map that is held. While it lasts, the pool, the moments
-// and the recipe stay as they were. It is immutable.
+// and the recipe stay as they were. Each refit changes a copy of its own.
 type hold struct {
 	since               float64 // the clock when it began
 	ambiguous, tracking bool    // as in the last verdict
@@ -29,7 +29,8 @@ func (r *refitter) screen(ref *Reference, fresh []row, fence fence) ([]row, erro
 	if !r.guarded() {
 		return r.release(fresh), nil
 	}
-	window := pooled(nil, filter(fresh, fence.admits), maxWindowRows, maxWindowRows, math.Inf(1))
+	sound := filter(fresh, fence.admits)
+	window := pooled(nil, sound, maxWindowRows, maxWindowRows, math.Inf(1))
 	// When nearly every row has a bad value, the others wait until there are enough.
 	v := verdict{hold: true, unfair: true}
 	if len(window) >= minChangeRows {
@@ -37,6 +38,7 @@ func (r *refitter) screen(ref *Reference, fresh []row, fence fence) ([]row, erro
 	}
 	r.report.Ambiguous = v.ambiguous
 	if !v.hold {
+		g.usual.measured = g.usual.measured && !v.unfair
 		return r.release(fresh), nil
 	}
 	h := hold{since: fresh[0].time}
@@ -44,12 +46,9 @@ func (r *refitter) screen(ref *Reference, fresh []row, fence fence) ([]row, erro
 		h = *g.hold
 	}
 	limit := r.s.holdRows(g.features)
-	h.ambiguous, h.tracking, h.rows = v.ambiguous, v.tracking, pooled(h.rows, window, limit, limit, float64(r.s.HalfLife))
-	g.hold = &h
-	if v.correction != nil {
-		if err := r.follow(v.correction); err != nil {
-			return nil, err
-		}
+	h.rows, g.hold = pooled(h.rows, window, limit, limit, float64(r.s.HalfLife)), &h
+	if err := r.track(v, sound); err != nil {
+		return nil, err
 	}
 	// Runs of one class after another are a fair sample together, though no window of them is.
 	if v.unfair && h.since < fresh[0].time && len(h.rows) >= minChangeRows {
@@ -72,6 +71,28 @@ func (r *refitter) release(rows []row) []row {
 	}
 	r.g.hold = nil
 	return rows
+}
+
+// track follows the drift in rows that are held, of which v is the verdict. Many rows
+// are taken a window at a time, since only a small step can be told from a new class.
+func (r *refitter) track(v verdict, rows []row) error {
+	h, windows := r.g.hold, 0
+	if len(rows) > 0 {
+		// The rows are a sample, so their times say how many they stand for.
+		spanned := int(math.Round((rows[len(rows)-1].time - rows[0].time) / maxWindowRows))
+		windows = min(spanned, 2*len(rows)/minWindowRows, maxTrackedWindows)
+	}
+	for k := range max(1, windows) {
+		if windows > 1 {
+			v = r.judge(thin(rows[k*len(rows)/windows:(k+1)*len(rows)/windows], maxWindowRows))
+		}
+		if h.ambiguous, h.tracking = v.ambiguous, v.tracking; v.correction != nil {
+			if err := r.follow(v.correction); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // follow publishes the held map with a correction of standard space applied after it.

@@ -141,6 +141,8 @@ const (
 	// the gap shows it. maxUntrackedStep is less than the nearest classes of real sensors differ.
 	maxTrackedStep   = 0.35
 	maxUntrackedStep = 0.12
+	// maxTrackedWindows bounds the work of one refit.
+	maxTrackedWindows = 8
 	// tightCorrelation is that between rows and their partners from which they show a gain.
 	tightCorrelation = 0.9
 	// narrowVariance, in standard space, is that under which a feature shows little of its gain.

@@ -49,7 +49,7 @@ func (r *refitter) judge(window []row) verdict {
 		}
 	}
 	distance, deviation := r.imbalance(window)
-	v := verdict{unfair: !r.fair(distance, deviation)}
+	v := verdict{unfair: !r.fair(distance, deviation), tracking: true}
 	z := r.images(window)
 	shift := t.shiftOf(z)
 	together := shift.movedTogether(g.hold != nil)
@@ -63,13 +63,10 @@ func (r *refitter) judge(window []row) verdict {
 	s := t.supportFor(r.usualImages(pool))
 	asIs, matched := s.gaps(z), s.gaps(t.matchMoments(z, s.moments))
 	decisive := gross || !s.ofSource
-	landed := asIs
 	if decisive && v.unfair {
-		if v.correction = r.driftIn(window, z, s, asIs, matched); v.correction != nil {
-			landed = s.gaps(v.correction.apply(z))
-		}
+		v.correction = r.driftIn(window, z, s, asIs, matched)
 	}
-	v.tracking = quantile(landed, trackedShare) < supportGap+landedGap
+	v.tracking = v.correction != nil || quantile(asIs, trackedShare) < supportGap+landedGap
 	// The source's own rows are the nearer for having been recorded just before, so more is asked of them.
 	nearest := quantile(asIs, minSupportedShare)
 	onSupport := nearest < 0 || nearest < supportGap && !s.ofSource
@@ -84,9 +81,6 @@ func (r *refitter) judge(window []row) verdict {
 	default:
 		v.ambiguous = together && shift.size > notableShift
 	}
-	if !v.hold && v.unfair {
-		g.usual.measured = false
-	}
 	return v
 }
 
@@ -100,11 +94,10 @@ func (r *refitter) driftIn(window []row, z *mat.Dense, s support, asIs, matched 
 	correction := s.register(z)
 	corrected := s.gaps(correction.apply(z))
 	// Rows that have just left the support have drifted. Rows that appear off it may be of a new class.
-	limit := maxUntrackedStep
-	if r.g.hold != nil && r.g.hold.tracking {
-		limit = maxTrackedStep
-	}
-	if median(corrected) < min(landedGap, median(asIs)/2) && nearer(corrected, matched) && stepOfMost(correction) < limit {
+	step, left := stepOfMost(correction), median(corrected)
+	small := step < maxUntrackedStep && left < supportGap
+	tracked := r.g.hold != nil && r.g.hold.tracking && step < maxTrackedStep && left < landedGap
+	if (small || tracked) && left < median(asIs)/2 && nearer(corrected, matched) {
 		return correction
 	}
 	return nil
