@@ -14,5 +14,9 @@
 // learners and the next Refit need. A Driver takes them through that cycle, for a
 // fleet or in one process, and Fit uses one on two tables.
 //
-// docs/defaults.md explains the choices, and docs/formats.md the stored forms.
+// A refit first judges the new rows (verdict.go). Those of a real event are not
+// learned from, and the map is held (hold.go). The others join the pool, and the
+// model follows its recipe (refit.go) until a review chooses another (review.go).
+//
+// docs/defaults.md and docs/events.md explain the choices, and docs/formats.md the stored forms.
 package minibatch

@@ -109,6 +109,10 @@ func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous 
 	case r.report.Reviewed:
 	case g.hold != nil:
 		g.absorbLabelled(r.s, labelled)
+		// New settings take effect on the rows from before the hold, unless the sensors have drifted since.
+		if r.incumbentVoid() && g.hold.correction == nil {
+			err = r.publishReview(ref, r.recentValidationSet(nil), nil)
+		}
 		r.describeHold(fresh)
 	default:
 		err = r.learn(ref, summaries, previous, passed, labelled)

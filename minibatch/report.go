@@ -77,6 +77,7 @@ func (r *refitter) describe(set *validationSet, e *evidence) {
 		_, before = t.gaps(unmapped)
 	}
 	report.DriftBefore, report.DriftAfter = math.Exp(mean(before)), math.Exp(mean(e.gaps))
+	report.Outside = 0
 	var moves []float64
 	for i, gap := range e.gaps {
 		if gap+t.spacing[e.groups[i]] > t.outsideDistance {

@@ -119,15 +119,24 @@ func stepOfMost(correction *mapping) float64 {
 	return math.Sqrt(max(0, floats.Sum(squares)-slices.Max(squares)) / float64(max(1, len(squares)-1)))
 }
 
-// labelsContradict reports whether the window's labelled rows land outside their classes far more often than earlier ones.
+// labelsContradict reports whether the labelled rows of the window and the hold land in their
+// classes under half as often as earlier ones did or, if there were none, as target rows do.
 func (r *refitter) labelsContradict(window []row) bool {
-	t := r.t
+	t, g := r.t, r.g
 	known := func(source row) bool { return t.classOf(source) >= 0 }
-	now, before := filter(window, known), filter(r.g.labelled, known)
-	if min(len(now), len(before)) < minTestRows {
+	now, before := filter(window, known), filter(g.labelled, known)
+	if g.hold != nil {
+		during := since(before, g.hold.since)
+		now, before = slices.Concat(last(during, minTestRows), now), before[:len(before)-len(during)]
+	}
+	if len(now) < minTestRows {
 		return false
 	}
+	usual := t.selfAgreement
+	if len(before) >= minTestRows {
+		landed, _ := t.locate(r.usualImages(before))
+		usual = mean(t.correctness(before, landed))
+	}
 	landed, _ := t.locate(r.images(now))
-	landedBefore, _ := t.locate(r.usualImages(before))
-	return mean(t.correctness(now, landed)) < mean(t.correctness(before, landedBefore))/2
+	return mean(t.correctness(now, landed)) < usual/2
 }

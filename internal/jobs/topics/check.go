@@ -25,7 +25,8 @@ func Check(ctx context.Context, cfg config.Config, log *zap.Logger, out io.Write
 	cfg = cfg.Resolved()
 	fmt.Fprintln(out, "settings: ok")
 	var faults []error
-	if file, err := models.Given(cfg); err != nil {
+	file, err := models.Given(cfg)
+	if err != nil {
 		faults = append(faults, err)
 	} else if file != nil {
 		fmt.Fprintf(out, "model %s: ok, version %s\n", cfg.Model, file.Version)
@@ -53,6 +54,9 @@ func Check(ctx context.Context, cfg config.Config, log *zap.Logger, out io.Write
 			var store *cluster.Store
 			if store, err = cluster.OpenStore(ctx, client, spec.Name); err == nil {
 				err = cluster.CheckState(store.View(), cfg)
+			}
+			if err == nil && file != nil {
+				err = cluster.CheckModelFile(store.View(), &cfg, file)
 			}
 		}
 		if err != nil {
