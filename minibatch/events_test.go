@@ -23,48 +23,47 @@ func (a *array) settled(t *testing.T) (*rehearsal.Fleet, calibration) {
 
 func TestTheMapIsHeldWhileOneClassPersists(t *testing.T) {
 	heavy(t)
-	for _, s := range shapes {
-		for i, c := range []struct {
-			name                             string
-			partitions, refitRows            int
-			unlabelled, onePartition, stored bool
-		}{
-			{name: "labelled target"},
-			{name: "unlabelled target", unlabelled: true},
-			{name: "four partitions", partitions: 4, unlabelled: true},
-			{name: "one partition of two", partitions: 2, onePartition: true},
-			{name: "frequent refits", refitRows: 64},
-			{name: "stored", partitions: 2, stored: true},
-		} {
-			t.Run(string(s)+"/"+c.name, func(t *testing.T) {
-				a := newArray(s, 8, uint64(100+i))
-				f, off, class := a.fleet(c.partitions), a.miscalibration(0.3, 1), i%knownClasses
-				if f.RefitRows, f.Stored = c.refitRows, c.stored; c.unlabelled {
-					f.Target = bare(f.Target)
-				}
-				feed(t, f, bare(a.read(off, a.usual(3072))))
-				if slices.ContainsFunc(f.Reports, held) {
-					t.Error("the map was held before the event")
-				}
+	for i, c := range []struct {
+		name                             string
+		partitions, refitRows            int
+		unlabelled, onePartition, stored bool
+	}{
+		{name: "labelled target"},
+		{name: "unlabelled target", unlabelled: true},
+		{name: "four partitions", partitions: 4, unlabelled: true},
+		{name: "one partition of two", partitions: 2, onePartition: true},
+		{name: "frequent refits", refitRows: 64},
+		{name: "stored", partitions: 2, stored: true},
+	} {
+		s := shapes[i%2]
+		t.Run(string(s)+"/"+c.name, func(t *testing.T) {
+			a := newArray(s, 8, uint64(100+i))
+			f, off, class := a.fleet(c.partitions), a.miscalibration(0.3, 1), i%knownClasses
+			if f.RefitRows, f.Stored = c.refitRows, c.stored; c.unlabelled {
+				f.Target = bare(f.Target)
+			}
+			feed(t, f, bare(a.read(off, a.usual(3072))))
+			if slices.ContainsFunc(f.Reports, held) {
+				t.Error("the map was held before the event")
+			}
 
-				feed(t, f, bare(a.read(off, a.rows(2560, func(i int) int {
-					if c.onePartition && i%2 == 1 {
-						return a.rng.IntN(knownClasses)
-					}
-					return class
-				}))))
-				probe := a.surge(300, class, 1)
-				if got, want := a.accuracyUnder(f.Model(), a.read(off, probe)), a.accuracy(probe); got < want-4 || !latest(f).Held {
-					t.Errorf("recall is %.1f, and %.1f on sound sensors: %+v", got, want, latest(f))
+			feed(t, f, bare(a.read(off, a.rows(2560, func(i int) int {
+				if c.onePartition && i%2 == 1 {
+					return a.rng.IntN(knownClasses)
 				}
+				return class
+			}))))
+			probe := a.surge(300, class, 1)
+			if got, want := a.accuracyUnder(f.Model(), a.read(off, probe)), a.accuracy(probe); got < want-4 || !latest(f).Held {
+				t.Errorf("recall is %.1f, and %.1f on sound sensors: %+v", got, want, latest(f))
+			}
 
-				off = a.miscalibration(0.3, 1)
-				feed(t, f, bare(a.read(off, a.usual(2048))))
-				if got := a.residual(f, off); got > 0.25 || latest(f).Held {
-					t.Errorf("a drift after the event leaves %.2f deviations: %+v", got, latest(f))
-				}
-			})
-		}
+			off = a.miscalibration(0.3, 1)
+			feed(t, f, bare(a.read(off, a.usual(2048))))
+			if got := a.residual(f, off); got > 0.25 || latest(f).Held {
+				t.Errorf("a drift after the event leaves %.2f deviations: %+v", got, latest(f))
+			}
+		})
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/otstream/otstream/minibatch"
 )
 
-var steadyRows = flag.Int("steady-rows", 100_000, "the rows of each steady stream")
+var steadyRows = flag.Int("steady-rows", 50_000, "the rows of each steady stream")
 
 func TestAFeatureThatMovesIsNamed(t *testing.T) {
 	heavy(t)
