@@ -63,7 +63,7 @@ func TestACodeIsShutOutAtAnyShare(t *testing.T) {
 		{"source", 5000, 0.01, 0.9},
 		{"mid-stream", 6, 0.12, 0.9},
 		{"mid-stream", 5000, 0.01, 0.9},
-		{"target", 6, 0.01, 0.01},
+		{"target", 6, 0.01, 0.12},
 		{"target", 5000, 0.01, 0.5},
 	} {
 		place, deviations := c.place, c.deviations

@@ -122,9 +122,12 @@ func newest(rows minibatch.Rows, n int) minibatch.Rows {
 
 func TestANewClassIsNotPulledOntoAKnownOne(t *testing.T) {
 	heavy(t)
-	for _, share := range []float64{0.3, 1} {
-		t.Run(fmt.Sprint(share), func(t *testing.T) {
-			a := newArray(rays, 16, 112)
+	for _, c := range []struct {
+		shape shape
+		share float64
+	}{{rays, 0.3}, {rays, 0.6}, {rays, 1}, {gaussian, 0.6}, {gaussian, 1}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			a, share := newArray(c.shape, 16, 112), c.share
 			f, off := a.settled(t)
 			feed(t, f, bare(a.read(off, a.surge(4096, knownClasses, share))))
 			truth := a.surge(200, knownClasses, 1)

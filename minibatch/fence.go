@@ -118,8 +118,8 @@ func newFence(spreads []spread, rows []row, reading func(f int, v float64) bool)
 }
 
 // targetFence returns the fence of a target, and the features that have a resting value: one that
-// repeats and stands apart, as zero does for a machine that is off. Only zero may lie beyond the
-// usual fence, unless that would shut out most rows, as when a code means that nothing was heard.
+// repeats and stands apart, as zero does for a machine that is off. Only zero may lie beyond the usual
+// fence or under a feature that is never negative, unless that would shut out most rows, as when a code means that nothing was heard.
 func targetFence(rows []row) (f fence, resting []bool) {
 	spreads, some := spreadsOf(rows)
 	for j, s := range spreads {
@@ -128,7 +128,8 @@ func targetFence(rows []row) (f fence, resting []bool) {
 		}
 	}
 	f = newFence(spreads, some, func(j int, v float64) bool {
-		return v == 0 || math.Abs(v-spreads[j].centre) < fenceRadius*spreads[j].radius
+		impossible := v < 0 && spreads[j].lo >= 0
+		return v == 0 || !impossible && math.Abs(v-spreads[j].centre) < fenceRadius*spreads[j].radius
 	})
 	if 2*len(filter(some, f.admits)) < len(some) {
 		f = newFence(spreads, some, func(int, float64) bool { return true })

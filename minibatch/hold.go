@@ -58,7 +58,7 @@ func (r *refitter) screen(ref *Reference, fresh []row, fence fence) ([]row, erro
 	}
 	// The learners have coupled these rows as if they were fair.
 	r.newEpoch()
-	if len(window) >= minChangeRows && r.trialDue() {
+	if len(window) >= minChangeRows && !v.oneCluster && r.trialDue() {
 		return nil, r.tryTransport(ref, window)
 	}
 	return nil, nil

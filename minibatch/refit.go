@@ -83,7 +83,7 @@ func (r *refitter) warmUp(ref *Reference, fresh, labelled []row) error {
 	if err := r.publishReview(ref, r.recentValidationSet(fresh), nil); err != nil {
 		return err
 	}
-	r.nameShifts(nil, true)
+	r.nameShifts(nil, nil)
 	return nil
 }
 
@@ -117,7 +117,7 @@ func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous 
 	default:
 		err = r.learn(ref, summaries, previous, passed, labelled)
 	}
-	r.nameShifts(filter(passed, g.fence.admits), len(fresh) > 0)
+	r.nameShifts(previous, filter(passed, g.fence.admits))
 	return err
 }
 

@@ -15,7 +15,7 @@ var steadyRows = flag.Int("steady-rows", 50_000, "the rows of each steady stream
 func TestAFeatureThatMovesIsNamed(t *testing.T) {
 	heavy(t)
 	const block, feature, rampRows = 512, 5, 4096
-	for kind, starts := range map[string][]int{"step": {2048, 2048 + 200, 2048 + 256, 2048 + 470}, "ramp": {2048, 2048 + 130, 2048 + 256, 2048 + 470}} {
+	for kind, starts := range map[string][]int{"step": {2048, 2048 + 100, 2048 + 256, 2048 + 470}, "ramp": {2048, 2048 + 130, 2048 + 256, 2048 + 470}} {
 		for i, start := range starts {
 			s := shapes[(i+i/2)%2]
 			t.Run(fmt.Sprint(s, "/", kind, "/", start), func(t *testing.T) {

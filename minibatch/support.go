@@ -51,6 +51,31 @@ func (s support) gaps(z *mat.Dense) []float64 {
 	return gaps
 }
 
+// oneClusterOf reports whether z's rows lack the part of the support's variance that lies between its
+// clusters: they are far narrower, and far less correlated. A loss of gain leaves the correlations.
+func (s support) oneClusterOf(z *mat.Dense) bool {
+	var ratios []float64
+	for f, variance := range momentsOf(rowsOf(z)).variance {
+		ratios = append(ratios, ridged(variance)/ridged(s.moments.variance[f]))
+	}
+	return median(ratios) < narrowRatio && correlation(z) < narrowRatio*correlation(s.rows)
+}
+
+// correlation returns the sum of the squared correlations among z's first features.
+func correlation(z *mat.Dense) (sum float64) {
+	n, d := z.Dims()
+	var c mat.SymDense
+	stat.CorrelationMatrix(&c, z.Slice(0, n, 0, min(d, maxRelatedFeatures)), nil)
+	for f := range c.SymmetricDim() {
+		for k := range f {
+			if r := c.At(f, k); finite(r) {
+				sum += r * r
+			}
+		}
+	}
+	return sum
+}
+
 // registrationRounds is the number of rounds in each of register's three stages.
 const registrationRounds = 4
 

@@ -120,6 +120,10 @@ const (
 	supportGap = 0.7
 	// minSupportedShare of the rows on it shows that the sensors are as they were. The others may be of a new class.
 	minSupportedShare = 0.25
+	// unmovedShare of the rows are still on the near side of the usual gap when a new class makes up two thirds.
+	unmovedShare = 0.1
+	// narrowRatio, of the usual variance and correlation, is more than one class has where classes lie apart.
+	narrowRatio = 0.6
 	// unchangedGap is the rise in the median gap that a surge of a rare, and so sparse, class can give.
 	unchangedGap = 0.15
 

@@ -11,10 +11,11 @@ import (
 // verdict says what a window of new rows shows: a change of the sensors, which is
 // learned from, or of the world, through which the map is held.
 type verdict struct {
-	hold      bool
-	unfair    bool // no gains and offsets make the window a sample of the target
-	ambiguous bool
-	tracking  bool // nearly all the rows lie on the support, once corrected
+	hold       bool
+	unfair     bool // no gains and offsets make the window a sample of the target
+	ambiguous  bool
+	oneCluster bool // which transport could spread over the whole target
+	tracking   bool // nearly all the rows lie on the support, once corrected
 	// correction is the drift that the rows of an event show all the same, or nil.
 	correction *mapping
 }
@@ -70,16 +71,20 @@ func (r *refitter) judge(window []row) verdict {
 	// The source's own rows are the nearer for having been recorded just before, so more is asked of them.
 	nearest := quantile(asIs, minSupportedShare)
 	onSupport := nearest < 0 || nearest < supportGap && !s.ofSource
+	sound := g.usual.imbalance < soundImbalance
+	v.oneCluster = v.unfair && distance > soundImbalance && s.oneClusterOf(z)
 	switch {
 	case r.labelsContradict(window):
 	case v.correction != nil, decisive && onSupport && nearer(asIs, matched):
 		v.hold = true
+	case v.unfair && sound && unmovedPart(asIs, matched):
+		v.hold = true
 	case decisive && together && median(asIs) < unchangedGap:
 		v.hold, v.ambiguous = true, shift.size > notableShift
-	case gross && g.usual.imbalance < soundImbalance && median(matched) > supportGap:
+	case sound && (gross && median(matched) > supportGap || v.oneCluster):
 		v.hold, v.ambiguous = true, true
 	default:
-		v.ambiguous = together && shift.size > notableShift
+		v.ambiguous = shift.size > notableShift && (together || sound && distance > soundImbalance)
 	}
 	return v
 }
@@ -110,6 +115,13 @@ func nearer(a, b []float64) bool {
 		gains[i] = max(-1, min(1, gain))
 	}
 	return mean(gains) > max(negligibleGap, decisiveZ*standardError(gains))
+}
+
+// unmovedPart reports whether some rows lie on the support as near as ever, and nearer than any
+// do with their moments matched, while others have left it. A drift would have moved them all.
+func unmovedPart(asIs, matched []float64) bool {
+	nearest := quantile(asIs, unmovedShare)
+	return nearest < min(0, quantile(matched, unmovedShare)) && quantile(asIs, trackedShare) > landedGap
 }
 
 // stepOfMost returns the root mean square of a correction's offsets, but for the largest: a fault may move one feature any distance.
