@@ -78,7 +78,7 @@ func (r *refitter) judge(window []row) verdict {
 	case v.correction != nil, decisive && onSupport && nearer(asIs, matched):
 		v.hold = true
 	case v.unfair && sound && unmovedPart(asIs, matched):
-		v.hold = true
+		v.hold, v.tracking = true, false
 	case decisive && together && median(asIs) < unchangedGap:
 		v.hold, v.ambiguous = true, shift.size > notableShift
 	case sound && (gross && median(matched) > supportGap || v.oneCluster):
