@@ -161,8 +161,9 @@ func (t *target) sourceFence(old, fresh []row) fence {
 func (f fence) admitsValue(j int, v float64) bool { return math.Abs(v-f.centre[j]) <= f.radius[j] }
 
 func (f fence) admits(r row) bool {
-	for j := range f.radius {
-		if !f.admitsValue(j, r.x[j]) {
+	x, centre := r.x[:len(f.radius)], f.centre[:len(f.radius)]
+	for j, radius := range f.radius {
+		if math.Abs(x[j]-centre[j]) > radius {
 			return false
 		}
 	}

@@ -113,7 +113,7 @@ func (r *refitter) absorb(fresh, labelled []row, elapsed int64) {
 		unmarked = fresh
 	}
 	halfLife *= float64(len(fresh)) / float64(max(1, len(unmarked)))
-	g.pool = pooled(g.pool, unmarked, s.poolRows(g.features), 2*s.SplitRows, halfLife)
+	g.pool, r.sound = pooled(g.pool, unmarked, s.poolRows(g.features), 2*s.SplitRows, halfLife), nil
 	g.moments.weight *= max(fade(float64(elapsed), halfLife), 1e-9)
 	if g.moments.weight == 0 {
 		fresh = g.fence.inside(fresh)

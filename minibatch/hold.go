@@ -151,7 +151,7 @@ func (r *refitter) tryTransport(ref *Reference, window []row) error {
 	found := guide.model.recipe
 	distance, _ := trial.imbalance(window)
 	if found.transports() && !found.reweighted && distance < soundImbalance && guide.baseline < mean(held.gaps)-negligibleGap {
-		*g, r.report = guide, trial.report
+		*g, r.report, r.sound = guide, trial.report, nil
 	}
 	return nil
 }

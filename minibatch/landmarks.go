@@ -26,7 +26,7 @@ func (r *refitter) newBasis(prior *mapping) *mapping {
 	if r.s.Map != mapKernel {
 		return basis
 	}
-	x := matrix(r.g.fence.inside(r.g.pool))
+	x := matrix(r.soundPool())
 	z := r.t.standardise(prior.apply(x))
 	n, _ := z.Dims()
 	var chosen []int
@@ -62,7 +62,7 @@ func (r *refitter) renewLandmarks(c *candidate) error {
 	if c.mapping.kernel == nil || !r.offLandmarks(c) {
 		return nil
 	}
-	basis, x := r.newBasis(c.prior), matrix(r.g.fence.inside(r.g.pool))
+	basis, x := r.newBasis(c.prior), matrix(r.soundPool())
 	sums := moments.New(len(basis.centre), r.g.features)
 	sums.Add(basis.inputs(x), c.mapping.apply(x), nil)
 	var err error
@@ -79,7 +79,7 @@ func (r *refitter) offLandmarks(c *candidate) bool {
 	underPrior := func(x *mat.Dense) *mat.Dense { return r.t.standardise(c.prior.apply(x)) }
 	landmarks := underPrior(c.mapping.kernel.Landmarks())
 	_, between := nearestRows(landmarks, landmarks, true)
-	_, away := nearestRows(underPrior(matrix(last(r.g.fence.inside(r.g.pool), recentRows))), landmarks, false)
+	_, away := nearestRows(underPrior(matrix(last(r.soundPool(), recentRows))), landmarks, false)
 	_, widest := simd.Bounds(between)
 	return quantile(away, landmarkCoverage) > min(widest, landmarkSlack*quantile(between, 0.5))
 }

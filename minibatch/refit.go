@@ -24,6 +24,15 @@ type refitter struct {
 	rng     *rand.Rand
 	coupler coupler
 	report  Report
+	sound   []row // soundPool's result, or nil once the pool or the fence has changed
+}
+
+// soundPool returns the pool's rows that have no bad value, which the caller must not change.
+func (r *refitter) soundPool() []row {
+	if r.sound == nil {
+		r.sound = r.g.fence.inside(r.g.pool)
+	}
+	return r.sound
 }
 
 // Refit takes in the partitions' latest summaries and returns the next guide.
@@ -79,7 +88,7 @@ func (r *refitter) warmUp(ref *Reference, fresh, labelled []row) error {
 	r.absorb(fresh, labelled, 0)
 	g.changedAt = -int64(len(fresh))
 	g.markers = g.fence.markers(fresh)
-	r.report.Stuck = stuckFeatures(r.t, last(g.fence.inside(g.pool), 512))
+	r.report.Stuck = stuckFeatures(r.t, last(r.soundPool(), 512))
 	if err := r.publishReview(ref, r.recentValidationSet(fresh), nil); err != nil {
 		return err
 	}
@@ -102,7 +111,7 @@ func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous 
 			return err
 		}
 		if len(passed) > 0 {
-			g.fence = fence
+			g.fence, r.sound = fence, nil
 		}
 	}
 	switch {
@@ -136,7 +145,7 @@ func (r *refitter) learn(ref *Reference, summaries map[int]*Summary, previous *G
 		r.restart(cut)
 	}
 	r.absorb(fresh, labelled, g.clock-previous.clock)
-	r.report.Stuck = stuckFeatures(r.t, last(g.fence.inside(g.pool), 256))
+	r.report.Stuck = stuckFeatures(r.t, last(r.soundPool(), 256))
 
 	recent := r.recentValidationSet(fresh)
 	current := recent.evaluate(incumbent.mapping)
@@ -172,7 +181,7 @@ func (r *refitter) learn(ref *Reference, summaries map[int]*Summary, previous *G
 // recentValidationSet holds the fresh rows, made up from the pool's newest if they are few.
 func (r *refitter) recentValidationSet(fresh []row) *validationSet {
 	if fresh = filter(fresh, r.g.fence.admits); len(fresh) < recentRows {
-		fresh = last(r.g.fence.inside(r.g.pool), recentRows)
+		fresh = last(r.soundPool(), recentRows)
 	}
 	if heldOut := filter(fresh, func(r row) bool { return r.heldOut }); len(heldOut) >= recentRows/2 {
 		fresh = heldOut

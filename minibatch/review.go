@@ -28,7 +28,7 @@ func (c *candidate) discrepancy(t *target) float64 {
 func (r *refitter) priorAlone(kind string, mix []float64) *candidate {
 	want := r.t.momentsAt(mix)
 	if kind != priorIdentity {
-		want = r.t.clippedAlike(want, r.g.fence.inside(r.g.pool))
+		want = r.t.clippedAlike(want, r.soundPool())
 	}
 	m := newPrior(kind, r.s.Bias, r.g.moments, want, r.t.unit, r.report.Stuck)
 	return &candidate{recipe: recipe{prior: kind, pull: noTransport, reweighted: mix != nil}, prior: m, mapping: m}
@@ -36,14 +36,14 @@ func (r *refitter) priorAlone(kind string, mix []float64) *candidate {
 
 // mixUnder returns the mix of groups that the pool lands in under m.
 func (r *refitter) mixUnder(m *mapping) []float64 {
-	groups, _ := r.t.locate(r.t.standardise(m.apply(matrix(r.g.fence.inside(r.g.pool)))))
+	groups, _ := r.t.locate(r.t.standardise(m.apply(matrix(r.soundPool()))))
 	return r.t.mixOf(groups)
 }
 
 // review chooses a recipe and makes its map from the samples alone. It starts from
 // the simplest map and moves on only on evidence. incumbent is the model in service, or nil.
 func (r *refitter) review(incumbent *candidate) (*candidate, error) {
-	set := r.newValidationSet(shuffled(r.g.fence.inside(r.g.pool), r.rng), r.g.labelled)
+	set := r.newValidationSet(shuffled(r.soundPool(), r.rng), r.g.labelled)
 	base, alone := r.choosePrior(set)
 	if incumbent != nil && incumbent.recipe.transports() {
 		incumbent.evidence = set.evaluateWithMisfits(incumbent.mapping)
@@ -88,7 +88,7 @@ func (r *refitter) choosePrior(set *validationSet) (base, best *candidate) {
 	base = evaluated(priorFeature, reasonMomentsDrifted)
 	// Autocorrelated rows wander off the target by chance, and are too few to validate a map on.
 	unproven := !r.s.unordered && mean(asIs.gaps)-mean(base.gaps) < scalingGain && !asIs.contradicted(t)
-	if unproven && autocorrelated(r.g.fence.inside(r.g.pool)) && !r.drifted(nil) {
+	if unproven && autocorrelated(r.soundPool()) && !r.drifted(nil) {
 		return nil, asIs
 	}
 	tooFewToTell := len(set.rows) < minTestRows && mean(asIs.gaps) < untestedGap

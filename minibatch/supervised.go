@@ -75,7 +75,7 @@ func (r *refitter) fitSupervised(base *candidate, unsupervised *mapping, shrinka
 	if len(labelled) < minSupervisedRows {
 		return nil, errors.New("too few labelled rows remain")
 	}
-	rows := slices.Concat(labelled, filter(r.g.fence.inside(r.g.pool), func(source row) bool { return source.label == "" || t.classOf(source) >= 0 }))
+	rows := slices.Concat(labelled, filter(r.soundPool(), func(source row) bool { return source.label == "" || t.classOf(source) >= 0 }))
 	x := matrix(rows)
 	z := t.standardise(base.prior.apply(x))
 	weights := slices.Repeat([]float64{1}, len(rows))

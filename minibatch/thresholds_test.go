@@ -257,6 +257,7 @@ func TestDriftIsTestedOnEffectiveRows(t *testing.T) {
 		g := &Guide{pool: gaussianRows(1, 7, func(x []float64) { x[0] += shift * math.Sqrt(2.0/1000) })}
 		r := &refitter{t: ref.target(Defaults()), g: g}
 		independent := r.drifted(nil)
+		r.sound = nil
 		slices.SortFunc(g.pool, func(a, b row) int { return cmp.Compare(a.x[0], b.x[0]) })
 		if got := [2]bool{independent, r.drifted(nil)}; got != want {
 			t.Errorf("%g standard errors: drifted in independent rows and in a slow sweep is %v", shift, got)

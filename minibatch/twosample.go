@@ -14,7 +14,7 @@ import (
 // pool and the target, with the target's groups in the given mix if that is not nil.
 // Values are clipped to the target's 1st and 99th centiles, so outliers decide nothing.
 func (r *refitter) drifted(mix []float64) bool {
-	t, source := r.t, r.g.fence.inside(r.g.pool)
+	t, source := r.t, r.soundPool()
 	target := first(t.raw, 2048)
 	weights := slices.Repeat([]float64{1}, len(target))
 	if mix != nil {

@@ -42,7 +42,7 @@ type usual struct {
 // judge decides on a window of rows without bad values. docs/events.md gives the reasons.
 func (r *refitter) judge(window []row) verdict {
 	t, g := r.t, r.g
-	pool := g.fence.inside(g.pool)
+	pool := r.soundPool()
 	if g.hold == nil {
 		distance, _ := r.imbalance(pool)
 		if !g.usual.measured || distance < g.usual.imbalance {
