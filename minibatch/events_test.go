@@ -243,3 +243,19 @@ func TestHowFarAnEventsRowsAreMovedBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEventJustAfterAnAbruptChangeIsHeld(t *testing.T) {
+	heavy(t)
+	a := newArray(rays, 16, 117)
+	f, off := a.settled(t)
+	feed(t, f, bare(a.read(off, a.usual(512-80))))
+	off.offset[3] += 4
+	feed(t, f, bare(a.read(off, a.usual(80))))
+	if !latest(f).Abrupt {
+		t.Fatalf("the step was not abrupt: %+v", latest(f))
+	}
+	feed(t, f, bare(a.read(off, a.surge(2048, 1, 1))))
+	if got := a.residual(f, off); got > 0.5 || !latest(f).Held {
+		t.Errorf("rows are %.2f deviations off: %+v", got, latest(f))
+	}
+}

@@ -18,9 +18,11 @@ type hold struct {
 }
 
 // guarded reports whether new rows are judged before they are learned from. They are
-// not in a table, under a recipe that the settings fix, or while the pool is too small to go by.
+// not in a table, under a recipe that the settings fix, or before the first window has come.
 func (r *refitter) guarded() bool {
-	return !r.s.unordered && !r.s.fixRecipe() && (len(r.g.pool) >= r.s.windowRows() || r.g.hold != nil)
+	// An abrupt change can leave a small pool, which an event would swamp all the sooner.
+	begun := len(r.g.pool) >= r.s.windowRows() || r.g.hold != nil || r.g.changedAt > 0
+	return !r.s.unordered && !r.s.fixRecipe() && begun
 }
 
 // screen judges the fresh rows. It returns those to learn from, or none while the map is held.

@@ -29,7 +29,7 @@ type Report struct {
 	// row has. Both are empty unless both sides have labels.
 	SourceOnly, TargetOnly []string
 	// Shifts lists the features whose readings have moved by 1.5 of the target's standard deviations
-	// since they were last steady, the furthest first. Each stays listed for 16 half-lives.
+	// since they were last steady, the furthest first. Each stays listed for 16 half-lives, or until it is back.
 	Shifts []Shift
 	// Markers lists the values that a feature repeats far from its others, as error codes are. Their rows are not learned from.
 	Markers []Marker

@@ -52,17 +52,22 @@ func (r *refitter) nameShifts(previous *Guide, learned []row) {
 	for f := range level {
 		size := (level[f] - l.steady[f]) / l.scale[f]
 		moved := l.scale[f] > 0 && math.Abs(size) > namedShift && math.Abs(size) > namedShift+driftZ*standardError(f)
-		leastStep := namedShift
+		jump := math.Abs(level[f]-old.latest[f]) / max(l.scale[f], scale[f])
+		sudden := jump > namedShift
 		switch {
 		case l.namedAt[f] == 0 && !moved:
 			continue
 		case l.namedAt[f] == 0:
-			l.namedAt[f], leastStep = float64(g.clock), namedShift/2
+			l.namedAt[f], sudden = float64(g.clock), math.Abs(level[f]-old.latest[f]) > namedShift/2*l.scale[f]
+		case math.Abs(size) < namedShift/3:
+			l.namedAt[f] = 0 // it is back
+			continue
+		case sudden:
+			l.namedAt[f] = float64(g.clock)
 		case float64(g.clock)-l.namedAt[f] > float64(namedHalfLives*r.s.HalfLife):
 			l.steady[f], l.scale[f], l.namedAt[f] = level[f], scale[f], 0
 			continue
 		}
-		sudden := math.Abs(level[f]-old.latest[f]) > leastStep*l.scale[f]
 		r.report.Shifts = append(r.report.Shifts, Shift{Feature: f, Size: size, Sudden: sudden})
 	}
 	slices.SortStableFunc(r.report.Shifts, func(a, b Shift) int { return cmp.Compare(math.Abs(b.Size), math.Abs(a.Size)) })

@@ -111,3 +111,16 @@ func TestSteadyRowsAreLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestARepairedSensorIsNoLongerNamed(t *testing.T) {
+	t.Parallel()
+	a := newArray(gaussian, 8, 330)
+	f, off := a.settled(t)
+	for _, step := range []float64{3, -3} {
+		off.offset[3] += step
+		feed(t, f, bare(a.read(off, a.usual(1024))))
+		if named := len(latest(f).Shifts) > 0; named != (step > 0) {
+			t.Errorf("after a step of %v the shifts are %+v", step, latest(f).Shifts)
+		}
+	}
+}

@@ -15,8 +15,8 @@ const mostNamed = 20
 // Findings logs what refits report of the source. A lasting condition is logged when it changes.
 type Findings struct {
 	last minibatch.Report
-	// markers holds the value that each feature was last warned of, as a rare one comes and goes.
-	markers map[int]float64
+	// markers are those warned of, without their shares, as a rare one comes and goes.
+	markers map[minibatch.Marker]bool
 }
 
 // Log takes in the next report.
@@ -74,15 +74,16 @@ func (f *Findings) logShifts(log *zap.Logger, report minibatch.Report, features 
 }
 
 func (f *Findings) logMarkers(log *zap.Logger, report minibatch.Report, features []string) {
-	if f.markers == nil {
-		f.markers = map[int]float64{}
+	if f.markers == nil || len(f.markers) > minibatch.MaxFeatures {
+		f.markers = map[minibatch.Marker]bool{}
 	}
 	named := 0
 	for _, m := range report.Markers {
-		if value, known := f.markers[m.Feature]; known && value == m.Value || named == mostNamed {
+		key := minibatch.Marker{Feature: m.Feature, Value: m.Value}
+		if f.markers[key] || named == mostNamed {
 			continue
 		}
-		f.markers[m.Feature], named = m.Value, named+1
+		f.markers[key], named = true, named+1
 		log.Warn("a feature repeats a far-off value, so those rows are not learned from; if it is an error code, declare it with --missing-value",
 			zap.String("feature", features[m.Feature]), zap.Float64("value", m.Value), zap.Float64("share", math.Round(1000*m.Share)/1000))
 	}
