@@ -246,7 +246,7 @@ func TestHowFarAnEventsRowsAreMovedBack(t *testing.T) {
 
 func TestAnEventJustAfterAnAbruptChangeIsHeld(t *testing.T) {
 	heavy(t)
-	a := newArray(rays, 16, 117)
+	a := newArray(gaussian, 16, 120)
 	f, off := a.settled(t)
 	feed(t, f, bare(a.read(off, a.usual(512-80))))
 	off.offset[3] += 4
