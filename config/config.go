@@ -25,6 +25,9 @@ type Config struct {
 	BagWait  time.Duration
 	Features Features
 
+	By   string
+	Keys KeySettings
+
 	Model   string
 	MapOnly bool
 
@@ -60,10 +63,18 @@ type Features struct {
 	MissingValues []string
 }
 
+// KeySettings bound the maps that are kept for each value of By.
+type KeySettings struct {
+	Max, MaxBytes int
+	// Sleep is how long a key may send nothing before it leaves memory, and Retention before it is forgotten.
+	Sleep, Retention time.Duration
+	Barycentric      bool
+}
+
 // Topics names the topics and says how missing ones are created. [Load] derives
 // each empty name from the fleet's.
 type Topics struct {
-	Source, Target, Mapped, Dead, State, Models string
+	Source, Target, Mapped, Dead, State, Models, Keys string
 
 	Partitions      int
 	Replicas        int
@@ -101,6 +112,7 @@ func Default() Config {
 		BagGap:           256,
 		BagWait:          30 * time.Second,
 		Features:         Features{Missing: "dead"},
+		Keys:             KeySettings{Max: 1_000_000, MaxBytes: 512 << 20, Sleep: time.Hour, Retention: 30 * 24 * time.Hour, Barycentric: true},
 		Warmup:           "wait",
 		WarmupRows:       1024,
 		WarmupTimeout:    10 * time.Second,
@@ -140,6 +152,6 @@ func (c *Config) topicNames() []topicName {
 	t := &c.Topics
 	return []topicName{
 		{"source", &t.Source}, {"target", &t.Target}, {"mapped", &t.Mapped},
-		{"dead", &t.Dead}, {"state", &t.State}, {"models", &t.Models},
+		{"dead", &t.Dead}, {"state", &t.State}, {"models", &t.Models}, {"keys", &t.Keys},
 	}
 }

@@ -34,6 +34,13 @@ func (c *Config) settings() *pflag.FlagSet {
 	text(&c.Features.Missing, "features.missing", "a row with a null, NaN, infinite or marked feature is: dead (rejected), impute (filled with the source's mean) or pass (sent on unmapped)")
 	list(&c.Features.MissingValues, "features.missing_values", "markers that stand for a missing value, such as -200; they are kept in the model, and add to its own")
 
+	text(&c.By, "by", "learn a map for each value of this column, such as a device's name; _key is the Kafka record's key")
+	whole(&c.Keys.Max, "keys.max", "most keys in a process's memory; further ones get the shared map")
+	whole(&c.Keys.MaxBytes, "keys.max_bytes", "most memory for those keys; past half of it, keys take turns to learn")
+	s.DurationVar(&c.Keys.Sleep, "keys.sleep", c.Keys.Sleep, "a key that sends nothing for this long leaves a worker's memory, until it sends again")
+	s.DurationVar(&c.Keys.Retention, "keys.retention", c.Keys.Retention, "a key that sends nothing for this long is forgotten")
+	toggle(&c.Keys.Barycentric, "keys.barycentric", "where labels show that it helps, a key's rows may be mapped onto the target's classes, which costs detail")
+
 	text(&c.Model, "model", "a model file to serve until the fleet has learned its own")
 	toggle(&c.MapOnly, "map_only", "map with the model in service, or the model file, and learn nothing")
 

@@ -74,6 +74,12 @@ func (c Config) faults() faults {
 		fs.address("http", Listen(c.HTTP))
 	}
 	fs.require(c.Bag == "" || c.Label != "" && !strings.EqualFold(c.Bag, c.Label), "bag", "needs label to name another column")
+	fs.require(c.By == "" || !strings.EqualFold(c.By, c.Label), "by", "names the label's column")
+	fs.require(c.By == "" || c.Bag == "", "by", "cannot go with bag")
+	fs.between("keys.max", c.Keys.Max, 1, 1<<30)
+	fs.require(c.Keys.MaxBytes >= 1<<16, "keys.max_bytes", "%d is under the least allowed, %d", c.Keys.MaxBytes, 1<<16)
+	fs.atLeast("keys.sleep", c.Keys.Sleep, time.Millisecond)
+	fs.atLeast("keys.retention", c.Keys.Retention, time.Millisecond)
 	fs.between("bag_gap", c.BagGap, 0, 1<<14)
 	fs.atLeast("bag_wait", c.BagWait, time.Millisecond)
 	fs.oneOf("features.missing", c.Features.Missing, "dead", "impute", "pass")

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"sync"
+
+	"gonum.org/v1/gonum/mat"
 )
 
 const (
@@ -55,7 +57,7 @@ func (r *Reference) Add(rows Rows) {
 	for i := range rows.count() {
 		r.seen++
 		next := row{
-			label: rows.label(i), time: float64(r.seen), weight: 1,
+			label: rows.label(i), key: shortened(rows.Keys, i), time: float64(r.seen), weight: 1,
 			priority: math.Log(-math.Log(uniform(hash(r.seed, uint64(r.seen))))),
 		}
 		offer := func(sample []row, limit int) []row {
@@ -76,6 +78,17 @@ func (r *Reference) Add(rows Rows) {
 			r.classes[next.label] = offer(kept, classRows)
 		}
 	}
+}
+
+// Fair returns a copy of the fair sample's rows, in the order in which they were added. There must be one.
+func (r *Reference) Fair() Rows {
+	kept := slices.SortedFunc(slices.Values(r.fair), byTime)
+	rows := Rows{X: mat.NewDense(len(kept), r.features, nil)}
+	for i, k := range kept {
+		rows.X.SetRow(i, k.x)
+		rows.Labels, rows.Keys = append(rows.Labels, k.label), append(rows.Keys, k.key)
+	}
+	return rows
 }
 
 // Clone returns a copy that Add on either leaves alone.

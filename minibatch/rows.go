@@ -27,6 +27,8 @@ type Rows struct {
 	X *mat.Dense
 	// Labels is nil, or has one entry per row, with "" for an unlabelled row.
 	Labels []string
+	// Keys is nil, or names each row's device, with "" for none. Only a Reference reads it.
+	Keys []string
 }
 
 func (r Rows) count() int {
@@ -39,18 +41,21 @@ func (r Rows) count() int {
 // mustHave panics unless r is empty or has the given number of features.
 func (r Rows) mustHave(features int) {
 	n := r.count()
-	wrongLabels := r.Labels != nil && len(r.Labels) != n
+	wrongLabels := r.Labels != nil && len(r.Labels) != n || r.Keys != nil && len(r.Keys) != n
 	wrongShape := n > 0 && (r.X.RawMatrix().Cols != features || wrongLabels)
 	if wrongShape {
 		panic(mat.ErrShape)
 	}
 }
 
-func (r Rows) label(i int) string {
-	if r.Labels == nil {
+func (r Rows) label(i int) string { return shortened(r.Labels, i) }
+
+// shortened returns entry i of labels or keys, which may be nil.
+func shortened(names []string, i int) string {
+	if names == nil {
 		return ""
 	}
-	label := r.Labels[i]
+	label := names[i]
 	if len(label) <= maxLabelBytes {
 		return label
 	}
@@ -61,6 +66,7 @@ func (r Rows) label(i int) string {
 type row struct {
 	x     []float64
 	label string
+	key   string // only in a reference
 	// time is the row's number in its partition, or in a pool the fleet's clock at its arrival.
 	time float64
 	// priority is a random draw, and a full sample keeps the rows of lowest priority, as

@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// sectionsMagic starts the frame of a guide's sections, which comes before the frame of its fields.
+// sectionsMagic starts the frame of a guide's or a reference's sections, which comes before the frame of its fields.
 const sectionsMagic = "OTSX"
 
 // maxSections is far more than any release writes.
 const maxSections = 256
 
-// A section is an optional part of a guide. A reader skips those whose tag it does not know.
+// A section is an optional part of a stored form. A reader skips those whose tag it does not know.
 type section struct {
 	tag     string
 	present bool
@@ -35,6 +35,14 @@ func (g *Guide) sections() []section {
 		}},
 		{"markers", len(g.markers) > 0, g.markersLayout},
 	}
+}
+
+func (r *Reference) sections() []section {
+	return []section{{"keys", slices.ContainsFunc(r.fair, func(kept row) bool { return kept.key != "" }), func(w *wire) {
+		for i := range r.fair {
+			w.text(&r.fair[i].key, maxLabelBytes)
+		}
+	}}}
 }
 
 func allocated[T any](p **T) *T {
@@ -92,7 +100,7 @@ func marshalSections(sections []section) ([]byte, error) {
 	})
 }
 
-// cutSections splits a stored guide into the frame of its sections, which may be empty, and the rest.
+// cutSections splits a stored form into the frame of its sections, which may be empty, and the rest.
 func cutSections(data []byte) (frame, rest []byte) {
 	const around = 20 // the magic, the version, the length and the checksum
 	if len(data) < around || string(data[:4]) != sectionsMagic {
@@ -102,11 +110,11 @@ func cutSections(data []byte) (frame, rest []byte) {
 	return data[:end], data[end:]
 }
 
-func unmarshalSections(frame []byte, sections []section) error {
+func unmarshalSections(name string, frame []byte, sections []section) error {
 	if len(frame) == 0 {
 		return nil
 	}
-	return unmarshal("guide", sectionsMagic, frame, func(w *wire) {
+	return unmarshal(name, sectionsMagic, frame, func(w *wire) {
 		w.size(0, len(frame))
 		for range w.size(0, maxSections) {
 			var tag, content string

@@ -18,12 +18,23 @@ const (
 )
 
 // MarshalBinary returns the stored form.
-func (r *Reference) MarshalBinary() ([]byte, error) { return marshal(referenceMagic, r.layout) }
+func (r *Reference) MarshalBinary() ([]byte, error) {
+	fields, err := marshal(referenceMagic, r.layout)
+	if err != nil {
+		return nil, err
+	}
+	sections, err := marshalSections(r.sections())
+	return append(sections, fields...), err
+}
 
 // UnmarshalBinary replaces r by a stored reference. After an error r is unchanged.
 func (r *Reference) UnmarshalBinary(data []byte) error {
 	read := &Reference{classes: map[string][]row{}}
-	if err := unmarshal("reference", referenceMagic, data, read.layout); err != nil {
+	sections, fields := cutSections(data)
+	if err := unmarshal("reference", referenceMagic, fields, read.layout); err != nil {
+		return err
+	}
+	if err := unmarshalSections("reference", sections, read.sections()); err != nil {
 		return err
 	}
 	r.features, r.seed, r.halfLife, r.seen = read.features, read.seed, read.halfLife, read.seen
@@ -112,7 +123,7 @@ func (g *Guide) UnmarshalBinary(data []byte) error {
 	if err := unmarshal("guide", guideMagic, fields, read.layout); err != nil {
 		return err
 	}
-	if err := unmarshalSections(sections, read.sections()); err != nil {
+	if err := unmarshalSections("guide", sections, read.sections()); err != nil {
 		return err
 	}
 	*g = read

@@ -1,0 +1,47 @@
+package keyed
+
+import (
+	"github.com/otstream/otstream/internal/keyed/keymap"
+)
+
+// A Key is all that has been learned of one key.
+type Key struct {
+	name       string
+	own        *keymap.Map
+	rows       int64
+	next, seen int64
+	moved      float64
+	held       bool
+
+	// These belong to the table, and are not stored.
+	batch   int64
+	changed bool
+	charged int
+}
+
+// NewKey returns a key that starts from a map, as one of a model file does.
+func NewKey(name string, m *keymap.Map) *Key { return &Key{name: name, own: m} }
+
+// Name returns the key as the rows have it.
+func (k *Key) Name() string { return k.name }
+
+// Map returns the key's own map, or nil while the shared one serves it.
+func (k *Key) Map() *keymap.Map { return k.own }
+
+// Rows returns the number of rows that the key has learned from.
+func (k *Key) Rows() int64 { return k.rows }
+
+// Next returns the offset after the last message that the key has learned from.
+func (k *Key) Next() int64 { return k.next }
+
+// Seen returns the Time of that message's batch.
+func (k *Key) Seen() int64 { return k.seen }
+
+// Moved returns how far the key's map moved its rows at the last refit, as a root mean square in the target's deviations.
+func (k *Key) Moved() float64 { return k.moved }
+
+// Held reports whether the last refit kept the map because the rows were no fair sample of the target.
+func (k *Key) Held() bool { return k.held }
+
+// Bytes returns about how much memory the key takes, which is more than its stored form does.
+func (k *Key) Bytes() int { return 256 + len(k.name) + k.own.Bytes() }
