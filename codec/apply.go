@@ -23,13 +23,14 @@ type Mapped struct {
 // by ot.LinearMap.ApplyToFloat32, and otherwise in float64.
 //
 // The model's markers are missing values, and its MaxMove bounds each correction.
-// The label is only checked. An error is a fault of the whole batch, as for Extract.
+// A model with By maps each row by its key, and needs that column. The label is
+// only checked. An error is a fault of the whole batch, as for Extract.
 func (b *Batch) Apply(m *Model, label string, missing Missing) (Mapped, error) {
 	e, err := b.prepareFor(m, label, missing)
 	if err != nil {
 		return Mapped{}, err
 	}
-	return e.apply(m, missing, true)
+	return e.apply(m, nil, missing, true)
 }
 
 func (b *Batch) prepareFor(m *Model, label string, missing Missing) (*Extraction, error) {
@@ -44,12 +45,15 @@ func (b *Batch) prepareFor(m *Model, label string, missing Missing) (*Extraction
 }
 
 // apply maps a prepared extraction. Unless it may do so in blocks, X then holds the mapped rows.
-func (e *Extraction) apply(m *Model, missing Missing, inBlocks bool) (Mapped, error) {
+func (e *Extraction) apply(m *Model, k *Keying, missing Missing, inBlocks bool) (Mapped, error) {
+	if k == nil && m.By != "" {
+		k = &Keying{Column: m.By}
+	}
 	if linear, ok := m.Map.(*ot.LinearMap); ok && e.plan.single {
-		return applyBy(e, limited(linear.ApplyToFloat32, m, e.plan), missing, m.Fill, inBlocks)
+		return applyBy(e, linear.ApplyToFloat32, m, k, missing, inBlocks)
 	}
 	t := func(dst, x []float64) { m.Map.ApplyTo(dense(dst, e.plan.dims), dense(x, e.plan.dims)) }
-	return applyBy(e, limited(t, m, e.plan), missing, m.Fill, inBlocks)
+	return applyBy(e, t, m, k, missing, inBlocks)
 }
 
 // Consume is Apply for a batch from a Reader that is not needed afterwards, nor
@@ -69,19 +73,27 @@ func (b *Batch) Consume(m *Model, missing Missing) (Mapped, error) {
 }
 
 // applyBy is apply for the map t, which takes rows stored one after another.
-func applyBy[T float](e *Extraction, t func(dst, x []T), missing Missing, fill []float64, inBlocks bool) (m Mapped, err error) {
-	if inBlocks {
-		if m.Output = applyInBlocks(e, t); m.Output != nil {
-			return m, nil
+func applyBy[T float](e *Extraction, t func(dst, x []T), m *Model, k *Keying, missing Missing, inBlocks bool) (Mapped, error) {
+	if k != nil {
+		return applyByKey(e, t, m, k, missing, inBlocks)
+	}
+	if t = limited(t, m, e.plan); inBlocks {
+		if out := applyInBlocks(e, t); out != nil {
+			return Mapped{Output: out}, nil
 		}
 	}
-	if e.lift(missing, fill); e.X != nil {
+	if e.lift(missing, m.Fill); e.X != nil {
 		values := e.X.RawMatrix().Data
 		x := make([]T, len(values))
 		simd.Convert(x, values)
 		t(x, x)
 		simd.Convert(values, x)
 	}
+	return e.mapped()
+}
+
+// mapped puts out X, which holds the mapped rows.
+func (e *Extraction) mapped() (m Mapped, err error) {
 	m.Output, m.Rejected, err = e.Output(e.X)
 	m.Cause = e.Cause()
 	return m, err

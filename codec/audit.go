@@ -28,23 +28,25 @@ type Audit struct {
 	Version string
 	// Target is what mapped rows are compared with. If it is nil, their novelty is NaN.
 	Target *TargetSample
+	// Keying, if set, maps the rows by key in place of the model's By. It adds no column.
+	Keying *Keying
 }
 
 // Apply is Batch.Apply with the audit's columns. The features get the same bits.
 func (a Audit) Apply(b *Batch, m *Model, label string, missing Missing) (Mapped, error) {
-	if !a.KeepRaw && !a.Annotate {
-		return b.Apply(m, label, missing)
-	}
 	e, err := b.prepareFor(m, label, missing)
 	if err != nil {
 		return Mapped{}, err
+	}
+	if !a.KeepRaw && !a.Annotate {
+		return e.apply(m, a.Keying, missing, true)
 	}
 	if a.Target != nil {
 		if err := a.Target.check(e.plan.dims); err != nil {
 			return Mapped{}, err
 		}
 	}
-	mapped, err := e.apply(m, missing, false)
+	mapped, err := e.apply(m, a.Keying, missing, false)
 	if err != nil {
 		return Mapped{}, err
 	}

@@ -15,6 +15,7 @@ type Selection struct {
 	Ignore   []string
 	Label    string
 	Bag      string // like Label, never a feature
+	By       string // likewise
 }
 
 // ErrSelection is matched by the errors that a different Selection would cure.
@@ -42,7 +43,7 @@ func choose(source, target Features, s Selection) (Features, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{s.Label, s.Bag} {
+	for _, name := range []string{s.Label, s.Bag, s.By} {
 		if i, _ := indexNames(names).find(name); name != "" && i >= 0 {
 			left[i] = true
 		}
@@ -117,11 +118,10 @@ func (f Features) columnNames() []string {
 // checkNamed makes sure that each entry of s.Features selects something on both sides.
 func checkNamed(source, target Features, s Selection) error {
 	for _, entry := range s.Features {
-		if s.Label != "" && fold(entry) == fold(s.Label) {
-			return fmt.Errorf("%q cannot be both the label and a feature", entry)
-		}
-		if s.Bag != "" && fold(entry) == fold(s.Bag) {
-			return fmt.Errorf("%q cannot be both the bag and a feature", entry)
+		for _, other := range []struct{ role, name string }{{"label", s.Label}, {"bag", s.Bag}, {"key", s.By}} {
+			if other.name != "" && fold(entry) == fold(other.name) {
+				return fmt.Errorf("%q cannot be both the %s and a feature", entry, other.role)
+			}
 		}
 	}
 	for i, columns := range []Features{source, target} {

@@ -10,7 +10,7 @@ import (
 )
 
 // ApplyTo writes the image of each row of x into dst, which may be x: that under
-// the map, held within MaxMove. It panics if the shapes disagree.
+// Map, which knows no keys, held within MaxMove. It panics if the shapes disagree.
 func (m *Model) ApplyTo(dst, x *mat.Dense) {
 	if m.MaxMove == 0 {
 		m.Map.ApplyTo(dst, x)
@@ -33,11 +33,16 @@ func limited[T float](t func(dst, x []T), m *Model, p *plan) func(dst, x []T) {
 		defer spare.GiveBack(raw)
 		copy(raw, x)
 		t(dst, x)
-		for row := 0; row < len(raw); row += p.dims {
-			for i := range p.sites {
-				s := &p.sites[i]
-				limitMoves(dst[row+s.dim:][:s.dims()], raw[row+s.dim:], m.Deviations[s.dim:], m.MaxMove, s.outputNumber())
-			}
+		limitRows(dst, raw, m, p)
+	}
+}
+
+// limitRows holds mapped rows, stored one after another, within the model's MaxMove of the raw ones.
+func limitRows[T float](mapped, raw []T, m *Model, p *plan) {
+	for row := 0; row < len(raw); row += p.dims {
+		for i := range p.sites {
+			s := &p.sites[i]
+			limitMoves(mapped[row+s.dim:][:s.dims()], raw[row+s.dim:], m.Deviations[s.dim:], m.MaxMove, s.outputNumber())
 		}
 	}
 }

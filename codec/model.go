@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -32,15 +33,23 @@ type Model struct {
 	MaxMove float64
 	// Target is what an Audit can take novelty from; may be nil.
 	Target *TargetSample
+
+	// By, if not empty, names the column of the rows' keys. A row whose key is in Keys
+	// gets that key's map in place of Map. The others, and a null key, get Map.
+	By   string
+	Keys map[string]KeyMap
 }
 
-// Keys of a model file's metadata, and the format that is written.
+// Keys of a model file's metadata, and the formats. Only a model with By has the second,
+// which a release that would ignore its keys refuses.
 const (
 	formatKey   = "otstream.format"
 	featuresKey = "otstream.features"
 	notesKey    = "otstream.notes"
 	markersKey  = "otstream.markers"
+	byKey       = "otstream.by"
 	modelFormat = "model/1"
+	keyedFormat = "model/2"
 )
 
 // modelVersion names a model by its bytes.
@@ -60,6 +69,7 @@ func EncodeModel(m *Model) (data []byte, version string, err error) {
 		return nil, "", err
 	}
 	t.addOptional(m)
+	t.addKeys(m.Keys)
 	notes := m.Notes
 	if notes == nil {
 		notes = map[string]string{}
@@ -70,6 +80,10 @@ func EncodeModel(m *Model) (data []byte, version string, err error) {
 	if len(m.Markers) > 0 {
 		markersJSON, _ := json.Marshal(m.Markers)
 		keys, values = append(keys, markersKey), append(values, string(markersJSON))
+	}
+	if m.By != "" {
+		values[0] = keyedFormat
+		keys, values = append(keys, byKey), append(values, m.By)
 	}
 	metadata := arrow.NewMetadata(keys, values)
 	schema, err := columnar.NewSchema(arrow.NewSchema(t.fields, &metadata))
@@ -106,11 +120,12 @@ func decodeModel(data []byte) (*Model, error) {
 		return nil, err
 	}
 	metadata := record.Schema.Arrow.Metadata()
-	switch format, ok := metadata.GetValue(formatKey); {
+	format, ok := metadata.GetValue(formatKey)
+	switch {
 	case !ok:
 		return nil, fmt.Errorf("it is Arrow data without %s in its metadata", formatKey)
-	case format != modelFormat:
-		return nil, fmt.Errorf("its format is %.40q, and this otstream reads %q (upgrade otstream)", format, modelFormat)
+	case format != modelFormat && format != keyedFormat:
+		return nil, fmt.Errorf("its format is %.40q, and this otstream reads %q and %q (upgrade otstream)", format, modelFormat, keyedFormat)
 	case record.Rows != 1:
 		return nil, fmt.Errorf("it has %d rows, not one", record.Rows)
 	}
@@ -126,6 +141,12 @@ func decodeModel(data []byte) (*Model, error) {
 	}
 	t := tensorReader{record: record}
 	m.Map = t.readMap()
+	if format == keyedFormat {
+		if m.By, _ = metadata.GetValue(byKey); m.By == "" {
+			return nil, fmt.Errorf("it is %s without %s in its metadata", keyedFormat, byKey)
+		}
+		m.Keys = t.readKeys(m.Features.Dims())
+	}
 	if t.readOptional(m); t.err != nil {
 		return nil, t.err
 	}
@@ -159,7 +180,7 @@ func (m *Model) check() error {
 			return err
 		}
 	}
-	return m.checkLimit()
+	return cmp.Or(m.checkLimit(), m.checkKeys())
 }
 
 func (m *Model) checkLimit() error {

@@ -64,7 +64,7 @@ func TestBadModelsNameTheirCause(t *testing.T) {
 		"not Arrow":                           []byte("hello world"),
 		"cut short":                           good[:len(good)-1],
 		"without otstream.format":             message(mixed()...),
-		`its format is "model/2"`:             swap("model/1", "model/2"),
+		`its format is "model/3"`:             swap("model/1", "model/3"),
 		"part of its kernel map is missing":   swap("bias", "bogs"),
 		"has 2 features, but a map from 3 to": swap(`,{"name":"c"}`, `             `),
 	} {

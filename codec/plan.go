@@ -31,6 +31,7 @@ type plan struct {
 	overflow    float64 // the least magnitude that some feature's output type cannot hold
 
 	audited atomic.Pointer[auditedSchema] // the last one asked for
+	keys    atomic.Pointer[keySite]       // likewise
 }
 
 // site is a feature's place in the batch and in the matrix.

@@ -122,7 +122,7 @@ func passOn(batch *codec.Batch, cfg *config.Config) (*codec.Batch, error) {
 	var features codec.Features
 	if cfg.KeepRaw {
 		// The fleet has chosen none yet. If the message alone cannot decide them, it gets no copies.
-		columns, selection := batch.Columns(), codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label, Bag: cfg.Bag}
+		columns, selection := batch.Columns(), codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label, Bag: cfg.Bag, By: cfg.By}
 		features, _ = codec.ChooseFeatures(columns, columns, selection)
 	}
 	return codec.Audit{KeepRaw: cfg.KeepRaw, Annotate: cfg.Annotate}.Pass(batch, features)

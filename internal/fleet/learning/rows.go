@@ -14,7 +14,7 @@ import (
 
 // Selection returns the settings by which features are chosen.
 func Selection(cfg config.Config) codec.Selection {
-	return codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label, Bag: cfg.Bag}
+	return codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label, Bag: cfg.Bag, By: cfg.By}
 }
 
 // CompleteRows returns the rows of an extraction that are fit to learn from.
