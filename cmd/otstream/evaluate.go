@@ -19,7 +19,8 @@ func newEvaluate() *cobra.Command {
 		Long: `Measure how far the source lies from the target: unadapted, z-scored and mapped.
 With labels in both files, also score a classifier that is frozen on the target,
 which is the only evidence that the map helps. Give source rows that the model
-has not seen, or fit it with --hold-out. The exit status is 0 whatever the verdict.`,
+has not seen, or fit it with --hold-out. With --by, or a model that has keys,
+it also judges each key. The exit status is 0 whatever the verdict.`,
 		Example: `  otstream fit --source live.csv --target training.csv --label gas --hold-out 0.25 --out model.arrow
   otstream evaluate --model model.arrow --source live.csv --target training.csv --label gas --html report.html`,
 	}
@@ -32,12 +33,12 @@ has not seen, or fit it with --hold-out. The exit status is 0 whatever the verdi
 	asJSON := flags.Bool("json", false, "print JSON")
 	fileFlags(cmd, &o.Read)
 	require(cmd, "model", "source", "target")
-	return action(cmd, []string{"label", "max-move", "seed"}, func(c call) error {
+	return action(cmd, []string{"label", "by", "max-move", "seed"}, func(c call) error {
 		// No data file has these extensions, so a slip cannot overwrite one.
 		if *html != "" && !slices.Contains([]string{".html", ".htm"}, strings.ToLower(filepath.Ext(*html))) {
 			return wrongCallf("--html %q does not end in .html", *html)
 		}
-		o.Label, o.Seed, o.MaxMove = c.cfg.Label, uint64(c.cfg.Learn.Seed), c.cfg.MaxMove
+		o.Label, o.By, o.Seed, o.MaxMove = c.cfg.Label, c.cfg.By, uint64(c.cfg.Learn.Seed), c.cfg.MaxMove
 		o.Read.Missing = append(o.Read.Missing, c.cfg.Features.MissingValues...)
 		report, err := evaluate.Files(o)
 		switch {

@@ -22,6 +22,7 @@ same command resumes a run that was interrupted.`,
 		Example: `  otstream map --model model.arrow --in history.parquet --out mapped.parquet
   otstream map --model model.arrow --in 'history/**/*.csv' --out mapped --out-format parquet
   otstream map --learn --target training.parquet --in history --out mapped
+  otstream map --learn --by device --target training.parquet --in history --out mapped
   zcat day.csv.gz | otstream map --model model.arrow --in - --format csv --out -`,
 		Args: quotedPatterns,
 	}
@@ -38,7 +39,7 @@ same command resumes a run that was interrupted.`,
 	fileFlags(cmd, &o.Read)
 	require(cmd, "in", "out")
 	learning := []string{"label", "features", "ignore", "map", "sigma", "seed"}
-	return action(cmd, append([]string{"missing", "max-move", "keep-raw", "annotate"}, learning...), func(c call) error {
+	return action(cmd, append([]string{"by", "missing", "max-move", "keep-raw", "annotate"}, learning...), func(c call) error {
 		if *learn == (o.Model != "") || *learn != (o.Target != "") {
 			return wrongCallf("give either --model, or --learn with --target")
 		}

@@ -23,33 +23,78 @@ import (
 func newModelShow() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "show [FILE | VERSION]", Short: "Show what a model does to each feature, and what was chosen and why", Args: cobra.MaximumNArgs(1),
-		Example: "  otstream model show model.arrow\n  otstream model show --brokers 127.0.0.1:9092 --name gas",
+		Example: "  otstream model show model.arrow\n  otstream model show model.arrow --key pump-7\n  otstream model show --brokers 127.0.0.1:9092 --name gas",
 	}
-	asJSON := cmd.Flags().Bool("json", false, "print JSON, with every feature")
-	top := cmd.Flags().Uint("top", 32, "list the `number` of features that move most, or all for 0")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON, with every feature and key")
+	top := cmd.Flags().Uint("top", 32, "list the `number` of features and keys that move most, or all for 0")
 	file := cmd.Flags().String("file", "", "a model `file`, for one whose name could be a version")
+	key := cmd.Flags().String("key", "", "show the map of one `key`, in place of the shared map")
 	return action(cmd, []string{"brokers", "name"}, func(c call) (err error) {
 		var info pipeline.ModelInfo
+		withKeys := new(codec.Model) // holds the keys to show, if there are any
 		name := c.version()
 		if isFile := !models.IsVersion(name) || len(c.cfg.Brokers) == 0 && output.Exists(name); isFile || *file != "" {
-			info, err = pipeline.DescribeModel(cmp.Or(*file, name))
+			info, withKeys, err = describeFile(cmp.Or(*file, name))
 		} else {
 			err = withFleet(c, func(c call, fleet *pipeline.Fleet) error {
 				info, err = fleet.Model(c.Context(), name)
 				return err
 			})
 		}
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return json.NewEncoder(c.OutOrStdout()).Encode(info)
-		}
-		if err := printModel(c.OutOrStdout(), info); err != nil {
+		if err != nil {
 			return err
 		}
-		return printEffects(c.OutOrStdout(), info, *top)
+		shown := shownModel{ModelInfo: info}
+		if !cmd.Flags().Changed("key") {
+			shown.KeysInfo = models.DescribeKeys(withKeys)
+		} else if shown.Key, err = models.DescribeKey(withKeys, *key); err != nil {
+			return err
+		}
+		if *asJSON {
+			return json.NewEncoder(c.OutOrStdout()).Encode(shown)
+		}
+		return shown.print(c.OutOrStdout(), *top)
 	})
+}
+
+// describeFile is pipeline.DescribeModel, with the model too. The path may be a pipe, so it is read once.
+func describeFile(path string) (pipeline.ModelInfo, *codec.Model, error) {
+	file, err := models.Read(path)
+	if err != nil {
+		return pipeline.ModelInfo{}, nil, err
+	}
+	m := file.Model
+	info := pipeline.ModelInfo{
+		Version: file.Version, Bytes: len(file.Data), Features: file.Columns(), Notes: m.Notes, Markers: m.Markers, MaxMove: m.MaxMove,
+		Effects: m.Effects(), ShiftUnit: "target deviations",
+	}
+	if m.Deviations == nil {
+		info.ShiftUnit = "raw units"
+	}
+	if m.Target != nil {
+		info.TargetRows, _ = m.Target.Rows.Dims()
+	}
+	return info, m, nil
+}
+
+// A shownModel is a model with all of its keys, with one, or with none.
+type shownModel struct {
+	pipeline.ModelInfo
+	*models.KeysInfo
+	Key *models.KeyInfo `json:"key,omitempty"`
+}
+
+func (s shownModel) print(out io.Writer, top uint) error {
+	if err := printModel(out, s.ModelInfo); err != nil {
+		return err
+	}
+	if s.Key != nil {
+		return printKey(out, s.ModelInfo, s.Key, top)
+	}
+	if err := printEffects(out, s.ModelInfo, "the source's mean", top); err != nil || s.KeysInfo == nil {
+		return err
+	}
+	return printKeys(out, s.KeysInfo, top)
 }
 
 func printModel(out io.Writer, m pipeline.ModelInfo) error {
@@ -82,12 +127,9 @@ func printModel(out io.Writer, m pipeline.ModelInfo) error {
 }
 
 // printEffects lists the top features, or all for 0.
-func printEffects(out io.Writer, m pipeline.ModelInfo, top uint) error {
-	effects := m.Effects
-	if top > 0 && top < uint(len(effects)) {
-		effects = effects[:top]
-	}
-	fmt.Fprintf(out, "\nAt the source's mean, in %s", m.ShiftUnit)
+func printEffects(out io.Writer, m pipeline.ModelInfo, at string, top uint) error {
+	effects := first(m.Effects, top)
+	fmt.Fprintf(out, "\nAt %s, in %s", at, m.ShiftUnit)
 	if m.MaxMove > 0 {
 		fmt.Fprint(out, ", before max_move")
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/minibatch"
 )
 
 // Stdio is the name that stands for standard input or output.
@@ -83,6 +84,8 @@ type Piece struct {
 	Path string
 	// Row is the number in the file of the batch's first row, from 0.
 	Row int64
+
+	folders []key // the file's partition keys
 }
 
 // Locate restates the cause of a rejection in the piece, with the file and its row. An empty one stays so.
@@ -98,13 +101,16 @@ func (p Piece) Locate(cause string) string {
 // batchCause takes apart a cause, whose row and count are those of one batch.
 var batchCause = regexp.MustCompile(`^row (\d+), (.*?)(; \d+ rows are rejected in all)?$`)
 
-// Extract lifts out the rows to learn from. Its error names the file.
-func (p Piece) Extract(features codec.Features, label string) (*codec.Extraction, error) {
-	e, err := p.Batch.Extract(features, label, codec.MissingDead, nil)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", p.Path, err)
+// Complete lifts out the rows to learn from, with their keys if by names a column that the piece has. Its error names the file.
+func (p Piece) Complete(features codec.Features, label, by string) (e *codec.Extraction, rows minibatch.Rows, err error) {
+	if e, err = p.Extract(features, label, codec.MissingDead, nil); err == nil && by != "" {
+		rows.Keys, err = e.Keys(by)
 	}
-	return e, nil
+	if err != nil {
+		return nil, rows, fmt.Errorf("%s: %w", p.Path, err)
+	}
+	rows.X, rows.Labels = e.Complete()
+	return e, rows, nil
 }
 
 // NoRows returns the error for a table with no row to learn from, given the first fault.
@@ -178,7 +184,7 @@ func (t *Table) read(f File, yield func(Piece) bool) (err error) {
 		if err != nil {
 			return err
 		}
-		p := Piece{batch, f.Path, row}
+		p := Piece{batch, f.Path, row, f.keys()}
 		// The rows are counted first, as the batch may be used up once it is yielded.
 		if row += int64(batch.Rows()); !yield(p) {
 			return nil

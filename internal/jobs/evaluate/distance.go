@@ -15,17 +15,28 @@ import (
 // of a shift by about a twentieth of a standard deviation in every feature.
 const leastDistance = 0.001
 
-// compareDistances measures each treatment's energy distance to the target
+// An energy is a target, with the mean distance between two of its rows.
+type energy struct {
+	target *mat.Dense
+	width  float64
+}
+
+func newEnergy(target *mat.Dense) energy {
+	m := float64(target.RawMatrix().Rows)
+	_, sums := distanceSums(target, target)
+	return energy{target, floats.Sum(sums) / (m * (m - 1))}
+}
+
+// compare measures each treatment's energy distance to the target
 // (Székely and Rizzo),
 //
 //	(2·E‖x − y‖ − E‖x − x′‖ − E‖y − y′‖) / E‖y − y′‖
 //
 // On samples it is unbiased, so it gives nothing for shrinking rows toward the
-// centre, as a transport distance would. It takes O((n + m)²·d) time.
-func compareDistances(source [treatments]*mat.Dense, target *mat.Dense) Comparison {
+// centre, as a transport distance would. It takes O(n·(n + m)·d) time.
+func (e energy) compare(source [treatments]*mat.Dense) Comparison {
+	target, width := e.target, e.width
 	n, m := float64(source[0].RawMatrix().Rows), float64(target.RawMatrix().Rows)
-	_, amongTarget := distanceSums(target, target)
-	width := floats.Sum(amongTarget) / (m * (m - 1))
 	unit := width
 	if unit == 0 {
 		unit = 1

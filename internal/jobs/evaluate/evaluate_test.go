@@ -56,7 +56,7 @@ func report(t *testing.T, m ot.Map, source, target minibatch.Rows, name string) 
 		features = append(features, codec.Column{Name: "rest", Width: d - 1})
 	}
 	r := &Report{Source: Side{Name: name}}
-	if err := r.measure(&codec.Model{Features: features, Map: m}, source, target, 1); err != nil {
+	if err := r.measure(&codec.Model{Features: features, Map: m}, source, minibatch.Rows{}, target, 1); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -134,7 +134,7 @@ func TestDistancesAgainstClosedForms(t *testing.T) {
 	shrunk.Scale(0, same)
 	source := [treatments]*mat.Dense{unadapted: &shifted, zScored: &shrunk, mapped: same}
 	// E|N(1, 2)| is 1.399, E|N(0, 1)| is 0.798, and E|N(0, 2)| is 1.128.
-	energy, each := compareDistances(source, target), compareFeatures([]string{"x"}, source, target)[0]
+	energy, each := newEnergy(target).compare(source), compareFeatures([]string{"x"}, source, target)[0]
 	got := []float64{energy.Unadapted, energy.ZScore, energy.Mapped, each.Unadapted, each.ZScore, each.Mapped}
 	if want := []float64{2*1.399/1.128 - 2, 2*0.798/1.128 - 1, 0, 1, 0.798, 0}; !floats.EqualApprox(got, want, 0.07) {
 		t.Errorf("got %.3f, want %.3f", got, want)

@@ -25,15 +25,18 @@ const (
 type judge struct {
 	model          *codec.Model
 	source, target baseline.Scale
-	limit          int
-	random         *rand.Rand
+	// keys has the scales of the keys that are z-scored on their own.
+	keys   map[string]baseline.Scale
+	limit  int
+	random *rand.Rand
 }
 
-// measure fills in all but the report's names and counts of the files.
-func (r *Report) measure(model *codec.Model, source, target minibatch.Rows, seed uint64) error {
+// measure fills in all but the report's names and counts of the files. byKey is a draw
+// of the source for the keys' figures, and has no rows if the source has no keys.
+func (r *Report) measure(model *codec.Model, source, byKey, target minibatch.Rows, seed uint64) error {
 	names := model.Features.Names()
 	j := judge{
-		model: model, source: baseline.Measure(source.X), target: baseline.Measure(target.X),
+		model: model, source: baseline.Measure(source.X), target: baseline.Measure(target.X), keys: keyScales(byKey),
 		limit: min(mostRows, max(mostWideRows, mostValues/len(names))), random: rand.New(rand.NewPCG(seed, 1)),
 	}
 	for f, name := range names {
@@ -50,41 +53,62 @@ func (r *Report) measure(model *codec.Model, source, target minibatch.Rows, seed
 
 	rows, reference := j.draw(source, fair), j.draw(target, references)
 	r.Source.Used, r.Target.Used = rows.X.RawMatrix().Rows, reference.X.RawMatrix().Rows
-	treated, err := j.treat(rows.X)
+	treated, err := j.treat(rows)
 	if err != nil {
 		return err
 	}
-	r.picture = picture{scale: j.target, target: j.target.Standardise(reference.X)}
-	for k, x := range treated {
-		r.picture.source[k] = j.target.Standardise(x)
-	}
-	r.Distance = compareDistances(r.picture.source, r.picture.target)
+	r.picture = picture{scale: j.target, source: j.standardise(treated), target: j.target.Standardise(reference.X)}
+	r.Distance = newEnergy(r.picture.target).compare(r.picture.source)
 	r.Features = compareFeatures(names, r.picture.source, r.picture.target)
 
+	var classifier *baseline.Classifier
 	tests, training := labelled(source, fair), labelled(target, references)
 	if len(tests) >= leastRows && len(training) >= leastRows {
 		frozen := j.draw(target, training)
-		classifier := baseline.NewClassifier(frozen.X, frozen.Labels)
+		classifier = baseline.NewClassifier(frozen.X, frozen.Labels)
 		test := j.draw(source, tests)
 		r.warnOfStrangers(test.Labels, frozen.Labels)
-		if r.Accuracy, err = j.accuracy(classifier, test); err != nil {
+		r.Accuracy = &Accuracy{Rows: len(test.Labels), OnTarget: classifier.OwnAccuracy()}
+		if r.Accuracy.Comparison, err = j.accuracy(classifier, test); err != nil {
 			return err
 		}
 		r.picture.markMistakes(classifier, treated, rows.Labels)
 	} else if source.Labels != nil || target.Labels != nil {
 		r.warn("Accuracy needs %d labelled rows on each side, and there are %d of the source and %d of the target.", leastRows, len(tests), len(training))
 	}
+	if byKey.X != nil {
+		if fair = indices(len(byKey.Keys)); r.HeldOut == holdout.Withheld {
+			_, fair = holdout.Split(byKey.X, holdout.Share(model.Notes[holdout.NoteKey]))
+		}
+		if r.Keys, err = j.judgeKeys(byKey, fair, r.picture.target, classifier); err != nil {
+			return err
+		}
+	}
 	r.conclude()
 	return nil
 }
 
-func (j *judge) treat(x *mat.Dense) ([treatments]*mat.Dense, error) {
-	image := mat.DenseCopyOf(x)
-	j.model.ApplyTo(image, image)
+func (j *judge) treat(rows minibatch.Rows) ([treatments]*mat.Dense, error) {
+	x, model := rows.X, *j.model
+	model.Map = keyedMap{model.Map, model.Keys, rows.Keys}
+	image, scored := mat.DenseCopyOf(x), baseline.ZScore(x, j.source, j.target)
+	model.ApplyTo(image, image)
+	for i, key := range rows.Keys {
+		if own, found := j.keys[key]; found {
+			scored.SetRow(i, baseline.ZScore(mat.NewDense(1, len(own.Mean), x.RawRowView(i)), own, j.target).RawRowView(0))
+		}
+	}
 	if !finite(mat.Sum(image)) {
 		return [treatments]*mat.Dense{}, fmt.Errorf("the model maps some source rows beyond ±%.1g", math.MaxFloat64)
 	}
-	return [...]*mat.Dense{unadapted: x, zScored: baseline.ZScore(x, j.source, j.target), mapped: image}, nil
+	return [...]*mat.Dense{unadapted: x, zScored: scored, mapped: image}, nil
+}
+
+func (j *judge) standardise(treated [treatments]*mat.Dense) [treatments]*mat.Dense {
+	for k, x := range treated {
+		treated[k] = j.target.Standardise(x)
+	}
+	return treated
 }
 
 // draw returns at most the limit of the given rows, in their order.
@@ -96,10 +120,10 @@ func (j *judge) draw(rows minibatch.Rows, among []int) minibatch.Rows {
 	return holdout.Pick(rows, among)
 }
 
-func (j *judge) accuracy(classifier *baseline.Classifier, test minibatch.Rows) (*Accuracy, error) {
-	treated, err := j.treat(test.X)
+func (j *judge) accuracy(classifier *baseline.Classifier, test minibatch.Rows) (Comparison, error) {
+	treated, err := j.treat(test)
 	if err != nil {
-		return nil, err
+		return Comparison{}, err
 	}
 	var right [treatments][]float64
 	for k, x := range treated {
@@ -110,7 +134,7 @@ func (j *judge) accuracy(classifier *baseline.Classifier, test minibatch.Rows) (
 			}
 		}
 	}
-	return &Accuracy{Comparison: compareAccuracies(right), Rows: len(test.Labels), OnTarget: classifier.OwnAccuracy()}, nil
+	return compareAccuracies(right), nil
 }
 
 func (r *Report) warnOfStrangers(labels, known []string) {

@@ -18,7 +18,9 @@ type Report struct {
 	Distance Comparison `json:"distance"`
 	// Features are in the model's order.
 	Features []Feature `json:"features"`
-	Warnings []string  `json:"warnings"`
+	// Keys is nil unless the rows have keys.
+	Keys     *Keys    `json:"keys,omitempty"`
+	Warnings []string `json:"warnings"`
 
 	picture picture
 }

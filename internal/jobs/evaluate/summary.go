@@ -22,13 +22,20 @@ var heldOutWords = map[holdout.Status]string{
 
 // table returns the cells under the headings.
 func (r *Report) table() (rows [][]string) {
-	if a := r.Accuracy; a != nil {
-		points := func(g Gain) string { return fmt.Sprintf("%+.1f ± %.1f", 100*g.Gain, 100*g.Margin) }
-		rows = append(rows, []string{"accuracy", percent(a.Unadapted), percent(a.ZScore), percent(a.Mapped), points(a.OverUnadapted), points(a.OverZScore)})
+	if r.Accuracy != nil {
+		rows = append(rows, accuracyCells(r.Accuracy.Comparison))
 	}
-	d := r.Distance
+	return append(rows, distanceCells(r.Distance))
+}
+
+func accuracyCells(a Comparison) []string {
+	points := func(g Gain) string { return fmt.Sprintf("%+.1f ± %.1f", 100*g.Gain, 100*g.Margin) }
+	return []string{"accuracy", percent(a.Unadapted), percent(a.ZScore), percent(a.Mapped), points(a.OverUnadapted), points(a.OverZScore)}
+}
+
+func distanceCells(d Comparison) []string {
 	gain := func(g Gain) string { return fmt.Sprintf("%+.3f ± %.3f", g.Gain, g.Margin) }
-	return append(rows, []string{"distance", figure(d.Unadapted), figure(d.ZScore), figure(d.Mapped), gain(d.OverUnadapted), gain(d.OverZScore)})
+	return []string{"distance", figure(d.Unadapted), figure(d.ZScore), figure(d.Mapped), gain(d.OverUnadapted), gain(d.OverZScore)}
 }
 
 func figure(distance float64) string { return fmt.Sprintf("%.3f", distance) }
@@ -39,6 +46,9 @@ func (r *Report) facts() [][2]string {
 	facts := [][2]string{{"model", r.Model}, {"source", rows(r.Source)}, {"target", rows(r.Target)}, {"held out", heldOutWords[r.HeldOut]}}
 	if a := r.Accuracy; a != nil {
 		facts = append(facts, [2]string{"accuracy", fmt.Sprintf("of a nearest-neighbour classifier frozen on the target (%s there), on %d source rows", percent(a.OnTarget), a.Rows)})
+	}
+	if r.Keys != nil {
+		facts = append(facts, [2]string{"z-scored", fmt.Sprintf("each key of %q by its own mean and standard deviation", r.Keys.By)})
 	}
 	return append(facts,
 		[2]string{"distance", "energy distance to the target; a smaller one does not imply better accuracy"},

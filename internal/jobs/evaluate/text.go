@@ -8,7 +8,7 @@ import (
 	"unicode"
 )
 
-const mostTextFeatures = 12
+const mostTextFeatures, mostTextKeys = 12, 10
 
 // WriteText writes the report for a terminal, with the verdict as its first line.
 func (r *Report) WriteText(out io.Writer) error {
@@ -30,6 +30,16 @@ func (r *Report) WriteText(out io.Writer) error {
 		line(row...)
 	}
 	line()
+	if r.Keys != nil {
+		caption, rows := r.Keys.table(mostTextKeys)
+		if line(caption); len(rows) > 0 {
+			line(keyHeadings...)
+		}
+		for _, row := range rows {
+			line(row...)
+		}
+		line()
+	}
 	for _, fact := range r.facts() {
 		line(fact[:]...)
 	}

@@ -9,7 +9,7 @@ import (
 // An Outcome is a verdict for scripts.
 type Outcome string
 
-// The outcomes. Only accuracy gives the first five, and only distance the next two.
+// The outcomes. Only accuracy gives the first five, and only distance the next two. The last is only a key's.
 const (
 	Helps        Outcome = "helps"
 	TiesZScore   Outcome = "ties_z_score"
@@ -18,6 +18,7 @@ const (
 	NoGain       Outcome = "no_gain"
 	Closer       Outcome = "closer"
 	NotCloser    Outcome = "not_closer"
+	TooFewRows   Outcome = "too_few_rows"
 )
 
 func (r *Report) conclude() {
@@ -25,6 +26,9 @@ func (r *Report) conclude() {
 		r.Outcome, r.Verdict = byAccuracy(r.Accuracy.Comparison)
 	} else {
 		r.Outcome, r.Verdict = byDistance(r.Distance)
+	}
+	if r.Keys != nil {
+		r.Verdict += r.Keys.verdict()
 	}
 	if r.HeldOut == holdout.Fitted {
 		r.Verdict += " These rows were in the fit, which flatters the map."

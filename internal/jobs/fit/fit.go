@@ -14,6 +14,7 @@ import (
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/jobs/bykey"
 	"github.com/otstream/otstream/internal/jobs/dataset"
 	"github.com/otstream/otstream/internal/jobs/holdout"
 	"github.com/otstream/otstream/internal/jobs/output"
@@ -55,6 +56,9 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 	if !(o.HoldOut >= 0 && o.HoldOut < 1) || o.HoldOut > 0 && (o.Aligned || cfg.Bag != "") {
 		return nil, fmt.Errorf("%w: --hold-out takes a share below 1, such as 0.25, and cannot go with --aligned or --bag", config.ErrInvalid)
 	}
+	if cfg.By != "" && (o.Aligned || !cfg.Learn.Bias) {
+		return nil, fmt.Errorf("%w: --by cannot go with --aligned, which is for one device's run, or with --no-bias, since each key has offsets", config.ErrInvalid)
+	}
 	if !o.Joint && !o.Aligned && (o.Plan != "" || o.Tolerance != 0) {
 		return nil, fmt.Errorf("%w: --plan and --tolerance need --method joint", config.ErrInvalid)
 	}
@@ -78,11 +82,17 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 	}
 	log.Info("chose the features", zap.Stringer("features", features))
 	tables.Watch(o.Progress)
-	source, err := loadSide(cfg, o, from, features, log)
+	draw := dataset.Draw{Features: features, Label: cfg.Label, By: cfg.By, Limit: dataset.Limit(features), Seed: uint64(cfg.Learn.Seed)}
+	if o.Aligned {
+		draw.Limit = min(mostAlignedRows, dataset.MostValues/features.Dims())
+	}
+	sourceDraw := draw
+	sourceDraw.NeedsKeys = cfg.By != ""
+	source, err := loadSide(sourceDraw, from, log)
 	if err != nil {
 		return nil, err
 	}
-	target, err := loadSide(cfg, o, to, features, log)
+	target, err := loadSide(draw, to, log)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +100,7 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 	if cfg.Label != "" && source.Labels == nil && target.Labels == nil {
 		return nil, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, cfg.Label)
 	}
+	even := source
 	if o.Joint || o.Aligned { // mini-batch learning has its own guards
 		if source, err = withoutFarOff(source, target, from.Name, features.Names(), log); err != nil {
 			return nil, err
@@ -117,7 +128,17 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 		return nil, err
 	}
 	model.Notes[holdout.NoteKey] = fittedRows
-	describeTarget(model, cfg, target.Rows)
+	reference := describeTarget(model, cfg, target.Rows)
+	if model.By = cfg.By; cfg.By != "" {
+		rows, err := rowsByKey(sourceDraw, from, even, o.HoldOut)
+		if err != nil {
+			return nil, err
+		}
+		bykey.New(cfg, reference, log).Fit(model, rows)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	file, err := models.Encode(model)
 	if err != nil {
 		return nil, err
@@ -125,20 +146,30 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 	return file, renameio.WriteFile(o.Out, file.Data, 0o666)
 }
 
-// describeTarget lets the model be limited and annotated where the target is not at hand.
-func describeTarget(model *codec.Model, cfg config.Config, target minibatch.Rows) {
+// rowsByKey returns the source's rows that the keys are fitted on, without the share that is held out.
+func rowsByKey(draw dataset.Draw, source *dataset.Table, even dataset.Sample, holdOut float64) (minibatch.Rows, error) {
+	rows, err := draw.ByKey(source, even)
+	if err != nil || holdOut == 0 {
+		return rows, err
+	}
+	fitted, _ := holdout.Split(rows.X, holdOut)
+	if len(fitted) == 0 {
+		return rows, fmt.Errorf("holding out %g of the source's rows leaves none to fit the keys on", holdOut)
+	}
+	return holdout.Pick(rows, fitted), nil
+}
+
+// describeTarget lets the model be limited and annotated where the target is not at hand. It returns the target's reference.
+func describeTarget(model *codec.Model, cfg config.Config, target minibatch.Rows) *minibatch.Reference {
 	cfg.Learn.TargetHalfLife = 1 << 30 // no row of a file is older than another
 	reference := minibatch.NewReference(cfg.Learn, model.Features.Dims())
 	reference.Add(target)
 	models.Declare(model, &cfg, reference).Target = models.Sample(reference, cfg.Learn)
+	return reference
 }
 
-func loadSide(cfg config.Config, o Options, table *dataset.Table, features codec.Features, log *zap.Logger) (dataset.Sample, error) {
-	limit := dataset.Limit(features)
-	if o.Aligned {
-		limit = min(mostAlignedRows, dataset.MostValues/features.Dims())
-	}
-	sample, err := dataset.Load(table, features, cfg.Label, limit, uint64(cfg.Learn.Seed))
+func loadSide(draw dataset.Draw, table *dataset.Table, log *zap.Logger) (dataset.Sample, error) {
+	sample, err := draw.Even(table)
 	if err == nil && sample.Incomplete > 0 {
 		log.Warn("left out rows that lack a feature", zap.String("file", table.Name), zap.Int64("rows", sample.Incomplete), zap.String("first", sample.Cause))
 	}

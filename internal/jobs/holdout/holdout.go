@@ -91,6 +91,24 @@ func Select(x *mat.Dense, note string) ([]int, Status) {
 	return where(all, func(hash uint64) bool { return held(hash, share) }), Withheld
 }
 
+// Split returns the rows of x that a fit which holds out a share uses, and those that it withholds.
+func Split(x *mat.Dense, share float64) (fitted, withheld []int) {
+	for i, hash := range hashes(x) {
+		if held(hash, share) {
+			withheld = append(withheld, i)
+		} else {
+			fitted = append(fitted, i)
+		}
+	}
+	return fitted, withheld
+}
+
+// Share returns the share that a note says was held out, or 0.
+func Share(note string) (share float64) {
+	_, _ = fmt.Sscanf(note, noteFormat, new(int), &share, new([]byte)) // a model need not have the note
+	return share
+}
+
 // Pick copies the rows at the given indices, of which there must be at least one.
 func Pick(rows minibatch.Rows, indices []int) minibatch.Rows {
 	picked := minibatch.Rows{X: mat.NewDense(len(indices), rows.X.RawMatrix().Cols, nil)}
@@ -99,6 +117,9 @@ func Pick(rows minibatch.Rows, indices []int) minibatch.Rows {
 	}
 	if rows.Labels != nil {
 		picked.Labels = pick(rows.Labels, indices)
+	}
+	if rows.Keys != nil {
+		picked.Keys = pick(rows.Keys, indices)
 	}
 	return picked
 }

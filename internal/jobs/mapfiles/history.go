@@ -12,6 +12,7 @@ import (
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/jobs/bykey"
 	"github.com/otstream/otstream/internal/jobs/dataset"
 	"github.com/otstream/otstream/internal/jobs/replay"
 	"github.com/otstream/otstream/minibatch"
@@ -27,6 +28,9 @@ type history struct {
 	// warmupFiles is how many files the warm-up read.
 	warmupFiles int
 
+	// keys is nil without --by.
+	keys *bykey.Learner
+
 	model  *models.File
 	models int // so far
 	// unsaved is set if there has been a refit since the checkpoint was stored.
@@ -39,10 +43,14 @@ type checkpoint struct {
 	Job    string
 	State  replay.State
 	Models int
+	Keys   bykey.State
 }
 
 // startHistory reads the target, and fits the first model on the source's first rows.
 func startHistory(ctx context.Context, cfg config.Config, source, target *dataset.Table, log *zap.Logger) (*history, error) {
+	if cfg.By != "" && !cfg.Learn.Bias {
+		return nil, fmt.Errorf("%w: --by needs learn.bias, since each key has offsets", config.ErrInvalid)
+	}
 	features, err := dataset.Features(source, target, learning.Selection(cfg))
 	if err != nil {
 		return nil, err
@@ -57,7 +65,7 @@ func startHistory(ctx context.Context, cfg config.Config, source, target *datase
 		},
 	}}
 	labelled := false
-	err = h.scan(ctx, target, func(_ dataset.Piece, rows minibatch.Rows) bool {
+	err = h.scan(ctx, target, cfg.By, func(_ dataset.Piece, rows minibatch.Rows) bool {
 		h.replay.Reference.Add(rows)
 		labelled = labelled || rows.Labels != nil
 		return true
@@ -65,7 +73,7 @@ func startHistory(ctx context.Context, cfg config.Config, source, target *datase
 	if err != nil {
 		return nil, err
 	}
-	err = h.scan(ctx, source, func(p dataset.Piece, rows minibatch.Rows) bool {
+	err = h.scan(ctx, source, "", func(p dataset.Piece, rows minibatch.Rows) bool {
 		for h.warmupFiles == 0 || source.Files[h.warmupFiles-1].Path != p.Path {
 			h.warmupFiles++
 		}
@@ -84,22 +92,25 @@ func startHistory(ctx context.Context, cfg config.Config, source, target *datase
 		return nil, err
 	}
 	h.target = models.NewTarget(&cfg, features, h.replay.Reference)
+	if cfg.By != "" {
+		h.keys = bykey.New(cfg, h.replay.Reference, log)
+		h.keys.LogNotes()
+	}
 	return h, h.refitted(report)
 }
 
 // scan gives a table's complete rows to visit, until it returns false. It is an
 // error if there are none.
-func (h *history) scan(ctx context.Context, table *dataset.Table, visit func(dataset.Piece, minibatch.Rows) bool) error {
+func (h *history) scan(ctx context.Context, table *dataset.Table, by string, visit func(dataset.Piece, minibatch.Rows) bool) error {
 	found, cause := false, ""
 	for p, err := range table.Pieces() {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		e, err := p.Extract(h.features, h.cfg.Label)
+		e, rows, err := p.Complete(h.features, h.cfg.Label, by)
 		if err != nil {
 			return err
 		}
-		rows := learning.CompleteRows(e)
 		found, cause = found || rows.X != nil, cmp.Or(cause, p.Locate(e.Cause()))
 		if rows.X != nil && !visit(p, rows) {
 			break
@@ -111,7 +122,20 @@ func (h *history) scan(ctx context.Context, table *dataset.Table, visit func(dat
 	return nil
 }
 
+func (h *history) checkpoint(job string) checkpoint {
+	c := checkpoint{Job: job, State: h.replay.State, Models: h.models}
+	if h.keys != nil {
+		c.Keys = h.keys.State()
+	}
+	return c
+}
+
 func (h *history) restore(c checkpoint) error {
+	if h.keys != nil {
+		if err := h.keys.Restore(c.Keys); err != nil {
+			return err
+		}
+	}
 	h.replay.State, h.models = c.State, c.Models
 	return h.serve()
 }
@@ -134,8 +158,14 @@ func (h *history) tasks(ctx context.Context, pieces iter.Seq2[dataset.Piece, err
 		for p, err := range pieces {
 			for from := 0; err == nil; {
 				to := min(p.Rows(), from+h.replay.Room())
-				part := dataset.Piece{Batch: p.Slice(from, to), Path: p.Path, Row: p.Row + int64(from)}
-				if !yield(task{part, h.model}, nil) {
+				part := p
+				part.Batch, part.Row = p.Slice(from, to), p.Row+int64(from)
+				t := task{Piece: part, model: h.model}
+				if h.keys != nil {
+					done := h.mapByKey(t)
+					t.done = &done
+				}
+				if !yield(t, nil) {
 					return
 				}
 				if err, from = h.learn(ctx, part), to; from == p.Rows() {
@@ -150,13 +180,25 @@ func (h *history) tasks(ctx context.Context, pieces iter.Seq2[dataset.Piece, err
 	}
 }
 
+// mapByKey maps a task's rows while their keys learn from them, which must be done in order.
+func (h *history) mapByKey(t task) outcome {
+	keying, err := t.Keying(h.cfg.By)
+	if err != nil {
+		return outcome{err: err}
+	}
+	keying.Map = func(rows codec.KeyedRows) { h.keys.Advance(t.model.Model.Map, rows) }
+	audit := t.model.Audit
+	audit.Keying = keying
+	return t.outcome(audit.Apply(t.Batch, t.model.Model, h.cfg.Label, codec.Missing(h.cfg.Features.Missing)))
+}
+
 // learn takes in rows that have been mapped, and refits if they end the block.
 func (h *history) learn(ctx context.Context, p dataset.Piece) error {
-	e, err := p.Extract(h.features, h.cfg.Label)
+	_, rows, err := p.Complete(h.features, h.cfg.Label, "")
 	if err != nil {
 		return err
 	}
-	report, err := h.replay.Advance(ctx, p.Rows(), learning.CompleteRows(e), nil)
+	report, err := h.replay.Advance(ctx, p.Rows(), rows, nil)
 	switch {
 	case ctx.Err() != nil || report == nil:
 	case err != nil:

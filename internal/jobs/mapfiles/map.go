@@ -15,7 +15,6 @@ import (
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/internal/jobs/dataset"
-	"github.com/otstream/otstream/ot"
 )
 
 // Options say what [Run] reads and writes. docs/backfill.md has the rules.
@@ -110,6 +109,10 @@ func (m *mapRun) load() error {
 	if m.model, err = file.ServeFully(&m.cfg, models.Target{}); err != nil {
 		return err
 	}
+	if m.cfg.By != "" && file.Model.By == "" {
+		return fmt.Errorf("%w: --by needs a model with keys, and %s has one map for all rows (fit it with --by, or use --learn)", config.ErrInvalid, m.options.Model)
+	}
+	m.model.Model.By = cmp.Or(m.cfg.By, file.Model.By)
 	if m.version = file.Version; m.options.Inverse {
 		m.model.Model, err = inverse(m.model.Model)
 	}
@@ -119,9 +122,9 @@ func (m *mapRun) load() error {
 // fingerprint spells out all that the outputs depend on, but for their own inputs.
 func (m *mapRun) fingerprint(target dataset.Tables) string {
 	c, o := m.cfg, m.options
-	parts := []any{m.version, o.Inverse, o.Read, c.Features.Missing, c.MaxMove, c.KeepRaw, c.Annotate}
+	parts := []any{m.version, o.Inverse, o.Read, c.Features.Missing, c.MaxMove, c.KeepRaw, c.Annotate, c.By}
 	if h := m.history; h != nil {
-		parts = append(parts, h.features, h.replay.Block, c.Label, c.Learn, c.WarmupRows, stamps(target[0].Files), stamps(m.in.Files[:h.warmupFiles]))
+		parts = append(parts, h.features, h.replay.Block, c.Label, c.Learn, c.Keys, c.WarmupRows, stamps(target[0].Files), stamps(m.in.Files[:h.warmupFiles]))
 	}
 	return fmt.Sprintf("%#v", parts)
 }
@@ -211,22 +214,4 @@ func (m *mapRun) do(ctx context.Context, j *job) error {
 		return err
 	}
 	return m.layout.finish(j, m.history)
-}
-
-// inverse returns the model that undoes a linear one.
-func inverse(model *codec.Model) (*codec.Model, error) {
-	const wayOut = "fit a reverse map, with --source and --target swapped"
-	linear, ok := model.Map.(*ot.LinearMap)
-	if !ok {
-		return nil, fmt.Errorf("a kernel map has no exact inverse (%s)", wayOut)
-	}
-	if model.MaxMove != 0 {
-		return nil, fmt.Errorf("%w: a map that is limited to %v deviations has no exact inverse (give --max-move inf to invert it without the limit)", config.ErrInvalid, model.MaxMove)
-	}
-	undo, err := linear.Inverse()
-	if err != nil {
-		return nil, fmt.Errorf("%w (%s)", err, wayOut)
-	}
-	// The centre's image stands for the target's mean.
-	return &codec.Model{Features: model.Features, Map: undo, Fill: linear.Offset(), Markers: model.Markers}, nil
 }

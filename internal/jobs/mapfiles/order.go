@@ -19,6 +19,8 @@ import (
 type task struct {
 	dataset.Piece
 	model *models.File
+	// done is set if the rows had to be mapped in their turn, and so are already.
+	done *outcome
 }
 
 // An outcome is what is left of a task once it is mapped.
@@ -30,19 +32,31 @@ type outcome struct {
 
 func withModel(pieces iter.Seq2[dataset.Piece, error], model *models.File) iter.Seq2[task, error] {
 	return func(yield func(task, error) bool) {
-		pieces(func(p dataset.Piece, err error) bool { return yield(task{p, model}, err) })
+		pieces(func(p dataset.Piece, err error) bool { return yield(task{Piece: p, model: model}, err) })
 	}
-}
-
-func (t task) apply(missing codec.Missing) (codec.Mapped, error) {
-	if t.model.Audit == (codec.Audit{}) {
-		return t.Consume(t.model.Model, missing)
-	}
-	return t.model.Audit.Apply(t.Batch, t.model.Model, "", missing)
 }
 
 func (t task) run(missing string) outcome {
-	mapped, err := t.apply(codec.Missing(missing))
+	if t.done != nil {
+		return *t.done
+	}
+	model, audit := t.model.Model, t.model.Audit
+	if model.By != "" {
+		keying, err := t.Keying(model.By)
+		if err != nil {
+			return outcome{err: err}
+		}
+		if keying.Column == "" { // the model finds a column by itself
+			audit.Keying = keying
+		}
+	}
+	if audit == (codec.Audit{}) {
+		return t.outcome(t.Consume(model, codec.Missing(missing)))
+	}
+	return t.outcome(audit.Apply(t.Batch, model, "", codec.Missing(missing)))
+}
+
+func (t task) outcome(mapped codec.Mapped, err error) outcome {
 	if err != nil {
 		return outcome{err: fmt.Errorf("%s: %w", t.Path, err)}
 	}

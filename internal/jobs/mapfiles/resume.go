@@ -104,7 +104,7 @@ func (l *layout) finish(j *job, h *history) error {
 		return nil
 	}
 	h.unsaved = false
-	return l.save(checkpointName, checkpoint{Job: j.id, State: h.replay.State, Models: h.models})
+	return l.save(checkpointName, h.checkpoint(j.id))
 }
 
 func (l *layout) save(name string, value any) error {
