@@ -52,6 +52,15 @@ type Config struct {
 	SASL     SASL
 	Embedded Embedded
 	Log      Log
+
+	// keepStaleness says that Load found MaxStaleness given beside By.
+	keepStaleness bool
+}
+
+// KeysLiftStaleness reports whether a worker maps a backlog without waiting for refits, as
+// it does with By, where the shared map only serves new keys. Setting max_staleness keeps the bound.
+func (c Config) KeysLiftStaleness() bool {
+	return c.By != "" && (c.MaxStaleness == 0 || !c.keepStaleness && c.MaxStaleness == Default().MaxStaleness)
 }
 
 // Features says which columns are mapped, and what happens to rows with gaps.

@@ -53,6 +53,8 @@ func Load(from Sources) (Config, error) {
 		f.origin = l.origins[f.key]
 		l.faults = append(l.faults, f)
 	}
+	_, given := l.origins["max_staleness"]
+	c.keepStaleness = given && c.By != ""
 	return c.Resolved(), l.faults.err()
 }
 

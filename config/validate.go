@@ -125,6 +125,9 @@ func (c Config) checkTopics(fs *faults) {
 	}
 	resolved, roles := c.Resolved(), map[string]string{}
 	for _, t := range resolved.topicNames() {
+		if t.role == "keys" && c.By == "" {
+			continue // a fleet without keys may have a source called NAME.keys
+		}
 		other, taken := roles[*t.name]
 		fs.require(!taken, "topics."+t.role, "%q is also the %s topic", *t.name, other)
 		roles[*t.name] = t.role

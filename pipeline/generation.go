@@ -71,6 +71,9 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 			client: w.client, generation: generation, store: w.store, inputs: inputs,
 			learner: learning.NewLearner(parts, id, protocol.NewLearner(settings, source, id)),
 		}
+		if w.keys != nil {
+			p.keys = &partitionKeys{worker: w.keys, id: id, cfg: &w.cfg, client: w.client, health: w.health, log: log}
+		}
 		start(func() error { return p.run(stop, drain) })
 		if !w.cfg.MapOnly {
 			start(func() error { return p.learner.Run(drain) })
@@ -79,7 +82,7 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 	if settings.Refits(owned) {
 		r := &refitter{
 			machine: protocol.NewRefitter(settings, source, w.clock.now()), settings: w.cfg.Learn, log: w.log, metrics: w.metrics,
-			budget: w.budget, store: w.store, archive: w.archive(), inputs: inputs,
+			budget: w.budget, store: w.store, archive: w.archive(), inputs: inputs, keys: w.keys,
 			target: &targetReader{cfg: &w.cfg, topics: topics, client: w.client, log: w.log, metrics: w.metrics},
 		}
 		start(func() error { return r.run(stop) })
@@ -102,7 +105,7 @@ func (w *worker) keepState(ctx context.Context, inputs inputs, owned []int) erro
 			if err != nil {
 				return err
 			}
-			current, err := publishModel(ctx, &w.cfg, w.archive(), in.View, guide.Model(), sequence)
+			current, err := publishModel(ctx, &w.cfg, w.archive(), w.keys, in.View, guide.Model(), sequence)
 			if err != nil {
 				return err
 			}

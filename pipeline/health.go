@@ -18,10 +18,12 @@ type health struct {
 	// waitingFor is set once the worker has read the fleet's state.
 	waitingFor func() string
 	deliveries map[int]time.Time
+	// restores says, for each partition whose keys are being restored, how far that has come.
+	restores map[int]restore
 }
 
 func newHealth() *health {
-	return &health{phase: "connecting to the brokers and reading the fleet's state", deliveries: map[int]time.Time{}}
+	return &health{phase: "connecting to the brokers and reading the fleet's state", deliveries: map[int]time.Time{}, restores: map[int]restore{}}
 }
 
 func (h *health) setPhase(phase string) {
@@ -48,6 +50,20 @@ func (h *health) delivering(partition int) (done func()) {
 	}
 }
 
+type restore struct {
+	since time.Time
+	step  string
+}
+
+// restoring notes what a partition does to restore its keys, or with "" that it is done.
+func (h *health) restoring(partition int, since time.Time, step string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.restores[partition] = (restore{since, step}); step == "" {
+		delete(h.restores, partition)
+	}
+}
+
 // reason says why the worker is not ready, or nothing if it is.
 func (h *health) reason() string {
 	h.mu.Lock()
@@ -59,6 +75,9 @@ func (h *health) reason() string {
 		if waited := time.Since(since); waited > stallTimeout {
 			return fmt.Sprintf("the output of partition %d has not been acknowledged for %v", partition, waited.Round(time.Second))
 		}
+	}
+	for partition, r := range h.restores {
+		return fmt.Sprintf("restoring the keys of partition %d, for %v so far: %s", partition, time.Since(r.since).Round(time.Second), r.step)
 	}
 	return h.waitingFor()
 }

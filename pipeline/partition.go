@@ -11,7 +11,6 @@ import (
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/learning"
-	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
@@ -37,6 +36,7 @@ type partition struct {
 	store      *cluster.Store
 	inputs     inputs
 	learner    *learning.Learner
+	keys       *partitionKeys // nil unless the worker learns keys
 
 	machine *protocol.Partition
 	cursor  *kafkaio.Cursor
@@ -63,17 +63,26 @@ func (p *partition) run(stop, drain context.Context) error {
 	p.lag.committed(p.id, p.machine.Committed())
 	setBehind := p.budget.Reporter()
 	defer setBehind(false)
+	defer p.keys.drop()
 	for stop.Err() == nil {
 		ctx, in := stop, p.inputs.take()
 		for _, action := range p.machine.Step(in.Input, p.lag.watermark(p.id)) {
-			if _, delivers := action.(protocol.Publish); delivers {
+			switch action.(type) {
+			case protocol.Publish, protocol.WriteKeys:
 				ctx = drain
+			case protocol.Fetch:
+				ctx = stop
 			}
-			if err := p.do(ctx, action, in); err != nil {
+			if err := p.do(ctx, action, in); err != nil && (!isCancellation(err) || !protocol.Optional(action)) {
 				return err
 			}
 		}
 		setBehind(p.machine.CatchingUp())
+	}
+	for _, action := range p.machine.Stop(p.inputs.clock.now()) {
+		if err := p.do(drain, action, input{}); err != nil {
+			return err
+		}
 	}
 	return stop.Err()
 }
@@ -85,7 +94,7 @@ func (p *partition) do(ctx context.Context, action protocol.Action, in input) er
 	case protocol.Fetch:
 		return p.fetch(ctx, a)
 	case protocol.Publish:
-		return p.publish(ctx, a.Messages, in.model)
+		return p.publish(ctx, a, in)
 	case protocol.Commit:
 		return p.commit(ctx, a.Next)
 	case protocol.Learn:
@@ -99,9 +108,30 @@ func (p *partition) do(ctx context.Context, action protocol.Action, in input) er
 	case protocol.Wait:
 		return in.wait(ctx, a)
 	default:
-		panic(fmt.Sprintf("a partition cannot carry out %T", a))
+		return p.doForKeys(ctx, action, in)
 	}
 	return nil
+}
+
+func (p *partition) doForKeys(ctx context.Context, action protocol.Action, in input) (err error) {
+	switch a := action.(type) {
+	case protocol.DropKeys:
+		p.keys.drop()
+	case protocol.RestoreKeys:
+		err = p.keys.restore(ctx, in.View, p.machine)
+	case protocol.ReplayKeys:
+		err = p.keys.replay(ctx, a, in, p.machine)
+	case protocol.RestartKeys:
+		err = p.keys.owner.Restart(ctx, a.Keys)
+	case protocol.WriteKeys:
+		err = p.keys.owner.Write(ctx, a.Checkpoint)
+		p.machine.KeysWritten()
+	case protocol.TendKeys:
+		err = p.keys.tend(ctx)
+	default:
+		panic(fmt.Sprintf("a partition cannot carry out %T", a))
+	}
+	return err
 }
 
 func (p *partition) fetch(ctx context.Context, a protocol.Fetch) error {
@@ -133,12 +163,19 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch) error {
 	return nil
 }
 
-func (p *partition) publish(ctx context.Context, messages []protocol.Message, model *models.File) error {
+func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) error {
 	defer p.health.delivering(p.id)()
+	messages, model := a.Messages, in.model
 	p.meter() // a delivery that no commit followed
 	out := delivery.NewOutbox(p.topics.Mapped, p.topics.Dead, p.source.Name, p.id)
-	for _, m := range messages {
-		m.(*delivery.Message).MapTo(out, model, p.cfg)
+	if p.keys.held() {
+		if err := p.keys.mapTo(ctx, out, a, in, p.machine); err != nil {
+			return err
+		}
+	} else {
+		for _, m := range messages {
+			m.(*delivery.Message).MapTo(out, model, p.cfg)
+		}
 	}
 	if err := out.Publish(ctx, p.client); err != nil {
 		return err

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -28,6 +29,7 @@ type refitter struct {
 	archive  cluster.Archive
 	inputs   inputs
 	target   *targetReader
+	keys     *workerKeys
 	findings learning.Findings
 }
 
@@ -101,7 +103,7 @@ func (r *refitter) refit(ctx context.Context, view *state.View, a protocol.Refit
 	r.report(report, view.Reference().Body.Features.Names(), time.Since(began))
 	if report.Published {
 		r.log.Debug("published a model", zap.Any("notes", driver.Guide.Model().Notes()))
-		if records, err = publishModel(ctx, r.target.cfg, r.archive, view, driver.Guide.Model(), a.ModelSequence); err != nil {
+		if records, err = publishModel(ctx, r.target.cfg, r.archive, r.keys, view, driver.Guide.Model(), a.ModelSequence); err != nil {
 			return nil, err
 		}
 	}
@@ -122,12 +124,21 @@ func (r *refitter) report(report minibatch.Report, features []string, took time.
 }
 
 // publishModel stores a model and returns the record that puts it in service.
-func publishModel(ctx context.Context, cfg *config.Config, archive cluster.Archive, view *state.View, learned *minibatch.Model, sequence int64) ([]state.Record, error) {
+func publishModel(ctx context.Context, cfg *config.Config, archive cluster.Archive, keys *workerKeys, view *state.View, learned *minibatch.Model, sequence int64) ([]state.Record, error) {
 	reference, err := state.Payload[minibatch.Reference](view.Reference())
 	if err != nil {
 		return nil, err
 	}
 	model := models.Declare(models.Learned(learned, view.Reference().Body.Features), cfg, reference)
+	if keys != nil {
+		target, err := keys.targets.await(ctx, view)
+		if err != nil {
+			return nil, err
+		}
+		if target != nil {
+			maps.Copy(model.Notes, target.Notes())
+		}
+	}
 	// The version is a hash of the file. Without this, a map that equals an earlier one would expire with it.
 	model.Notes["sequence"] = strconv.FormatInt(sequence, 10)
 	file, err := models.Encode(model)

@@ -108,11 +108,17 @@ func (t *targetReader) read(ctx context.Context) (grew bool, err error) {
 func (t *targetReader) add(ctx context.Context, partition int, records []kafkaio.Record) error {
 	out := delivery.NewOutbox(t.topics.Mapped, t.topics.Dead, t.topics.Target.Name, partition)
 	for _, record := range records {
-		input := delivery.NewMessage(record, &t.cfg.Limits).Extract(out, t.header.Features, t.cfg)
+		m := delivery.NewMessage(record, &t.cfg.Limits)
+		input := m.Extract(out, t.header.Features, t.cfg)
 		if input == nil {
 			continue
 		}
-		if rows := learning.CompleteRows(input); rows.X != nil {
+		rows := learning.CompleteRows(input)
+		var err error
+		if rows.Keys, err = m.KeysOf(input, t.cfg.By); err != nil {
+			t.log.Warn("a target message's keys go unused", zap.Int64("offset", record.Offset), zap.Error(err))
+		}
+		if rows.X != nil {
 			t.sample.Add(rows)
 		}
 	}

@@ -30,6 +30,7 @@ type worker struct {
 	client *kafkaio.Client
 	store  *cluster.Store
 	loader *modelLoader
+	keys   *workerKeys // nil unless it learns keys
 }
 
 // A clock gives the protocol its time, counted from when the worker started.
@@ -45,6 +46,7 @@ func protocolSettings(cfg *config.Config) protocol.Settings {
 		WarmupRows: cfg.WarmupRows, RefitRows: cfg.RefitRows, MaxStaleness: cfg.MaxStaleness, RefitRate: cfg.RefitRate,
 		WarmupTimeout: millis(cfg.WarmupTimeout), RefitInterval: millis(cfg.RefitInterval),
 		StalenessTimeout: millis(cfg.StalenessTimeout), SessionTimeout: millis(cfg.SessionTimeout),
+		Keyed: cfg.By != "", KeysLiftStaleness: cfg.KeysLiftStaleness(), KeyBytes: cfg.Keys.MaxBytes, KeySleep: millis(cfg.Keys.Sleep),
 	}
 }
 
@@ -109,6 +111,10 @@ func (w *worker) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return w.store.Follow(following) })
 	group.Go(func() error { return w.loader.run(ctx) })
+	if w.cfg.By != "" && !w.cfg.MapOnly {
+		w.keys = newWorkerKeys(&w.cfg, w.store, file, w.metrics, w.log)
+		group.Go(func() error { return w.keys.targets.run(ctx) })
+	}
 	if w.cfg.HTTP != "" {
 		meter := w.metrics.watchOutput(&w.cfg, w.store)
 		group.Go(func() error { return meter.run(ctx) })

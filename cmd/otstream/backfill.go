@@ -28,7 +28,7 @@ unless it has a zone), one offset for all partitions, or one for each (0=120,1=9
 	flags.StringVar(&o.To, "to", "latest", "the first `position` not to map")
 	flags.StringVar(&o.Topic, "topic", "", "the `topic` to write, with dead letters in TOPIC.dead (default: NAME.backfill)")
 	require(cmd, "model")
-	return action(cmd, []string{"brokers", "name", "missing", "missing-value", "max-move", "keep-raw", "annotate"}, func(c call) error {
+	return action(cmd, []string{"brokers", "name", "by", "missing", "missing-value", "max-move", "keep-raw", "annotate"}, func(c call) error {
 		var r topics.BackfillResult
 		err := c.withProgress("mapping", func(p dataset.Progress) (err error) {
 			o.Progress = p

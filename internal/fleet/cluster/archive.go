@@ -39,7 +39,7 @@ func (a Archive) Put(ctx context.Context, version string, file []byte) (state.Po
 		return state.Pointer{}, fmt.Errorf("find the end of %s: %w", a.Topic, err)
 	}
 	record := kafkaio.Record{Time: time.Now(), Key: []byte(modelPrefix + version), Value: file}
-	return state.Pointer{Version: version, Offset: end}, publish(ctx, a.Client, a.Topic, record)
+	return state.Pointer{Version: version, Offset: end}, publish(ctx, a.Client, a.Topic, 0, record)
 }
 
 // Delete marks versions for compaction to remove.
@@ -51,7 +51,7 @@ func (a Archive) Delete(ctx context.Context, versions []string) error {
 	for i, version := range versions {
 		tombstones[i].Key = []byte(modelPrefix + version)
 	}
-	return publish(ctx, a.Client, a.Topic, tombstones...)
+	return publish(ctx, a.Client, a.Topic, 0, tombstones...)
 }
 
 // Get returns the model that a pointer names.

@@ -33,7 +33,7 @@ func ClaimSource(view *state.View, cfg *config.Config) ([]state.Record, error) {
 	if cfg.MapOnly {
 		return nil, nil
 	}
-	claim, err := protocol.ClaimSource(cfg.Topics.Source, view)
+	claim, err := protocol.ClaimSource(cfg.Topics.Source, cfg.By, view)
 	if err != nil {
 		return nil, fmt.Errorf("%w: fleet %s %w", config.ErrInvalid, cfg.Name, err)
 	}
@@ -44,6 +44,9 @@ func ClaimSource(view *state.View, cfg *config.Config) ([]state.Record, error) {
 // worker that names no features takes the fleet's.
 func CheckState(view *state.View, cfg config.Config) error {
 	if cfg.MapOnly {
+		if by := view.Source().Body.By; by != "" && cfg.By != "" && by != cfg.By {
+			return fmt.Errorf("%w: fleet %s has maps by %q, not by %q (without --by, a map-only worker takes the fleet's)", config.ErrInvalid, cfg.Name, by, cfg.By)
+		}
 		return nil
 	}
 	if _, err := ClaimSource(view, &cfg); err != nil {
@@ -55,7 +58,7 @@ func CheckState(view *state.View, cfg config.Config) error {
 		if cfg.Label != r.Label {
 			return fmt.Errorf("%w: fleet %s learned with label %q, not %q (%s)", config.ErrInvalid, cfg.Name, r.Label, cfg.Label, newTarget)
 		}
-		if len(cfg.Features.Names)+len(cfg.Features.Ignore) > 0 || bagIsAmong(r.Features, cfg) {
+		if len(cfg.Features.Names)+len(cfg.Features.Ignore) > 0 || isAmong(r.Features, cfg.Bag) || isAmong(r.Features, cfg.By) {
 			features, err := codec.ChooseFeatures(r.Source, r.Target, learning.Selection(cfg))
 			if err != nil || !features.Equal(r.Features) {
 				return fmt.Errorf("%w: fleet %s learned on the features %s, and these settings choose others (%s)", config.ErrInvalid, cfg.Name, r.Features, newTarget)
@@ -69,7 +72,7 @@ func CheckState(view *state.View, cfg config.Config) error {
 	return nil
 }
 
-// bagIsAmong says whether a fleet that started without bags took their column for a feature.
-func bagIsAmong(features codec.Features, cfg config.Config) bool {
-	return slices.ContainsFunc(features, func(c codec.Column) bool { return strings.EqualFold(c.Name, cfg.Bag) })
+// isAmong says whether a fleet that started without bags or keys took their column for a feature.
+func isAmong(features codec.Features, column string) bool {
+	return slices.ContainsFunc(features, func(c codec.Column) bool { return strings.EqualFold(c.Name, column) })
 }

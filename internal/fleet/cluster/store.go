@@ -166,7 +166,7 @@ func (s *Store) Write(ctx context.Context, records ...state.Record) error {
 	for i, r := range records {
 		out[i] = kafkaio.Record{Key: []byte(r.Key), Value: r.Value}
 	}
-	return publish(ctx, s.client, s.topic, out...)
+	return publish(ctx, s.client, s.topic, 0, out...)
 }
 
 // WriteAndSync is Write, and returns once the view holds the records. Follow must be running.
@@ -181,8 +181,8 @@ func (s *Store) WriteAndSync(ctx context.Context, records ...state.Record) error
 	return err
 }
 
-func publish(ctx context.Context, client *kafkaio.Client, topic string, records ...kafkaio.Record) error {
-	err := client.Publish(ctx, topic, 0, records)
+func publish(ctx context.Context, client *kafkaio.Client, topic string, partition int, records ...kafkaio.Record) error {
+	err := client.Publish(ctx, topic, partition, records)
 	if errors.Is(err, kafkaio.ErrTooLarge) {
 		largest := 0
 		for _, r := range records {

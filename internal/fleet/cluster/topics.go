@@ -18,11 +18,17 @@ func TopicSpecs(cfg config.Config, sourcePartitions int) []kafkaio.TopicSpec {
 	store := func(name string) kafkaio.TopicSpec {
 		return kafkaio.TopicSpec{Name: name, Partitions: 1, Replicas: t.Replicas, MaxMessageBytes: t.MaxStateBytes, Compact: true}
 	}
-	return []kafkaio.TopicSpec{
+	specs := []kafkaio.TopicSpec{
 		DataTopic(cfg, t.Source, sourcePartitions), DataTopic(cfg, t.Target, 1),
 		DataTopic(cfg, t.Mapped, sourcePartitions), DataTopic(cfg, t.Dead, 1),
 		store(t.State), store(t.Models),
 	}
+	if cfg.By != "" && !cfg.MapOnly {
+		keys := store(t.Keys)
+		keys.Partitions, keys.Grows = sourcePartitions, true
+		specs = append(specs, keys)
+	}
+	return specs
 }
 
 // DataTopic is how a topic for rows is created.
@@ -51,7 +57,7 @@ func EnsureTopics(ctx context.Context, client *kafkaio.Client, cfg config.Config
 // CheckTopic refuses a topic on which the fleet would lose its state.
 func CheckTopic(spec kafkaio.TopicSpec, t kafkaio.Topic) error {
 	switch {
-	case spec.Compact && t.Partitions != 1:
+	case spec.Compact && !spec.Grows && t.Partitions != 1:
 		return fmt.Errorf("topic %s has %d partitions and must have 1 (delete it, and a worker creates it anew)", t.Name, t.Partitions)
 	case spec.Compact && !t.Compacted:
 		return fmt.Errorf("topic %s would lose the fleet's state to retention (set its cleanup.policy to compact)", t.Name)

@@ -3,6 +3,8 @@
 package delivery
 
 import (
+	"cmp"
+
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/models"
@@ -34,6 +36,8 @@ type Message struct {
 	err   error
 	bytes int
 	dead  int // rows that mapping sent to the dead topic
+	// byKeys is what MapByKeys made of the last rows, one after another.
+	byKeys []float64
 }
 
 // NewMessage wraps a fetched record.
@@ -81,8 +85,17 @@ func (m *Message) LiveRows() int {
 }
 
 // MapTo queues the message's output, by a model from File.Serve. Without one, as
-// during a warm-up, its rows go out as they came.
+// during a warm-up, its rows go out as they came. If the model has keys, the settings' by
+// may say where the rows' are.
 func (m *Message) MapTo(out *Outbox, model *models.File, cfg *config.Config) {
+	var keying *codec.Keying
+	if model != nil && model.Model.By != "" {
+		keying = m.keying(cmp.Or(cfg.By, model.Model.By), nil)
+	}
+	m.mapTo(out, model, cfg, keying)
+}
+
+func (m *Message) mapTo(out *Outbox, model *models.File, cfg *config.Config, keying *codec.Keying) {
 	batch, err := m.Batch()
 	if err != nil {
 		out.deadMessage(m.record, CauseUndecodable, 0, err)
@@ -95,7 +108,9 @@ func (m *Message) MapTo(out *Outbox, model *models.File, cfg *config.Config) {
 		if cfg.MapOnly {
 			label = "" // only the learner reads it
 		}
-		if mapped, err = model.Audit.Apply(batch, model.Model, label, codec.Missing(cfg.Features.Missing)); err == nil {
+		audit := model.Audit
+		audit.Keying = keying
+		if mapped, err = audit.Apply(batch, model.Model, label, codec.Missing(cfg.Features.Missing)); err == nil {
 			version, out.spent = model.Version, append(out.spent, mapped.Output)
 		}
 	} else {

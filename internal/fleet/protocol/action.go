@@ -62,7 +62,14 @@ type Fetch struct {
 // Publish maps messages with the Input's loaded model, and returns once the
 // brokers have acknowledged their output. A worker that is stopping still
 // carries out the actions that follow it.
-type Publish struct{ Messages []Message }
+//
+// If the partition has keys, they learn from the rows meanwhile, and the worker
+// calls [Partition.KeysLearned]. What they learn is provisional until the Commit.
+type Publish struct {
+	Messages []Message
+	// Orphans are from a log that has since been cut or created anew. No key learns from them.
+	Orphans bool
+}
 
 // Commit records the offset from which the partition resumes.
 type Commit struct{ Next int64 }
@@ -76,6 +83,29 @@ type Learn struct {
 
 // Flush returns once all rows offered so far are in a written summary, and solved if there is a guide.
 type Flush struct{}
+
+// DropKeys forgets the partition's keys, and writes nothing.
+type DropKeys struct{}
+
+// RestoreKeys reads the partition's keys of the view's epoch from their changelog, and calls [Partition.KeysRestored].
+type RestoreKeys struct{}
+
+// ReplayKeys lets the keys learn from the source's messages from one offset up to
+// another, and publishes nothing. It gives up after MostBytes of them. It calls [Partition.KeysLearned].
+type ReplayKeys struct {
+	From, To  int64
+	MostBytes int64
+}
+
+// RestartKeys makes some keys new, each unless it has had that request.
+type RestartKeys struct{ Keys []state.Restart }
+
+// WriteKeys writes the keys that have changed, and then the checkpoint, and calls
+// [Partition.KeysWritten]. The offsets that keys learn from afterwards are of its Rewinds.
+type WriteKeys struct{ Checkpoint Checkpoint }
+
+// TendKeys writes again the keys on which a stale write has landed, and lets silent ones sleep or expire.
+type TendKeys struct{}
 
 // RestartTarget drops what was read of the target, and carries on from the
 // view's reference or, if there is none, from the last reset's offsets.
@@ -112,6 +142,12 @@ func (Publish) isAction()        {}
 func (Commit) isAction()         {}
 func (Learn) isAction()          {}
 func (Flush) isAction()          {}
+func (DropKeys) isAction()       {}
+func (RestoreKeys) isAction()    {}
+func (ReplayKeys) isAction()     {}
+func (RestartKeys) isAction()    {}
+func (WriteKeys) isAction()      {}
+func (TendKeys) isAction()       {}
 func (RestartTarget) isAction()  {}
 func (ReadTarget) isAction()     {}
 func (WriteReference) isAction() {}

@@ -9,7 +9,7 @@
 //
 // The machine has three roles, each of which can run on a goroutine of its own:
 //
-//	[Partition]  one for each source partition: what to fetch, publish, commit and learn
+//	[Partition]  one for each source partition: what to fetch, publish, commit and learn, and when its keys are written
 //	[Learner]    one beside it: which rows count, and when a summary is written
 //	[Refitter]   one in the fleet: the reference, the refits and the grants
 //

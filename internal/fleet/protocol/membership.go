@@ -41,14 +41,17 @@ func Assign(members [][]byte, partitions int) [][]int {
 func (s Settings) Refits(owned []int) bool { return !s.MapOnly && slices.Contains(owned, 0) }
 
 // ClaimSource returns the record that ties a fleet to a learning worker's source
-// topic, or none if it is tied already. It fails if the fleet has another source.
-func ClaimSource(topic string, view *state.View) ([]state.Record, error) {
+// topic and its by, or none if it is tied already. It fails if the fleet has others.
+func ClaimSource(topic, by string, view *state.View) ([]state.Record, error) {
 	switch claim := view.Source(); {
 	case !claim.Found():
-		return []state.Record{state.SourceKey.Record(state.Source{Epoch: view.Reset().Epoch, Topic: topic}, nil)}, nil
+		return []state.Record{state.SourceKey.Record(state.Source{Epoch: view.Reset().Epoch, Topic: topic, By: by}, nil)}, nil
 	case claim.Body.Topic != topic:
 		return nil, fmt.Errorf("learns from topic %s, and topics.source is %s; two streams cannot share one model "+
 			"(use another --name, or to move the fleet, stop its workers and run `otstream model reset --source`)", claim.Body.Topic, topic)
+	case claim.Body.By != by:
+		return nil, fmt.Errorf("learns with by %q, not %q; its workers must agree "+
+			"(to change it, stop them and run `otstream model reset --source`)", claim.Body.By, by)
 	}
 	return nil, nil
 }
@@ -60,7 +63,8 @@ func (s Settings) Repairs(view *state.View, owned []int) (records []state.Record
 		keys = append(keys, string(state.SummaryKey(id)))
 	}
 	if s.Refits(owned) {
-		keys = append(keys, string(state.ResetKey), string(state.SourceKey), string(state.ReferenceKey), string(state.GuideKey), string(state.CurrentKey))
+		keys = append(keys, string(state.ResetKey), string(state.SourceKey), string(state.RestartsKey),
+			string(state.ReferenceKey), string(state.GuideKey), string(state.CurrentKey))
 	}
 	for _, key := range keys {
 		if best, shadowed := view.Shadowed(key); shadowed {

@@ -29,17 +29,17 @@ func TestPartitionsAreSharedEvenlyAndTheFirstGoesToALearner(t *testing.T) {
 
 func TestOfTwoClaimsOnASourceTheFirstStands(t *testing.T) {
 	s := newScript(t, 1)
-	first, _ := ClaimSource("a", s.View)
-	second, _ := ClaimSource("b", s.View)
+	first, _ := ClaimSource("a", "", s.View)
+	second, _ := ClaimSource("b", "", s.View)
 	s.put(slices.Concat(first, second)...)
-	if _, err := ClaimSource("b", s.View); err == nil {
+	if _, err := ClaimSource("b", "", s.View); err == nil {
 		t.Error("the second claim holds")
 	}
 	if repairs := s.settings.Repairs(s.View, []int{0}); !reflect.DeepEqual(repairs, first) {
 		t.Errorf("compaction would keep the second claim, as the repairs are %s", repairs)
 	}
 	s.put(ResetSource(s.View))
-	if claim, err := ClaimSource("b", s.View); claim == nil || err != nil {
+	if claim, err := ClaimSource("b", "", s.View); claim == nil || err != nil {
 		t.Errorf("after a reset, got %v", err)
 	}
 }

@@ -43,6 +43,9 @@ type Partition struct {
 	survey  survey
 	request request
 	bound   stalenessBound
+	keys    keyProgress
+	// sample holds the rows that the learner may still be offered, once keys have made it a mere prior.
+	sample tokenBucket
 
 	model          modelWait
 	warnedOfNoRows bool
@@ -90,6 +93,7 @@ func (p *Partition) Step(in Input, end Watermark) []Action {
 		p.seek(&out, p.committed)
 	case !p.mapping:
 		p.readAhead(&out, in)
+	case p.stepKeys(&out, in):
 	default:
 		p.bound.observe(&out, p.settings, in, p.queue.position(), end)
 		p.mapNext(&out, in)
@@ -141,6 +145,9 @@ func (p *Partition) Fetched(now Millis, f Fetched) {
 		f.End = f.Next // a leader that lags is not asked again at once
 	}
 	p.queue.messages, p.queue.next, p.queue.end = append(p.queue.messages, f.Messages...), f.Next, f.End
+	if f.Rewound {
+		p.keys.rewind(f.TopicID, p.queue.position())
+	}
 	if p.fetched = startedAt(now); f.Rewound && !p.mapping {
 		p.committed = p.queue.position()
 	}
@@ -154,7 +161,7 @@ func (p *Partition) mapNext(out *actions, in Input) {
 		out.add(Wait{recheck})
 	case len(p.orphans.messages) > 0:
 		// Their offsets mean nothing any more, so they are neither committed nor learned.
-		out.add(Publish{p.orphans.take(len(p.orphans.messages))})
+		out.add(Publish{Messages: p.orphans.take(len(p.orphans.messages)), Orphans: true})
 	default:
 		if n := p.allow(out, in); n > 0 {
 			p.deliver(out, in, n)
@@ -168,6 +175,7 @@ func (p *Partition) refill(out *actions, in Input) {
 		p.committed = p.queue.next
 		out.add(Commit{p.committed})
 	}
+	p.keys.committed(out, in.Now, p.committed)
 	if p.fetched.running && p.queue.reachesEnd() { // only a fetch shows the end
 		p.leaveRounds(out)
 	}
@@ -196,13 +204,30 @@ func (p *Partition) awaitsModel(out *actions, in Input) bool {
 
 // deliver publishes the output of up to n messages, and then commits them. A
 // crash between the two repeats output and loses none. Only then do their rows
-// reach the learner, so no record is mapped by a model that has seen it.
+// reach the learner, so no record is mapped by a model that has seen it. A checkpoint
+// of the keys comes right after the commit, so that stored keys are never ahead of it.
 func (p *Partition) deliver(out *actions, in Input, n int) {
 	messages := p.queue.take(n)
 	p.survey.note(p.settings, in.View, messages)
 	p.committed = p.queue.position()
-	out.add(Publish{messages}, Commit{p.committed})
+	out.add(Publish{Messages: messages}, Commit{p.committed})
+	p.keys.delivered = startedAt(in.Now)
+	p.keys.committed(out, in.Now, p.committed)
+	if p.settings.keysLiftStaleness(in.View) {
+		messages = p.thin(in.Now, messages)
+	}
 	p.learn(out, in.View, messages)
+}
+
+// thin returns the first of some messages, as far as the shared learner has a use for them:
+// RefitRows for each refit that RefitRate allows. The keys need the rest of the cores.
+func (p *Partition) thin(now Millis, messages []Message) []Message {
+	s, n := p.settings, 0
+	p.sample.fill(now, s.RefitRate*float64(s.RefitRows)/float64(p.partitions), float64(max(s.RefitRows, s.WarmupRows)))
+	for ; n < len(messages) && p.sample.tokens > 0; n++ {
+		p.sample.tokens -= float64(weight(messages[n]))
+	}
+	return messages[:n]
 }
 
 // learn offers the learner those messages that it has not had. While the fleet

@@ -13,6 +13,11 @@ type Settings struct {
 	MapOnly, Passthrough, FromLatest    bool
 	WarmupRows, RefitRows, MaxStaleness int
 	RefitRate                           float64
+	// Keyed says that the worker learns a map for each key. KeysLiftStaleness says that
+	// MaxStaleness holds only until they start to learn.
+	Keyed, KeysLiftStaleness bool
+	KeyBytes                 int
+	KeySleep                 Millis
 
 	WarmupTimeout, RefitInterval, StalenessTimeout, SessionTimeout Millis
 }
@@ -46,3 +51,18 @@ func (t timer) reached(length, now Millis) bool { return t.running && now-t.sinc
 
 // within reports whether the timer was started less than so long ago.
 func (t timer) within(length, now Millis) bool { return t.running && now-t.since < length }
+
+// A tokenBucket bounds a rate, and allows a burst. It starts full, and its user takes the tokens.
+type tokenBucket struct {
+	tokens float64
+	filled timer
+}
+
+func (b *tokenBucket) fill(now Millis, perSecond, most float64) {
+	if !b.filled.running {
+		b.tokens = most
+	} else if now > b.filled.since { // or an infinite rate would give NaN
+		b.tokens = min(most, b.tokens+perSecond*float64(now-b.filled.since)/float64(Second))
+	}
+	b.filled = startedAt(now)
+}

@@ -137,6 +137,6 @@ func (b *stalenessBound) observe(out *actions, s Settings, in Input, position in
 	if b.trend.observe(s.StalenessTimeout/(2*windowsToLift), position, end) {
 		out.add(Warn{Condition: StreamOutruns})
 	}
-	nothingToWaitFor := s.MapOnly || s.MaxStaleness == 0 || view.Pinned() || !HasModel(view)
+	nothingToWaitFor := s.MapOnly || s.MaxStaleness == 0 || view.Pinned() || !HasModel(view) || s.keysLiftStaleness(view)
 	b.lifted = nothingToWaitFor || b.silent || b.trend.outrun()
 }

@@ -67,7 +67,14 @@ func (e entry) mapAgain(cfg *config.Config) (input *codec.Batch, outputs []*code
 	limits.MessageBytes, limits.DecodedBytes, limits.Columns = math.MaxInt32, math.MaxInt32, math.MaxInt32
 	unbounded := kafkaio.Topic{MaxMessageBytes: math.MaxInt32}
 	out := delivery.NewOutbox(unbounded, unbounded, "", 0)
-	delivery.NewMessage(kafkaio.Record{Value: parts[0]}, &limits).MapTo(out, e.model, cfg)
+	if m := delivery.NewMessage(kafkaio.Record{Key: e.key, Value: parts[0]}, &limits); e.byKeys == nil {
+		m.MapTo(out, e.model, cfg)
+	} else {
+		m.MapByKeys(out, e.model, cfg, func(rows codec.KeyedRows) {
+			mapped := rows.Mapped.RawMatrix().Data
+			copy(mapped, e.byKeys[len(e.byKeys)-len(mapped):])
+		})
+	}
 	for _, record := range out.Mapped {
 		if output, err := delivery.Decode(record, limits); err == nil {
 			outputs = append(outputs, output)

@@ -2,10 +2,12 @@
 // describe its output, whichever model made it.
 //
 // Mapping only copies their input. A reader maps it again, by the same code, model and
-// settings, which gives the published values bit for bit.
+// settings, which gives the published values bit for bit. Keys that learn have moved
+// on by then, so what they made of the rows is kept too.
 package recent
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 
@@ -19,7 +21,7 @@ import (
 const (
 	// windowRows is enough for a mean to be within a twentieth of its rows' spread,
 	// and few enough that copying them costs a delivery next to nothing.
-	windowRows = 512
+	windowRows = delivery.KeptRows
 	// windowBytes cuts the window short when rows are wide.
 	windowBytes = 4 << 20
 )
@@ -37,6 +39,9 @@ type entry struct {
 	value []byte // from the pool
 	rows  int
 	model *models.File // nil if the rows went out unmapped
+	key   []byte
+	// byKeys is Message.ByKeys.
+	byKeys []float64
 	// lent values may be in a reader's hands, so they are left to the garbage collector.
 	lent bool
 }
@@ -60,7 +65,7 @@ func (w *Window) Add(messages []protocol.Message, model *models.File) {
 			continue
 		}
 		value, rows := m.Tail(windowRows, windowBytes)
-		e := entry{value: append(pool.Get(len(value))[:0], value...), rows: rows, model: model}
+		e := entry{value: append(pool.Get(len(value))[:0], value...), rows: rows, model: model, key: bytes.Clone(m.Key()), byKeys: m.ByKeys()}
 		added = append(added, e)
 		size.add(e)
 	}

@@ -11,8 +11,8 @@
 // was paused and has lost its partitions since. Readers therefore keep the
 // value of highest rank, compared element by element, and the later of two
 // equal ones. A key's owner rewrites the best value when a worse one lands.
-// all/reset and all/source have no rank in the envelope, and are compared by
-// their bodies.
+// all/reset, all/restarts and all/source have no rank in the envelope, and are
+// compared by their bodies.
 //
 //	key              writer           body        payload
 //	all/summary/P    owner of P       Summary     the learner's summary
@@ -24,6 +24,7 @@
 //	all/grants       refitter         Grants
 //	all/pin          an operator      Pin
 //	all/reset        an operator      Reset
+//	all/restarts     an operator      Restarts
 //	all/start        the first worker Start
 //	all/start/T/G    the first worker Start       (for topic T and group G)
 //	all/source       the first worker Source
@@ -31,6 +32,6 @@
 // Readers ignore keys and fields that they do not know, so a release may add both
 // while older workers share its fleet.
 //
-// The prefix "all" says that a value holds for the whole stream, which leaves
-// room for values that hold for one device in it.
+// The prefix "all" says that a value holds for the whole stream. What holds for
+// one device in it has a topic of its own: see package changelog.
 package state

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"reflect"
 	"strconv"
 	"time"
 
@@ -23,6 +24,7 @@ const (
 	ResetKey     Key[Reset]     = scope + "reset"
 	StartKey     Key[Start]     = scope + "start"
 	SourceKey    Key[Source]    = scope + "source"
+	RestartsKey  Key[Restarts]  = scope + "restarts"
 )
 
 // SummaryKey is where the owner of a source partition keeps its summary.
@@ -169,10 +171,11 @@ func (r Reset) supersedes(old any) bool {
 	return cmp.Or(cmp.Compare(r.TargetEpoch, o.TargetEpoch), cmp.Compare(r.Epoch, o.Epoch)) >= 0
 }
 
-// Source names the topic that the fleet learns from, until the next reset.
+// Source names the topic that the fleet learns from, and the column of its keys, until the next reset.
 type Source struct {
 	Epoch int64  `json:"epoch"`
 	Topic string `json:"topic"`
+	By    string `json:"by,omitempty"`
 }
 
 // supersedes lets the first of an epoch stand, so that a newcomer cannot displace a fleet.
@@ -186,4 +189,23 @@ type Start struct {
 	Topic   string        `json:"topic,omitempty"`
 	TopicID string        `json:"topic_id,omitempty"`
 	Offsets map[int]int64 `json:"offsets"`
+}
+
+// Restarts lists the keys that an operator has asked to start anew, oldest first, until every
+// partition has dealt with them.
+type Restarts struct {
+	// Sequence counts the requests so far.
+	Sequence int64     `json:"sequence"`
+	Keys     []Restart `json:"keys"`
+}
+
+// A Restart is one such request.
+type Restart struct {
+	Key      []byte `json:"key"`
+	Sequence int64  `json:"sequence"`
+}
+
+// supersedes lets the first of two operators' writes stand, since a worker may have acted on it. The second tries again.
+func (r Restarts) supersedes(old any) bool {
+	return r.Sequence > old.(Restarts).Sequence || reflect.DeepEqual(r, old)
 }

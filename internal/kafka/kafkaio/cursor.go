@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"time"
 
 	pool "github.com/libp2p/go-buffer-pool"
@@ -67,6 +68,8 @@ type Cursor struct {
 	body      []byte  // the last response, until it is recycled
 	// batchBytes is the size of the last fetch's first batch.
 	batchBytes int
+	// sparse asks for one batch at a time.
+	sparse bool
 	// A cursor that follows asks for the topic's id while in doubt: at first, and after any failure.
 	follows, inDoubt bool
 	id               topicID
@@ -182,6 +185,31 @@ func (c *Client) ReadToEnd(ctx context.Context, topic string, partition int, off
 	}
 }
 
+// ReadAt yields those of the records at some ascending offsets that the partition still
+// holds. It fetches only their batches. A record is valid until the next, and an error is yielded last.
+func (c *Client) ReadAt(ctx context.Context, topic string, partition int, offsets []int64) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		cursor := &Cursor{client: c, topic: topic, partition: partition, sparse: true}
+		for left := offsets; len(left) > 0; cursor.Recycle() {
+			cursor.MoveTo(left[0])
+			f, err := cursor.Fetch(ctx, 100*time.Millisecond) // as in ReadToEnd
+			if err != nil {
+				yield(Record{}, err)
+			}
+			if err != nil || f.Rewound {
+				return
+			}
+			for _, r := range f.Records {
+				if _, wanted := slices.BinarySearch(left, r.Offset); wanted && !yield(r, nil) {
+					return
+				}
+			}
+			passed, _ := slices.BinarySearch(left, f.Next)
+			left = left[max(1, passed):]
+		}
+	}
+}
+
 // identify starts again if the topic is another than it was.
 func (c *Cursor) identify(ctx context.Context, leader int32) error {
 	if !c.inDoubt {
@@ -230,6 +258,9 @@ func (c *Cursor) refill(ctx context.Context, leader int32, wait time.Duration) e
 // they end in mid-batch, and the cut batch has to be fetched again. So it is a
 // whole number of batches like the last, with a little to spare.
 func (c *Cursor) wanted() int32 {
+	if c.sparse {
+		return 1 // a broker sends the first batch whatever its size
+	}
 	size := min(max(c.batchBytes+c.batchBytes/128, 1), fetchBytes)
 	return int32(fetchBytes / size * size)
 }

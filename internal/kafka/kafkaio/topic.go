@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/createpartitions"
 	"github.com/segmentio/kafka-go/protocol/createtopics"
 	"github.com/segmentio/kafka-go/protocol/describeconfigs"
 	"github.com/segmentio/kafka-go/protocol/metadata"
@@ -25,6 +26,8 @@ type TopicSpec struct {
 	Name                                  string
 	Partitions, Replicas, MaxMessageBytes int
 	Compact                               bool
+	// Grows lets Ensure add partitions to a topic that has fewer.
+	Grows bool
 }
 
 // Topic describes a topic as it is.
@@ -43,9 +46,15 @@ func (c *Client) Describe(ctx context.Context, name string) (Topic, error) {
 }
 
 // Ensure creates a topic unless it exists, and describes it. An existing topic
-// is left as it is, and needs no permission to create.
+// is left as it is unless it Grows, and needs no permission to create.
 func (c *Client) Ensure(ctx context.Context, spec TopicSpec) (Topic, error) {
 	t, err := c.Describe(ctx, spec.Name)
+	if err == nil && spec.Grows && t.Partitions < spec.Partitions {
+		if err := c.retry(ctx, "add partitions to", spec.Name, func() error { return c.grow(ctx, spec) }); err != nil {
+			return Topic{}, fmt.Errorf("topic %s has %d partitions and needs %d: %w", t.Name, t.Partitions, spec.Partitions, err)
+		}
+		t.Partitions = spec.Partitions // a broker that has not heard yet is asked again
+	}
 	if !errors.Is(err, ErrNoTopic) {
 		return t, err
 	}
@@ -146,6 +155,28 @@ func (c *Client) create(ctx context.Context, spec TopicSpec) error {
 	err = check(r.Topics[0].ErrorCode, r.Topics[0].ErrorMessage, "Create on the topic, unless it is created beforehand")
 	if errors.Is(err, kafka.TopicAlreadyExists) {
 		return nil
+	}
+	return err
+}
+
+func (c *Client) grow(ctx context.Context, spec TopicSpec) error {
+	cluster, err := ask[*metadata.Response](ctx, c, anyBroker, &metadata.Request{TopicNames: []string{}})
+	if err != nil {
+		return err
+	}
+	r, err := ask[*createpartitions.Response](ctx, c, cluster.ControllerID, &createpartitions.Request{
+		TimeoutMs: int32(brokerTimeout.Milliseconds()),
+		Topics:    []createpartitions.RequestTopic{{Name: spec.Name, Count: int32(spec.Partitions)}},
+	})
+	if err != nil {
+		return err
+	}
+	if len(r.Results) != 1 {
+		return errEmptyResponse
+	}
+	err = check(r.Results[0].ErrorCode, r.Results[0].ErrorMessage, "Alter on the topic, unless the partitions are added beforehand")
+	if errors.Is(err, kafka.InvalidPartitionNumber) {
+		return nil // it has as many already
 	}
 	return err
 }

@@ -115,7 +115,7 @@ func (w *worker) keepState(p *process, g *generation) {
 			records = append(records, w.publishModel(sequence))
 		}
 		if !w.settings.MapOnly {
-			claim, err := protocol.ClaimSource(w.fleet.topic.Name, in.View)
+			claim, err := protocol.ClaimSource(w.fleet.topic.Name, "", in.View)
 			w.fleet.require(err == nil, "%s is refused: %v", w.name, err)
 			records = append(records, claim...)
 		}
