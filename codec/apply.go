@@ -84,12 +84,22 @@ func applyBy[T float](e *Extraction, t func(dst, x []T), m *Model, k *Keying, mi
 	}
 	if e.lift(missing, m.Fill); e.X != nil {
 		values := e.X.RawMatrix().Data
-		x := make([]T, len(values))
-		simd.Convert(x, values)
-		t(x, x)
-		simd.Convert(values, x)
+		applyToFloat64(t, values, values)
 	}
 	return e.mapped()
+}
+
+// applyToFloat64 applies t, in its own width, to rows of float64. dst may be x.
+func applyToFloat64[T float](t func(dst, x []T), dst, x []float64) {
+	if t, ok := any(t).(func(dst, x []float64)); ok {
+		t(dst, x)
+		return
+	}
+	narrowed := spare.Borrow[T](len(x))
+	defer spare.GiveBack(narrowed)
+	simd.Convert(narrowed, x)
+	t(narrowed, narrowed)
+	simd.Convert(dst, narrowed)
 }
 
 // mapped puts out X, which holds the mapped rows.

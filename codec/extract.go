@@ -87,7 +87,11 @@ func (b *Batch) prepare(features Features, label string, missing Missing, fill [
 }
 
 func (e *Extraction) lift(missing Missing, fill []float64) {
-	x := make([]float64, e.batch.Rows()*e.plan.dims)
+	e.liftInto(make([]float64, e.batch.Rows()*e.plan.dims), missing, fill)
+}
+
+// liftInto sets X, in memory that has room for all the batch's rows.
+func (e *Extraction) liftInto(x []float64, missing Missing, fill []float64) {
 	if readRows(e.plan, x, e.numbers, 0); !simd.Finite(x) {
 		x = e.sort(x, missing, fill)
 	}

@@ -53,6 +53,9 @@ func FuzzModel(f *testing.F) {
 		}
 		x := mat.NewDense(1, m.Features.Dims(), nil)
 		m.Map.ApplyTo(x, x)
+		for _, k := range m.Keys {
+			k.Map.Apply(x.RawRowView(0), x.RawRowView(0))
+		}
 		again, _, err := EncodeModel(m)
 		if _, _, err := DecodeModel(must(again, err)); err != nil {
 			t.Fatal(err)

@@ -6,7 +6,6 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/numeric/simd"
 	"github.com/otstream/otstream/internal/numeric/spare"
 )
 
@@ -47,7 +46,9 @@ func (m *Model) mapByKeys(rows KeyedRows) {
 // applyByKey is applyBy for rows with keys. shared is not yet held within MaxMove.
 func applyByKey[T float](e *Extraction, shared func(dst, x []T), m *Model, k *Keying, missing Missing, inBlocks bool) (Mapped, error) {
 	p := e.plan
-	e.lift(missing, m.Fill)
+	raw := spare.Borrow[float64](e.batch.Rows() * p.dims)
+	defer spare.GiveBack(raw)
+	e.liftInto(raw, missing, m.Fill)
 	rows, err := e.keyedRows(k)
 	if err != nil {
 		return Mapped{}, err
@@ -55,21 +56,19 @@ func applyByKey[T float](e *Extraction, shared func(dst, x []T), m *Model, k *Ke
 	if e.X == nil {
 		return e.mapped()
 	}
-	values := e.X.RawMatrix().Data
-	raw, x := spare.Borrow[float64](len(values)), spare.Borrow[T](len(values))
-	defer spare.GiveBack(raw)
-	defer spare.GiveBack(x)
-	copy(raw, values)
-	simd.Convert(x, values)
-	shared(x, x)
-	simd.Convert(values, x)
-	if rows.Raw, rows.Mapped = dense(raw, p.dims), e.X; k.Map != nil {
+	values := spare.Borrow[float64](len(rows.Keys) * p.dims)
+	if inBlocks { // or else the caller reads X
+		defer spare.GiveBack(values)
+	}
+	applyToFloat64(shared, values, raw[:len(values)])
+	rows.Raw, rows.Mapped = e.X, dense(values, p.dims)
+	if e.X = rows.Mapped; k.Map != nil {
 		k.Map(rows)
 	} else {
 		m.mapByKeys(rows)
 	}
 	if m.MaxMove != 0 {
-		limitRows(values, raw, m, p)
+		limitRows(values, raw[:len(values)], m, p)
 	}
 	if inBlocks && e.fates == nil && allBelow(values, p.overflow) {
 		out, buffers := p.blank(e.batch)

@@ -9,10 +9,11 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/otstream/otstream/internal/keyed/keymap"
 	"github.com/otstream/otstream/ot"
 )
 
-// fixtureModels are what testdata holds, as first written in format 1.
+// fixtureModels are what testdata holds, as each was first written.
 func fixtureModels() map[string]*Model {
 	centre, offset := []float64{1, 2, 3}, []float64{0.5, 0, -1}
 	tall, wide := mat.NewDense(3, 2, []float64{1, 0, 0.5, 2, -1, 0.25}), mat.NewDense(2, 3, []float64{0.1, 0.2, 0.3, -1, 0, 1})
@@ -20,7 +21,14 @@ func fixtureModels() map[string]*Model {
 	kernel := must(ot.NewKernel(mat.NewDense(2, 3, []float64{0, 0, 0, 1, -1, 0.5}), []float64{1, 2, 0.5}))
 	features, notes := scalars("a", "b", "c"), map[string]string{"method": "joint", "rows": "12"}
 	sample := &TargetSample{Rows: wide, Units: []float64{1, 1, 2}}
+	matrix := []float64{2, 0, 1, 0, 1, 0, -1, 0.5, 3}
+	classes := &keymap.Classes{Whiten: matrix, Means: []float64{0, 0, 0, 9, 9, 9}, Anchors: []float64{1, 1, 1, 2, 2, 2}, LogShares: []float64{-1, -0.5}, Reach: 16}
 	return map[string]*Model{
+		"keyed-2.arrow": {Features: features, Map: linear, Notes: notes, By: "device", Keys: map[string]KeyMap{
+			"pump-1": {&keymap.Map{Recipe: keymap.Gains, Centre: centre, Offset: offset, Gains: []float64{2, 1, 0.5}}, 300, 1.5},
+			"pump-2": {&keymap.Map{Recipe: keymap.Transport, Centre: centre, Offset: offset, Matrix: matrix}, 4000, 2},
+			"\xff":   {&keymap.Map{Recipe: keymap.Barycentric, Centre: centre, Offset: offset, Matrix: matrix, Classes: classes}, 1, 0},
+		}},
 		"limited-1.arrow": {
 			Features: features, Map: linear, Fill: centre, Notes: notes,
 			Markers: []string{"-200", "n.a."}, Deviations: []float64{1, 0, 4}, MaxMove: 0.5, Target: sample,
@@ -46,6 +54,7 @@ func TestStoredModelsStillOpenAndEncodeAlike(t *testing.T) {
 		wantEqual(t, image(must(got, err)), image(want))
 		wantEqual(t, []any{got.Features, got.Fill, got.Notes}, []any{want.Features, want.Fill, want.Notes})
 		wantEqual(t, []any{got.Markers, got.Deviations, got.MaxMove, got.Target}, []any{want.Markers, want.Deviations, want.MaxMove, want.Target})
+		wantEqual(t, []any{got.By, got.Keys}, []any{want.By, want.Keys})
 		for _, m := range []*Model{got, want} {
 			data, again, err := EncodeModel(m)
 			wantEqual(t, bytes.Equal(must(data, err), stored), true)

@@ -15,6 +15,8 @@ def load_model(path: str | Path) -> tuple[list[str], dict[str, Matrix]]:
     with pa.ipc.open_file(path) as reader:
         table = reader.read_all()
     metadata = table.schema.metadata or {}
+    if metadata.get(b"otstream.format") == b"model/2":
+        raise ValueError(f"{path} has a map for each key, which this example does not apply: use `otstream map`")
     if metadata.get(b"otstream.format") != b"model/1":
         raise ValueError(f"{path} is not an otstream model of format model/1")
     names = [feature["name"] for feature in json.loads(metadata[b"otstream.features"])]

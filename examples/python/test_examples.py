@@ -65,6 +65,10 @@ class ApplyModelTest(unittest.TestCase):
         mapped = apply_model(model, np.array([[1.0, -200, 3], [1, 2, 3]]))
         np.testing.assert_equal(mapped, [[np.nan] * 3, [0.5, 2, 1]])
 
+    def test_keys_are_refused(self) -> None:
+        with self.assertRaisesRegex(ValueError, "a map for each key"):
+            load_model(HERE.parent.parent / "codec" / "testdata" / "keyed-2.arrow")
+
     def test_factored(self) -> None:
         self.check(JOINT, {"centre", "u", "v", "offset"}, rows=20, width=200)
 

@@ -42,10 +42,8 @@ type stratum struct {
 	labelled bool
 }
 
-// keyedLimit is how many rows ByKey draws.
-func keyedLimit(features codec.Features) int {
-	return min(4*Limit(features), max(Limit(features), 2*MostValues/features.Dims()))
-}
+// keyedLimit is how many rows ByKey draws: four times as many as Even, if they take at most twice MostValues.
+func (d Draw) keyedLimit() int { return min(4*d.Limit, max(d.Limit, 2*MostValues/d.Features.Dims())) }
 
 // ByKey returns rows for what is done key by key, given the result of Even. In an even draw of a
 // large table a quiet key has few rows or none, so this reads the table again, and takes
@@ -55,7 +53,7 @@ func (d Draw) ByKey(t *Table, even Sample) (minibatch.Rows, error) {
 		return even.Rows, nil
 	}
 	type need struct{ wanted, left int64 }
-	needs, most, total := make(map[stratum]*need, len(even.strata)), share(even.strata, keyedLimit(d.Features)), 0
+	needs, most, total := make(map[stratum]*need, len(even.strata)), share(even.strata, d.keyedLimit()), 0
 	for s, count := range even.strata {
 		needs[s], total = &need{min(most, count), count}, total+int(min(most, count))
 	}

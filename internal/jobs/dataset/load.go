@@ -55,7 +55,7 @@ func Load(t *Table, features codec.Features, label string, limit int, seed uint6
 func (d Draw) Even(t *Table) (Sample, error) {
 	random := rand.New(rand.NewPCG(d.Seed, 0))
 	labelled, unlabelled := reservoir{limit: d.Limit, random: random}, reservoir{limit: d.Limit, random: random}
-	strata, mostStrata := map[stratum]int64{}, keyedLimit(d.Features)
+	strata, mostStrata := map[stratum]int64{}, d.keyedLimit()
 	s, err := d.scan(t, func(r row) {
 		if r.label != "" {
 			labelled.offer(r)

@@ -36,6 +36,7 @@ type workspace struct {
 	dir     string
 	history *mat.Dense
 	before  *mat.Dense // the history without its drift
+	keys    []string   // of the history's rows, or nil
 }
 
 func newWorkspace(t *testing.T, rows int) *workspace {
@@ -77,7 +78,11 @@ func (d *workspace) cut(folder string, rows int, gaps bool) {
 		if gaps {
 			part.Set(1, 1, math.NaN())
 		}
-		d.write(fmt.Sprintf("%s/day=%d/part.arrows", folder, n), samples.Message(part))
+		var others []codec.Values
+		if d.keys != nil {
+			others = append(others, codec.Values{Name: "device", Data: d.keys[n*rows : min(total, (n+1)*rows)]})
+		}
+		d.write(fmt.Sprintf("%s/day=%d/part.arrows", folder, n), samples.Message(part, others...))
 	}
 }
 
@@ -198,6 +203,8 @@ func TestNothingIsResumedAcrossAChange(t *testing.T) {
 		"missing":       func(d *workspace, _ *Options) { d.cfg.Features.Missing = "impute" },
 		"inputs":        func(d *workspace, _ *Options) { touch(d, "in/*/*") },
 		"learn, seed":   func(d *workspace, _ *Options) { d.cfg.Learn.Seed++ },
+		"learn, by":     func(d *workspace, _ *Options) { d.cfg.By = "day" },
+		"learn, keys":   func(d *workspace, _ *Options) { d.cfg.Keys.Max-- },
 		"learn, target": func(d *workspace, _ *Options) { touch(d, "target.arrows") },
 		"learn, middle": func(d *workspace, _ *Options) { touch(d, "in/day=7/*") },
 	} {
