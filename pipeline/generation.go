@@ -68,7 +68,7 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 		parts := learning.Parts{Config: &w.cfg, Log: log, Store: w.store, Budget: w.budget, Metrics: learnerMetrics{w.metrics, w.cfg.Learn.SplitRows}, Now: w.clock.now}
 		p := &partition{
 			id: id, cfg: &w.cfg, source: source, topics: topics, log: log, metrics: w.metrics, health: w.health, lag: lag, budget: w.budget,
-			client: w.client, generation: generation, store: w.store, inputs: inputs,
+			client: w.client, generation: generation, store: w.store, inputs: inputs, populations: w.populations,
 			learner: learning.NewLearner(parts, id, protocol.NewLearner(settings, source, id)),
 		}
 		if w.keys != nil {

@@ -28,6 +28,7 @@ type modelLoader struct {
 	target models.Target
 	// reference is the epoch and sequence of the reference that target was taken from.
 	reference [2]int64
+	keys      frozenKeys
 	warned    map[string]bool
 }
 
@@ -42,7 +43,7 @@ type loaded struct {
 func (l *loaded) lacks(p state.Pointer) bool { return p.Version != "" && p == l.missing }
 
 func newModelLoader(cfg *config.Config, store *cluster.Store, archive cluster.Archive, metrics *metrics, log *zap.Logger) *modelLoader {
-	l := &modelLoader{cfg: cfg, store: store, archive: archive, metrics: metrics, log: log, warned: map[string]bool{}}
+	l := &modelLoader{cfg: cfg, store: store, archive: archive, metrics: metrics, log: log, keys: frozenKeys{cfg: cfg, client: archive.Client}, warned: map[string]bool{}}
 	l.latest.Store(&loaded{superseded: make(chan struct{})})
 	return l
 }
@@ -55,21 +56,26 @@ func (l *modelLoader) run(ctx context.Context) error {
 		}
 		select {
 		case <-changed:
+		case <-l.keys.due():
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-// load follows a view's model in service, and its reference if the settings need that.
+// load follows a view's model in service, and its reference and stored keys if the settings need those.
 func (l *modelLoader) load(ctx context.Context, view *state.View) error {
 	old, wanted := l.latest.Load(), view.InService()
 	retargeted, err := l.followReference(view)
 	if err != nil {
 		return err
 	}
+	rekeyed, err := l.keys.follow(ctx, view)
+	if err != nil {
+		return err
+	}
 	inHand := wanted.Version == "" || old.lacks(wanted) || old.model != nil && old.model.Version == wanted.Version
-	if inHand && !retargeted {
+	if inHand && !retargeted && !rekeyed {
 		return nil
 	}
 	next := &loaded{missing: old.missing, superseded: make(chan struct{})}
@@ -85,6 +91,7 @@ func (l *modelLoader) load(ctx context.Context, view *state.View) error {
 		if next.model, err = l.stored.Serve(l.cfg, l.target); err != nil {
 			return err
 		}
+		next.model = l.keys.addTo(next.model, view)
 		l.warnOfGaps(next.model)
 	}
 	l.latest.Store(next)
@@ -134,6 +141,8 @@ func (l *modelLoader) warnOfGaps(served *models.File) {
 	}
 	cfg, model := l.cfg, served.Model
 	warn(cfg.Annotate && served.Audit.Target == nil, "otstream_novelty is NaN until the fleet has read a target with the features of the model in service")
+	warn(cfg.MapOnly && cfg.By != "" && model.By == "" && !l.store.View().Pinned(),
+		"neither the fleet nor the model in service has keys yet, and a map-only worker learns none, so the shared map serves all")
 	warn(!cfg.MapOnly && len(model.Markers) > len(models.Markers(cfg.Features.MissingValues)),
 		"the model in service has markers that this worker was not given, so it learns from them, and its refits drop them (give every worker --missing-value)",
 		zap.Strings("markers", model.Markers))

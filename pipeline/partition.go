@@ -36,7 +36,9 @@ type partition struct {
 	store      *cluster.Store
 	inputs     inputs
 	learner    *learning.Learner
-	keys       *partitionKeys // nil unless the worker learns keys
+	// These may be nil, as the worker's are.
+	keys        *partitionKeys
+	populations *learning.Populations
 
 	machine *protocol.Partition
 	cursor  *kafkaio.Cursor
@@ -181,6 +183,7 @@ func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) e
 		return err
 	}
 	p.metrics.published.Add(messages, model)
+	p.populations.Observe(in.Now, messages, model)
 	p.published = &published{out, time.UnixMilli(messages[0].Timestamp())}
 	return nil
 }

@@ -30,7 +30,9 @@ type worker struct {
 	client *kafkaio.Client
 	store  *cluster.Store
 	loader *modelLoader
-	keys   *workerKeys // nil unless it learns keys
+	// A worker that learns has one of these, according to whether it has a by.
+	keys        *workerKeys
+	populations *learning.Populations
 }
 
 // A clock gives the protocol its time, counted from when the worker started.
@@ -114,6 +116,8 @@ func (w *worker) run(ctx context.Context) error {
 	if w.cfg.By != "" && !w.cfg.MapOnly {
 		w.keys = newWorkerKeys(&w.cfg, w.store, file, w.metrics, w.log)
 		group.Go(func() error { return w.keys.targets.run(ctx) })
+	} else if !w.cfg.MapOnly {
+		w.populations = learning.NewPopulations(&w.cfg, w.log)
 	}
 	if w.cfg.HTTP != "" {
 		meter := w.metrics.watchOutput(&w.cfg, w.store)

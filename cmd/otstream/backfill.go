@@ -15,7 +15,8 @@ func newBackfill() *cobra.Command {
 		Short: "Map a stretch of a fleet's source topic with one model, and exit",
 		Long: `Map a stretch of a fleet's source topic with one model, into a topic of its own.
 It joins no group and writes no state, so the live fleet is left alone. Run again
-after an interruption, it publishes only what is missing.
+after an interruption, it publishes only what is missing. A model file with keys
+maps by them; with --by, any other model gets the fleet's keys as they are now.
 
 A position is earliest, latest, a time (2025-03-01 or 2025-03-01T12:00:00Z; UTC
 unless it has a zone), one offset for all partitions, or one for each (0=120,1=95).`,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/otstream/otstream/internal/jobs/topics"
 	"github.com/otstream/otstream/pipeline"
 )
 
@@ -24,7 +25,7 @@ otstream-model header, a unique start of one, or "current" for the model in serv
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newModelList(), newModelShow(), newModelGet(), newModelPin(), newModelUnpin(), newModelReset())
+	cmd.AddCommand(newModelList(), newModelShow(), newModelKeys(), newModelGet(), newModelPin(), newModelUnpin(), newModelReset())
 	return cmd
 }
 
@@ -93,8 +94,13 @@ func printable(text string) string {
 func newModelGet() *cobra.Command {
 	cmd := &cobra.Command{Use: "get VERSION --out MODEL", Short: "Save a model as a file", Args: cobra.ExactArgs(1)}
 	out := cmd.Flags().String("out", "", "the model `file` to write")
+	key := cmd.Flags().String("key", "", "add the map that one `key` has now")
 	require(cmd, "out")
 	return fleetAction(cmd, "get current --out model.arrow", func(c call, fleet *pipeline.Fleet) error {
+		if cmd.Flags().Changed("key") {
+			version, err := topics.SaveKey(c.Context(), c.cfg, c.version(), *key, *out, c.log)
+			return c.done(err, "saved model %s, with key %q, to %s", version, *key, *out)
+		}
 		version, err := fleet.Save(c.Context(), c.version(), *out)
 		return c.done(err, "saved model %s to %s", version, *out)
 	})
@@ -116,11 +122,17 @@ func newModelUnpin() *cobra.Command {
 }
 
 func newModelReset() *cobra.Command {
-	cmd := &cobra.Command{Use: "reset --source | --target", Short: "Forget the source, or replace the reference after retraining"}
+	cmd := &cobra.Command{Use: "reset --source | --target | --key KEY", Short: "Forget the source or one key, or replace the reference after retraining"}
 	cmd.Flags().Bool("source", false, "forget all that was learned of the source")
 	target := cmd.Flags().Bool("target", false, "also forget the reference; publish the new training data afterwards")
-	cmd.MarkFlagsOneRequired("source", "target")
+	key := cmd.Flags().String("key", "", "forget only what was learned of one `key`, as for a replaced sensor")
+	cmd.MarkFlagsOneRequired("source", "target", "key")
+	cmd.MarkFlagsMutuallyExclusive("key", "source")
+	cmd.MarkFlagsMutuallyExclusive("key", "target")
 	return fleetAction(cmd, "reset --target", func(c call, fleet *pipeline.Fleet) error {
+		if cmd.Flags().Changed("key") {
+			return c.done(topics.RestartKey(c.Context(), c.cfg, *key, c.log), "key %q starts anew", *key)
+		}
 		if *target {
 			return c.done(fleet.ResetTarget(c.Context()), "forgot the reference; now publish the new training data to %s", c.cfg.Topics.Target)
 		}

@@ -19,7 +19,10 @@ func newProduce() *cobra.Command {
 	cmd.Flags().IntVar(&o.Rows, "rows", 128, "the most rows in a message")
 	fileFlags(cmd, &o.Read)
 	require(cmd, "topic")
-	return action(cmd, []string{"brokers", "partitions"}, func(c call) error {
+	defer func() {
+		cmd.Flag("by").Usage = "send the rows of each value of this column together, with it as the record's key"
+	}()
+	return action(cmd, []string{"brokers", "partitions", "by"}, func(c call) error {
 		o.Files = c.args
 		var counts topics.Counts
 		err := c.withProgress("publishing", func(p dataset.Progress) (err error) {

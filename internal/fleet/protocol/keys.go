@@ -185,3 +185,17 @@ func (k *keyProgress) checkpoint(out *actions, now Millis) {
 	k.written, k.checkpointed = k.covered, startedAt(now)
 	out.add(WriteKeys{k.covered})
 }
+
+// RestartKey returns the record that asks a key's owners to make it new, and the request
+// that is in it. It leaves out the earlier ones that every partition's checkpoint has dealt with.
+func RestartKey(view *state.View, key string, checkpoints map[int]Checkpoint) (state.Record, state.Restart) {
+	old := state.Get(view, state.RestartsKey).Body
+	done, last := old.Sequence, old.Sequence
+	for _, c := range checkpoints {
+		// A checkpoint is ahead if compaction has left a stale request, and no worker has mended that yet.
+		done, last = min(done, c.Restarts), max(last, c.Restarts)
+	}
+	request := state.Restart{Key: []byte(key), Sequence: last + 1}
+	keys := slices.DeleteFunc(slices.Clone(old.Keys), func(r state.Restart) bool { return r.Sequence <= done || string(r.Key) == key })
+	return state.RestartsKey.Record(state.Restarts{Sequence: request.Sequence, Keys: append(keys, request)}, nil), request
+}

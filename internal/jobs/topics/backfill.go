@@ -1,5 +1,5 @@
 // Package topics holds the commands that read or write Kafka topics and then end:
-// produce, consume, backfill and check.
+// produce, consume, backfill, check, and those on a fleet's keys.
 package topics
 
 import (
@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/changelog"
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/models"
@@ -60,7 +61,7 @@ func Backfill(ctx context.Context, cfg config.Config, o BackfillOptions, log *za
 	b.result.DeadTopic = b.result.Topic + ".dead"
 	t := cfg.Topics
 	for _, name := range []string{b.result.Topic, b.result.DeadTopic} {
-		if slices.Contains([]string{t.Source, t.Target, t.Dead, t.State, t.Models}, name) {
+		if slices.Contains([]string{t.Source, t.Target, t.Dead, t.State, t.Models}, name) || cfg.By != "" && name == t.Keys {
 			return b.result, fmt.Errorf("%w: the fleet uses %s for something else (give another --topic)", config.ErrInvalid, name)
 		}
 	}
@@ -75,6 +76,9 @@ func Backfill(ctx context.Context, cfg config.Config, o BackfillOptions, log *za
 	}
 	defer b.client.Close()
 	if err := b.findModel(ctx, o.Model); err != nil {
+		return b.result, err
+	}
+	if err := b.findKeys(ctx); err != nil {
 		return b.result, err
 	}
 	if err := b.findRanges(ctx, from, to); err != nil {
@@ -124,6 +128,9 @@ func (b *backfill) findModel(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	if by := store.View().Source().Body.By; by != "" && b.cfg.By == "" {
+		b.log.Warn("the fleet has a map for each key, and without --by only the shared map is applied", zap.String("by", by))
+	}
 	target, err := cluster.TargetOf(store.View(), &b.cfg)
 	if err != nil {
 		return err
@@ -136,6 +143,23 @@ func (b *backfill) findModel(ctx context.Context, name string) error {
 	if err == nil {
 		b.model, err = file.ServeFully(&b.cfg, target)
 	}
+	return err
+}
+
+// findKeys gives a model without keys the fleet's stored ones, as they are now, if the settings have a by.
+func (b *backfill) findKeys(ctx context.Context) error {
+	if b.cfg.By == "" || b.model.Model.By != "" {
+		return nil
+	}
+	store, err := cluster.OpenExisting(ctx, b.client, b.cfg)
+	var keys *changelog.Reader
+	if err == nil {
+		keys, err = cluster.StoredKeys(ctx, b.client, &b.cfg, store.View(), nil)
+	}
+	if err != nil {
+		return fmt.Errorf("--by needs keys, and model %s has none: %w", b.model.Version, err)
+	}
+	b.model, err = cluster.WithKeys(b.model, store.View(), keys.Maps())
 	return err
 }
 

@@ -41,6 +41,7 @@ func Check(ctx context.Context, cfg config.Config, log *zap.Logger, out io.Write
 	}
 	defer client.Close()
 	fmt.Fprintf(out, "brokers %s: ok\n", strings.Join(cfg.Brokers, ","))
+	sourcePartitions := 0
 	for _, spec := range cluster.TopicSpecs(cfg, cfg.Topics.Partitions) {
 		topic, err := client.Describe(ctx, spec.Name)
 		if errors.Is(err, kafkaio.ErrNoTopic) {
@@ -64,6 +65,11 @@ func Check(ctx context.Context, cfg config.Config, log *zap.Logger, out io.Write
 			continue
 		}
 		fmt.Fprintf(out, "topic %s: ok, partitions %d, max.message.bytes %d\n", topic.Name, topic.Partitions, topic.MaxMessageBytes)
+		if spec.Name == cfg.Topics.Source {
+			sourcePartitions = topic.Partitions
+		} else if spec.Grows && topic.Partitions < sourcePartitions {
+			fmt.Fprintf(out, "topic %s: the source has %d partitions, so `run` adds the rest, which needs Alter on the topic\n", topic.Name, sourcePartitions)
+		}
 	}
 	return errors.Join(faults...)
 }

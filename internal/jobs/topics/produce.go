@@ -1,6 +1,7 @@
 package topics
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -40,7 +41,7 @@ type Counts struct {
 }
 
 // Produce publishes files as Arrow messages, dealt to the topic's partitions in
-// turn. It creates the topic if it is missing.
+// turn, or with a by as one key's rows each, under that key. It creates the topic if it is missing.
 func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.Logger) (Counts, error) {
 	if o.Rows < 1 {
 		return Counts{}, fmt.Errorf("%w: --rows must be at least 1", config.ErrInvalid)
@@ -69,7 +70,7 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 	if err != nil {
 		return Counts{}, err
 	}
-	p := producer{client: client, topic: topic, rows: o.Rows, pending: make([][]kafkaio.Record, topic.Partitions)}
+	p := producer{client: client, topic: topic, rows: o.Rows, by: cfg.By, log: log, pending: make([][]kafkaio.Record, topic.Partitions)}
 	tables.Watch(o.Progress)
 	for _, table := range tables {
 		for batch, err := range table.Batches() {
@@ -88,6 +89,8 @@ type producer struct {
 	client  *kafkaio.Client
 	topic   kafkaio.Topic
 	rows    int
+	by      string
+	log     *zap.Logger
 	pending [][]kafkaio.Record
 	bytes   int
 	counts  Counts
@@ -96,24 +99,64 @@ type producer struct {
 }
 
 func (p *producer) add(ctx context.Context, batch *codec.Batch) error {
+	if p.by != "" {
+		keys, err := batch.Labels(p.by)
+		if err != nil || keys != nil {
+			return cmp.Or(err, p.addByKey(ctx, batch, keys))
+		}
+		p.log.Warn("the rows lack the column that by names, so they are published without keys", zap.String("by", p.by))
+		p.by = ""
+	}
 	for from := 0; from < batch.Rows(); from += p.rows {
-		slice := batch.Slice(from, min(from+p.rows, batch.Rows()))
-		parts, err := slice.Encode(delivery.Room(p.topic, kafkaio.Record{}))
+		if err := p.addMessage(ctx, nil, batch.Slice(from, min(from+p.rows, batch.Rows()))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addByKey keeps each key's rows in order, and the messages in the order of their first rows.
+func (p *producer) addByKey(ctx context.Context, batch *codec.Batch, keys []string) error {
+	var messages [][]int
+	last := map[string]int{}
+	for row, key := range keys {
+		if i, found := last[key]; !found || len(messages[i]) == p.rows {
+			last[key], messages = len(messages), append(messages, nil)
+		}
+		messages[last[key]] = append(messages[last[key]], row)
+	}
+	for _, rows := range messages {
+		var key []byte
+		if name := keys[rows[0]]; name != "" {
+			key = []byte(name)
+		}
+		taken, err := batch.Take(rows)
+		if err == nil {
+			err = p.addMessage(ctx, key, taken)
+		}
 		if err != nil {
-			return fmt.Errorf("write to %s, whose max.message.bytes is %d: %w", p.topic.Name, p.topic.MaxMessageBytes, err)
+			return err
 		}
-		for _, part := range parts {
-			partition := p.counts.Messages % int64(len(p.pending))
-			p.pending[partition] = append(p.pending[partition], kafkaio.Record{Time: time.Now(), Value: part})
-			p.counts.Messages++
-			p.bytes += len(part)
+	}
+	return nil
+}
+
+func (p *producer) addMessage(ctx context.Context, key []byte, rows *codec.Batch) error {
+	parts, err := rows.Encode(delivery.Room(p.topic, kafkaio.Record{Key: key}))
+	if err != nil {
+		return fmt.Errorf("write to %s, whose max.message.bytes is %d: %w", p.topic.Name, p.topic.MaxMessageBytes, err)
+	}
+	for _, part := range parts {
+		partition := int(p.counts.Messages % int64(len(p.pending)))
+		if key != nil {
+			partition = kafkaio.PartitionOf(key, len(p.pending))
 		}
-		p.counts.Rows += int64(slice.Rows())
-		if p.bytes >= protocol.DeliveryBytes {
-			if err := p.flush(ctx); err != nil {
-				return err
-			}
-		}
+		p.pending[partition] = append(p.pending[partition], kafkaio.Record{Time: time.Now(), Key: key, Value: part})
+		p.counts.Messages++
+		p.bytes += len(part)
+	}
+	if p.counts.Rows += int64(rows.Rows()); p.bytes >= protocol.DeliveryBytes {
+		return p.flush(ctx)
 	}
 	return nil
 }

@@ -61,6 +61,15 @@ func (c *Client) Publish(ctx context.Context, topic string, partition int, recor
 	return nil
 }
 
+// PartitionOf returns the partition in which Kafka's Java producer puts the records of a key.
+func PartitionOf(key []byte, partitions int) int {
+	all := make([]int, partitions)
+	for i := range all {
+		all[i] = i
+	}
+	return kafka.Murmur2Balancer{}.Balance(kafka.Message{Key: key}, all...)
+}
+
 // send writes records as one batch, halving it to single out refused times.
 func (c *Client) send(ctx context.Context, topic string, partition int, records []Record) error {
 	err := c.produce(ctx, topic, partition, encodeBatch(records, time.Now()))
