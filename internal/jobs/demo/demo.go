@@ -36,6 +36,18 @@ func Simulated(ctx context.Context, worker Worker, cfg config.Config, out io.Wri
 	return run(ctx, worker, cfg, source, target, time.Now().Add(timeLimit), out)
 }
 
+// MostDevices is as many as fit the demo's time.
+const MostDevices = 100
+
+// Devices runs the demo on a fleet of such arrays that each drift in their own way, with a map for each.
+func Devices(ctx context.Context, worker Worker, cfg config.Config, devices int, out io.Writer) error {
+	const deviceRows, targetRows = 1024, 1500
+	fmt.Fprintf(out, "Simulating %d devices of %d sensors that smell %d gases. Each has gains and offsets\n"+
+		"of its own, and its sensors leak into each other as it ages. Maps and z-scores are by device.\n", devices, sensors, gases)
+	source, target := simulateDevices(uint64(cfg.Learn.Seed), devices, devices*deviceRows, targetRows)
+	return run(ctx, worker, cfg, source, target, time.Now().Add(timeLimit), out)
+}
+
 // Files runs the demo on a source file and a target file, both with labels.
 func Files(ctx context.Context, worker Worker, cfg config.Config, sourcePath, targetPath string, read codec.FileOptions, out io.Writer) error {
 	deadline := time.Now().Add(timeLimit)
@@ -63,7 +75,7 @@ func Files(ctx context.Context, worker Worker, cfg config.Config, sourcePath, ta
 			return minibatch.Rows{}, fmt.Errorf("%w: %s has no label in a column named %q", config.ErrInvalid, table.Name, cfg.Label)
 		}
 		fmt.Fprintf(out, "Using %d of the %d rows of %s.\n", len(sample.Numbers), sample.Complete+sample.Incomplete, table.Name)
-		return sample.Rows, nil
+		return minibatch.Rows{X: sample.X, Labels: sample.Labels}, nil
 	}
 	source, err := load(from, mostSourceRows)
 	if err != nil {

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	workers, partitions = 2, 4
-	messageRows         = 64
-	labelColumn         = "label"
+	workers, partitions    = 2, 4
+	messageRows            = 64
+	labelColumn, keyColumn = "label", "device"
 )
 
 // A sink takes the mapped rows that start at a row of the source, and the model
@@ -38,6 +38,9 @@ func stream(ctx context.Context, worker Worker, user config.Config, source, targ
 	cfg := config.Default()
 	cfg.Name, cfg.Brokers, cfg.Label, cfg.Learn = "demo", []string{embedded.Addr()}, labelColumn, user.Learn
 	cfg.WarmupRows, cfg.WarmupTimeout = min(cfg.WarmupRows, len(source.Labels)), time.Second
+	if source.Keys != nil {
+		cfg.By, cfg.Keys = keyColumn, user.Keys
+	}
 	cfg = cfg.Resolved()
 	client, err := kafkaio.Dial(ctx, kafkaio.Options{Brokers: cfg.Brokers})
 	if err != nil {
@@ -82,7 +85,7 @@ func stream(ctx context.Context, worker Worker, user config.Config, source, targ
 }
 
 // publish deals rows to a new topic. A message's key is its first row's number,
-// and its timestamp keeps the order of the stream.
+// and its timestamp keeps the order of the stream. A device's messages share a partition.
 func publish(ctx context.Context, client *kafkaio.Client, spec kafkaio.TopicSpec, features codec.Features, rows minibatch.Rows) error {
 	if _, err := client.Ensure(ctx, spec); err != nil {
 		return err
@@ -99,6 +102,11 @@ func publish(ctx context.Context, client *kafkaio.Client, spec kafkaio.TopicSpec
 		if rows.Labels != nil {
 			columns = append(columns, codec.Values{Name: labelColumn, Data: rows.Labels[first:last]})
 		}
+		partition := first / messageRows % partitions
+		if rows.Keys != nil {
+			columns = append(columns, codec.Values{Name: keyColumn, Data: rows.Keys[first:last]})
+			partition = kafkaio.PartitionOf([]byte(rows.Keys[first]), partitions)
+		}
 		batch, err := codec.NewBatch(columns...)
 		if err != nil {
 			return err
@@ -108,7 +116,7 @@ func publish(ctx context.Context, client *kafkaio.Client, spec kafkaio.TopicSpec
 			return err
 		}
 		record := kafkaio.Record{Time: began.Add(time.Duration(first) * time.Millisecond), Key: []byte(strconv.Itoa(first)), Value: value[0]}
-		if err := client.Publish(ctx, spec.Name, first/messageRows%partitions, []kafkaio.Record{record}); err != nil {
+		if err := client.Publish(ctx, spec.Name, partition, []kafkaio.Record{record}); err != nil {
 			return err
 		}
 	}

@@ -39,9 +39,31 @@ func newScores(source, target minibatch.Rows, out io.Writer) *scores {
 	fmt.Fprintf(out, "%15s  %9s  %8s  %7s\n", "rows", "unadapted", "z-scored", "mapped")
 	return &scores{
 		out: out, classifier: baseline.NewClassifier(target.X, target.Labels), labels: source.Labels,
-		streams: [3]*mat.Dense{source.X, baseline.RollingZScore(source.X, target.X, zScoreHalfLife), mat.NewDense(rows, features, nil)},
+		streams: [3]*mat.Dense{source.X, zScores(source, target.X), mat.NewDense(rows, features, nil)},
 		arrived: make([]bool, rows), models: map[string]bool{},
 	}
+}
+
+// zScores returns the source's rolling z-scores, by key if it has keys.
+func zScores(source minibatch.Rows, target *mat.Dense) *mat.Dense {
+	if source.Keys == nil {
+		return baseline.RollingZScore(source.X, target, zScoreHalfLife)
+	}
+	places, all := map[string][]int{}, mat.DenseCopyOf(source.X)
+	for i, key := range source.Keys {
+		places[key] = append(places[key], i)
+	}
+	for _, rows := range places {
+		own := mat.NewDense(len(rows), all.RawMatrix().Cols, nil)
+		for k, i := range rows {
+			own.SetRow(k, all.RawRowView(i))
+		}
+		own = baseline.RollingZScore(own, target, zScoreHalfLife)
+		for k, i := range rows {
+			all.SetRow(i, own.RawRowView(k))
+		}
+	}
+	return all
 }
 
 func (s *scores) add(first int, mapped *mat.Dense, version string) bool {

@@ -21,6 +21,7 @@ import (
 // every row went where it belongs.
 func (t *trial) checkDelivery(ctx context.Context) (*ledger, error) {
 	l := newLedger()
+	l.keyed = t.keys
 	for _, topic := range []struct {
 		role string
 		each func(*kgo.Record) error
@@ -40,6 +41,11 @@ func (t *trial) check(ctx context.Context, summaries func(end int64) ([]summary,
 	l, err := t.checkDelivery(ctx)
 	if err != nil {
 		return err
+	}
+	if t.keys {
+		if err := t.checkKeys(ctx); err != nil {
+			return err
+		}
 	}
 	models := map[string][]byte{}
 	err = t.cluster.read(ctx, t.topic("models"), func(r *kgo.Record) error {
@@ -81,7 +87,10 @@ func (t *trial) check(ctx context.Context, summaries func(end int64) ([]summary,
 	fmt.Printf("%s: %d rows in %d messages: %d mapped, %d dead, none lost, all in order\n", t.name, l.rows, len(l.inputs), l.mappedRows, l.deadRows)
 	fmt.Printf("%s: %d undecodable messages dead, %d records repeated\n", t.name, l.deadMessages, l.repeats)
 	fmt.Printf("%s: %d summaries within their offsets' rows, %d rows learned\n", t.name, len(all), learned)
-	fmt.Printf("%s: every record reproduced bit for bit, from %d models\n", t.name, len(l.claims))
+	fmt.Printf("%s: %d records reproduced bit for bit, from %d models\n", t.name, l.claimed, len(l.claims))
+	if t.keys {
+		fmt.Printf("%s: each of %d keys has learned as many rows as it sent\n", t.name, len(t.stream.keyRows))
+	}
 	return nil
 }
 

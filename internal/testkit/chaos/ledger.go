@@ -23,8 +23,10 @@ type ledger struct {
 	reached map[output]int64
 	// claims holds, by model, what the mapped records say that it computes.
 	claims map[string]*claim
+	// keyed says that a record with a key has that key's map, which no model holds.
+	keyed bool
 
-	mappedRows, deadRows, deadMessages, repeats int
+	claimed, mappedRows, deadRows, deadMessages, repeats int
 }
 
 type output struct {
@@ -127,6 +129,10 @@ func (l *ledger) mapped(r *kgo.Record) error {
 	if first {
 		l.mappedRows += len(rows)
 	}
+	if l.keyed && r.Key != nil {
+		return nil
+	}
+	l.claimed++
 	version := header(r, "otstream-model")
 	c := cmp.Or(l.claims[version], new(claim))
 	c.in, c.out = append(c.in, in.good...), append(c.out, rows...)

@@ -33,7 +33,7 @@ type options struct {
 	session         time.Duration // the workers' session_timeout
 	port            int           // 0 lets each process pick its own
 	dir             string
-	keep            bool
+	keep, keys      bool
 }
 
 func main() {
@@ -43,6 +43,7 @@ func main() {
 	flag.IntVar(&o.faults, "faults", 50, "the number of faults")
 	flag.IntVar(&o.rate, "rate", 500, "source rows a second, beside the bursts")
 	flag.IntVar(&o.staleness, "staleness", 10_000, "the workers' max_staleness; a smaller one makes more models, and a slower run")
+	flag.BoolVar(&o.keys, "keys", true, "in the run with faults, learn a map for each record key, which half of the messages have")
 	short := flag.Bool("short", false, "one fault of each kind, on at least 50,000 rows")
 	flag.DurationVar(&o.soak, "soak", 0, "in place of faults, watch memory and goroutines for this long")
 	flag.IntVar(&o.boundMiB, "bound", 324, "the most resident MiB that a worker may use in a soak; the default is what docs/operations.md allows for three partitions")
@@ -60,6 +61,7 @@ func main() {
 		log.Print("crash-loop takes a positive number of fleets, and does not go with soak")
 		os.Exit(2)
 	}
+	o.keys = o.keys && o.soak == 0 && o.crashLoops == 0
 	if *short {
 		o.rows, o.faults, o.staleness = 50_000, len(faults), min(o.staleness, 2000)
 	}
@@ -112,7 +114,7 @@ func run(ctx context.Context, o options) (err error) {
 	}
 
 	log.Print("control: the same checker, on a build that commits before it publishes")
-	o.binary = broken
+	o.binary, o.keys = broken, false
 	switch err := runTrial(ctx, o, c, "control", killWhileStalled); {
 	case errors.Is(err, errLost):
 		fmt.Println("control: caught, as it should be:", err)

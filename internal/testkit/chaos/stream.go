@@ -30,6 +30,8 @@ type stream struct {
 	mu   sync.Mutex
 	rng  *rand.Rand
 	sent int64 // rows, and so the next id
+	// keyRows counts each device's good rows. It is nil in a stream without devices.
+	keyRows map[string]int64
 }
 
 // draw returns rows from three clusters, with each feature leaking into the
@@ -84,7 +86,11 @@ func (s *stream) send(ctx context.Context, n int, note string) {
 		r := &kgo.Record{Topic: s.topic, Partition: s.rng.Int32N(partitions), Key: strconv.AppendInt(nil, s.sent, 10), Value: []byte(garbage)}
 		if s.rng.IntN(200) > 0 {
 			size := min(n, 1+s.rng.IntN(200))
-			r.Value = encodeRows(s.draw(s.sent, size), note)
+			rows := s.draw(s.sent, size)
+			if s.keyRows != nil {
+				r.Key = s.giveDevice(r.Partition, rows)
+			}
+			r.Value = encodeRows(rows, note)
 			s.sent, n = s.sent+int64(size), n-size
 		}
 		s.produce(ctx, r)

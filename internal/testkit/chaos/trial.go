@@ -43,6 +43,9 @@ func withTrial(ctx context.Context, o options, c *cluster, name string, play sce
 	}
 	defer producer.Close()
 	t.stream = &stream{client: producer, topic: t.topic("source"), rng: rand.New(rand.NewPCG(o.seed, 2))}
+	if o.keys {
+		t.stream.keyRows = map[string]int64{}
+	}
 	return play(ctx, t)
 }
 
@@ -68,6 +71,9 @@ func (t *trial) run(ctx context.Context, play scenario) error {
 	stopTrickle()
 	if err == nil {
 		err = t.drain(ctx)
+	}
+	if err == nil && t.keys {
+		err = await(ctx, "the keys to be written", func() error { return t.checkKeys(ctx) })
 	}
 	for err == nil && len(t.workers) > 0 {
 		err = t.endWorker(ctx, 0, syscall.SIGTERM)

@@ -40,6 +40,9 @@ func (t *trial) startWorker() error {
 	w := &worker{http: t.freeAddress(), ended: make(chan struct{})}
 	w.cmd = exec.Command(t.binary, "run", "--brokers", strings.Join(t.cluster.brokers, ","), "--name", t.name,
 		"--features", "x*", "--http", w.http)
+	if t.keys {
+		w.cmd.Args = append(w.cmd.Args, "--by", "_key", "--set", "keys.sleep="+keySleep.String())
+	}
 	w.cmd.Env = append(os.Environ(), "OTSTREAM_SESSION_TIMEOUT="+t.session.String(), "OTSTREAM_MAX_STALENESS="+strconv.Itoa(t.staleness))
 	w.cmd.Stdout, w.cmd.Stderr = logFile, logFile
 	if err := w.cmd.Start(); err != nil {

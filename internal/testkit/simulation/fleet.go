@@ -29,7 +29,7 @@ type fleet struct {
 	workers []*worker
 	// settings are those of every worker, unless they are mixed.
 	settings                   protocol.Settings
-	mixed                      bool
+	mixed, keyed               bool
 	messageRows, fetchMessages int
 
 	// While the fleet is faulty, each of these is the chance of a fault.
@@ -48,7 +48,7 @@ type fleet struct {
 func Run(seed uint64, trace func(format string, args ...any)) error {
 	f := newFleet(seed, trace)
 	defer f.scheduler.close()
-	for _, stage := range []func(){f.runFaults, f.calmDown, f.checkWaitingRows, f.checkTrickle, f.checkBacklog} {
+	for _, stage := range []func(){f.runFaults, f.calmDown, f.checkWaitingRows, f.checkTrickle, f.checkBacklog, f.checkStoredKeys} {
 		if stage(); f.failure != nil {
 			return fmt.Errorf("seed %d: %w", seed, f.failure)
 		}
@@ -64,6 +64,7 @@ func newFleet(seed uint64, trace func(string, ...any)) *fleet {
 	}
 	f.state.view, f.archive.lost = new(state.View), map[state.Pointer]bool{}
 	f.group = group{scheduler: &f.scheduler, partitions: f.topic.Partitions, session: 6 * second}
+	f.keyed = f.chance(0.5)
 	f.settings, f.mixed = f.drawSettings(), f.chance(0.4)
 	f.messageRows, f.fetchMessages = pick(f, 8, 100, 600), pick(f, 1, 5, 1000)
 	f.refitFailures, f.repeatedWrites = pick(f, 0, 0.1, 0.6), pick(f, 0, 0.02, 0.2)
@@ -76,6 +77,7 @@ func (f *fleet) drawSettings() protocol.Settings {
 		Passthrough: f.chance(0.2), WarmupRows: pick(f, 64, 256, 1024), RefitRows: pick(f, 32, 512), MaxStaleness: pick(f, 0, 64, 512, 512),
 		RefitRate: 1, WarmupTimeout: pick(f, second, 10*second), RefitInterval: pick(f, second, 5*second),
 		StalenessTimeout: pick(f, 15*second, 30*second), SessionTimeout: f.group.session,
+		Keyed: f.keyed, KeysLiftStaleness: f.keyed && f.chance(0.7), KeySleep: pick(f, shortSleep, hour),
 	}
 }
 

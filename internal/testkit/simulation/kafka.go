@@ -15,6 +15,7 @@ type message struct {
 	offset, timestamp int64
 	rows              int // none if it is undecodable
 	published         bool
+	key               string
 }
 
 var columns = []codec.Column{{Name: "x"}}
@@ -35,6 +36,7 @@ type sourceLog struct {
 	published int
 	// skew is how far the clock of its producer is off.
 	skew  millis
+	keys  keyLog
 	grown signal
 }
 

@@ -1,8 +1,6 @@
 package simulation
 
 import (
-	"fmt"
-
 	"github.com/otstream/otstream/internal/fleet/protocol"
 )
 
@@ -19,6 +17,7 @@ type partition struct {
 	watermark protocol.Watermark
 	// mapped is set once it has published, and so has left the warm-up.
 	mapped bool
+	keys   *partitionKeys // nil while it has none
 	// held has the messages that were fetched, and not recycled since.
 	held map[protocol.Message]bool
 }
@@ -41,6 +40,9 @@ func (t *partition) run(p *process) {
 			}
 		}
 	}
+	for _, action := range t.machine.Stop(f.scheduler.now) {
+		t.do(p, action, protocol.Input{})
+	}
 }
 
 // do reports false if the worker has lost the partition.
@@ -54,6 +56,10 @@ func (t *partition) do(p *process, action protocol.Action, in protocol.Input) bo
 	case protocol.Publish:
 		f.require(in.Loaded != "" || w.settings.Passthrough, "%s maps partition %d without a model", w.name, t.id)
 		t.requireHeld(a.Messages)
+		if t.keys != nil {
+			t.keys.requireUpToDate(a.Messages[0].Offset())
+			t.machine.KeysLearned(t.keys.learn(a.Messages))
+		}
 		t.publish(p, a.Messages)
 	case protocol.Commit:
 		return t.commit(p, a.Next)
@@ -74,7 +80,7 @@ func (t *partition) do(p *process, action protocol.Action, in protocol.Input) bo
 	case protocol.Wait:
 		w.wait(p, t.generation, in, a.Most)
 	default:
-		panic(fmt.Sprintf("a partition cannot carry out %T", a))
+		t.doForKeys(p, action, in)
 	}
 	return true
 }
