@@ -157,3 +157,13 @@ func TestTheReferenceIsUpToDate(t *testing.T) {
 		t.Error("docs/configuration.md is out of date (run go test ./config -update)")
 	}
 }
+
+func TestByLiftsTheStalenessBoundUnlessThatIsSet(t *testing.T) {
+	for text, want := range map[string]bool{
+		"by: device": true, "by: device\nmax_staleness: 0": true, "by: device\nmax_staleness: 512": false, "topics.source: otstream.keys": false,
+	} {
+		if c, err := Load(Sources{File: writeFile(t, text)}); err != nil || c.KeysLiftStaleness() != want {
+			t.Errorf("%q gave %v, %v", text, c.KeysLiftStaleness(), err)
+		}
+	}
+}

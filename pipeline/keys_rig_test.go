@@ -30,7 +30,7 @@ type devices struct {
 }
 
 func newDevices(r *rig) *devices {
-	r.sendTarget(600)
+	r.publish(r.cfg.Topics.Target, 0, kafkaio.Record{Key: []byte("trainer"), Value: samples.Message(r.clean(600))})
 	return &devices{r, map[string]int64{}}
 }
 

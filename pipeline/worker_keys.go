@@ -67,6 +67,7 @@ func newWorkerKeys(cfg *config.Config, store *cluster.Store, file *models.File, 
 	}
 	gauge("keys_awake", "Keys in the worker's memory.", func() int64 { awake, _, _ := k.limits.Used(); return awake })
 	gauge("keys_asleep", "Keys of the worker's partitions that are only in the keys topic.", func() int64 { _, asleep, _ := k.limits.Used(); return asleep })
+	gauge("keys_held", "Keys whose map is held through what looks like a real event.", k.limits.Held.Load)
 	gauge("keys_bytes", "Memory that the keys take, as keys.max_bytes counts it.", func() int64 { _, _, bytes := k.limits.Used(); return bytes })
 	factory.NewCounterFunc(prometheus.CounterOpts{Name: "key_state_bytes_total", Help: "Bytes written to the keys topic."}, func() float64 { return float64(k.limits.Written.Load()) })
 	return k

@@ -12,6 +12,8 @@ type Limits struct {
 	config.KeySettings
 	// Written counts the bytes appended to the keys topic, and Damaged the stored values that could not be decoded.
 	Written, Damaged atomic.Int64
+	// Held counts the keys that were awake and held when their owners last looked.
+	Held atomic.Int64
 
 	budget *keyed.Budget
 	asleep atomic.Int64

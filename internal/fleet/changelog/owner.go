@@ -35,7 +35,7 @@ type Owner struct {
 	// unwritten has the keys that wait, with the bytes that each was last seen to have.
 	unwritten      map[string]int
 	unwrittenBytes int64
-	asleep         int64
+	asleep, held int64
 
 	// checkpoint is the best in the log. shadowed says that a lower one has landed after it.
 	checkpoint value
@@ -77,7 +77,8 @@ func Restore(ctx context.Context, log Log, scope Scope, limits *Limits, seeds ma
 func (o *Owner) Close() {
 	o.table.Close()
 	o.limits.asleep.Add(-o.asleep)
-	o.asleep = 0
+	o.limits.Held.Add(-o.held)
+	o.asleep, o.held = 0, 0
 }
 
 // Len returns the number of keys, awake or asleep.

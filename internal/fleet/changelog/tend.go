@@ -27,10 +27,22 @@ func (o *Owner) Tend(ctx context.Context, now int64) error {
 			o.setSleeps(e, true)
 		}
 	}
+	o.countHeld()
 	if err := o.repair(ctx, shadowed); err != nil {
 		return err
 	}
 	return o.expire(ctx, expired)
+}
+
+func (o *Owner) countHeld() {
+	var held int64
+	for k := range o.table.All() {
+		if k.Held() {
+			held++
+		}
+	}
+	o.limits.Held.Add(held - o.held)
+	o.held = held
 }
 
 func (o *Owner) repair(ctx context.Context, names []string) error {

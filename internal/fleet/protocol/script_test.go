@@ -73,6 +73,14 @@ func (s *script) expect(actions []Action, want string) {
 			words[i] += " " + offsets(a.Messages)
 		case Learn:
 			words[i] += " " + offsets(a.Messages)
+		case ReplayKeys:
+			words[i] += fmt.Sprint(" ", a.From, "-", a.To)
+		case WriteKeys:
+			words[i] += fmt.Sprint(" ", a.Checkpoint.Rewinds, ":", a.Checkpoint.Next)
+		case RestartKeys:
+			for _, r := range a.Keys {
+				words[i] += " " + string(r.Key)
+			}
 		case Write:
 			words[i] += " " + strings.TrimPrefix(a.Records[0].Key, "all/")
 			s.put(a.Records...)

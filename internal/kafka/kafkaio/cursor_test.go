@@ -243,3 +243,19 @@ func TestReadToEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestReadAtYieldsOnlyTheRecordsAskedFor(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, kafkatest.Brokers(t), TopicSpec{})
+	f.put("a", "b")
+	must(t, f.Publish(f.ctx, f.topic, 0, []Record{{Value: []byte("c")}, {Value: []byte("d")}, {Value: []byte("e")}}))
+	f.put("f")
+	got := ""
+	for record, err := range f.ReadAt(f.ctx, f.topic, 0, []int64{0, 2, 4, 5, 99}) {
+		must(t, err)
+		got += string(record.Value)
+	}
+	if got != "acef" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -50,3 +50,17 @@ func TestImpossibleTopicsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestEnsureAddsPartitionsToATopicThatGrows(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, kafkatest.Brokers(t), TopicSpec{Compact: true})
+	var racers errgroup.Group
+	for range 2 {
+		racers.Go(func() error {
+			_, err := f.Ensure(f.ctx, TopicSpec{Name: f.topic, Partitions: 3, Grows: true})
+			return err
+		})
+	}
+	must(t, racers.Wait())
+	must(t, f.Publish(f.ctx, f.topic, 2, []Record{{Value: []byte("a")}}))
+}
