@@ -39,3 +39,23 @@ func (r *Reference) Sample(s Settings) (rows *mat.Dense, units []float64) {
 	rows.Apply(func(i, f int, _ float64) float64 { return t.moments.mean[f] + t.unit[f]*t.anchors.At(i*have/kept, f) }, rows)
 	return rows, slices.Clone(t.unit)
 }
+
+// Fair returns a copy of the fair sample's rows that have no bad value, in the order
+// in which they were added. There must be at least one row in r.
+func (r *Reference) Fair(s Settings) Rows {
+	kept := slices.SortedFunc(slices.Values(r.target(s).raw), byTime)
+	rows := Rows{X: mat.NewDense(len(kept), r.features, nil)}
+	for i, k := range kept {
+		rows.X.SetRow(i, k.x)
+		rows.Labels, rows.Keys = append(rows.Labels, k.label), append(rows.Keys, k.key)
+	}
+	return rows
+}
+
+// Sound lists those of some finite source rows that have no spike or error code, as told from
+// the others and from the target. Under 16 rows are too few to tell by. There must be at least one row in r.
+func (r *Reference) Sound(s Settings, x *mat.Dense) []int {
+	rows := rowsOf(x)
+	fence := r.target(s).sourceFence(nil, rows)
+	return filter(numbers(len(rows)), func(i int) bool { return fence.admits(rows[i]) })
+}

@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-
-	"gonum.org/v1/gonum/mat"
 )
 
 const (
@@ -78,17 +76,6 @@ func (r *Reference) Add(rows Rows) {
 			r.classes[next.label] = offer(kept, classRows)
 		}
 	}
-}
-
-// Fair returns a copy of the fair sample's rows, in the order in which they were added. There must be one.
-func (r *Reference) Fair() Rows {
-	kept := slices.SortedFunc(slices.Values(r.fair), byTime)
-	rows := Rows{X: mat.NewDense(len(kept), r.features, nil)}
-	for i, k := range kept {
-		rows.X.SetRow(i, k.x)
-		rows.Labels, rows.Keys = append(rows.Labels, k.label), append(rows.Keys, k.key)
-	}
-	return rows
 }
 
 // Clone returns a copy that Add on either leaves alone.

@@ -3,12 +3,10 @@ package minibatch
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/kmeans"
 )
 
 // regions divide standard space by the nearest of a few centres, and say how a sample falls into them.
@@ -18,37 +16,11 @@ type regions struct {
 	rows    int
 }
 
-// newRegions clusters a sample by k-means, seeded as by Arthur and Vassilvitskii (2007) so that rare classes get a centre.
 func newRegions(z *mat.Dense, rng *rand.Rand) *regions {
 	n, _ := z.Dims()
-	seeds, nearest := []int{rng.IntN(n)}, slices.Repeat([]float64{math.Inf(1)}, n)
-	for len(seeds) < min(maxRegions, 1+n/minRegionRows) {
-		distanceRows(pick(z, last(seeds, 1)), z, func(_ int, squared []float64) {
-			for i, v := range squared {
-				nearest[i] = min(nearest[i], max(v, 0))
-			}
-		})
-		sums := floats.CumSum(make([]float64, n), nearest)
-		at, _ := slices.BinarySearch(sums, rng.Float64()*sums[n-1])
-		seeds = append(seeds, at)
-	}
-	rs := &regions{centres: lloyd(z, pick(z, seeds)), rows: n}
+	rs := &regions{centres: kmeans.Fit(z, min(maxRegions, 1+n/minRegionRows), rng), rows: n}
 	rs.shares = rs.sharesOf(z)
 	return rs
-}
-
-// lloyd moves the centres c to those of the clusters of x's rows, and returns them.
-func lloyd(x, c *mat.Dense) *mat.Dense {
-	for range 8 {
-		nearest, _ := nearestRows(x, c, false)
-		counts := make([]float64, c.RawMatrix().Rows)
-		for i, j := range nearest {
-			counts[j]++
-			floats.Scale(1-1/counts[j], c.RawRowView(j))
-			simd.AddScaled(c.RawRowView(j), 1/counts[j], x.RawRowView(i))
-		}
-	}
-	return c
 }
 
 func (rs *regions) sharesOf(z *mat.Dense) []float64 {

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/otstream/otstream/internal/numeric/kmeans"
 	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
@@ -193,7 +194,7 @@ func (t *target) findGroups(rows []row) {
 		}
 	} else {
 		clear(t.groupOf)
-		t.group, _ = nearestRows(t.y, lloyd(head(t.y, t.fairAnchors), mat.DenseCopyOf(head(t.y, min(clusters, 1+t.fairAnchors/32)))), false)
+		t.group, _ = nearestRows(t.y, kmeans.Refine(head(t.y, t.fairAnchors), mat.DenseCopyOf(head(t.y, min(clusters, 1+t.fairAnchors/32)))), false)
 		for g := range slices.Max(t.group) + 1 {
 			t.names = append(t.names, "cluster "+strconv.Itoa(g))
 		}

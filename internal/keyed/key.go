@@ -10,8 +10,21 @@ type Key struct {
 	own        *keymap.Map
 	rows       int64
 	next, seen int64
-	moved      float64
-	held       bool
+
+	// These are of the last refit.
+	moved float64
+	held  bool
+	// confirmed is set once a map has made enough of the key's rows a fair sample, and usualGap is their median gap then.
+	confirmed bool
+	usualGap  float64
+	// countedAt is the key's count of rows when the population last learned from it.
+	countedAt int64
+
+	// A key either keeps its latest rows, one in 2^stride of them, or has settled and has a watch.
+	recent, labelled window
+	stride           int64
+	watch            *watch
+	settledRows      int64
 
 	// These belong to the table, and are not stored.
 	batch   int64
@@ -44,4 +57,6 @@ func (k *Key) Moved() float64 { return k.moved }
 func (k *Key) Held() bool { return k.held }
 
 // Bytes returns about how much memory the key takes, which is more than its stored form does.
-func (k *Key) Bytes() int { return 256 + len(k.name) + k.own.Bytes() }
+func (k *Key) Bytes() int {
+	return 384 + len(k.name) + k.own.Bytes() + k.recent.bytes() + k.labelled.bytes() + k.watch.bytes()
+}

@@ -19,6 +19,9 @@ type Table struct {
 	budget     *Budget
 	keys       map[string]*Key
 	population population
+	// shared is the last shared map that a refit met, and sharedCopy its form as a key's, or nil if it has none.
+	shared     ot.Map
+	sharedCopy *keymap.Map
 	// changed lists the keys that have learned since Changed last ran.
 	changed []*Key
 	// batches counts the calls of Advance.

@@ -89,20 +89,34 @@ func multiply(dst, x, centre, matrix []float64) {
 	}
 }
 
-func (c *Classes) apply(dst, x, centre []float64) (near bool) {
+// Locate returns the likeliest class of a row under a map that has Classes, and whether the row is near any.
+func (m *Map) Locate(x []float64) (class int, near bool) {
+	var space [MaxClasses]float64
+	scores := space[:len(m.Classes.LogShares)]
+	near = m.Classes.score(scores, x, m.Centre)
+	return max(0, slices.Index(scores, slices.Max(scores))), near
+}
+
+// score sets the logarithm of each class's chance, up to a constant.
+func (c *Classes) score(scores, x, centre []float64) (near bool) {
 	var space [MaxDense]float64
-	var scores [MaxClasses]float64
 	d := len(x)
-	w, chances := space[:d], scores[:len(c.LogShares)]
+	w := space[:d]
 	multiply(w, x, centre, c.Whiten)
-	for k := range chances {
+	for k := range scores {
 		distance := 0.0
 		for f, mean := range c.Means[k*d:][:d] {
 			distance += (w[f] - mean) * (w[f] - mean)
 		}
-		chances[k], near = c.LogShares[k]-distance/2, near || distance <= c.Reach
+		scores[k], near = c.LogShares[k]-distance/2, near || distance <= c.Reach
 	}
-	if !near {
+	return near
+}
+
+func (c *Classes) apply(dst, x, centre []float64) (near bool) {
+	var space [MaxClasses]float64
+	d, chances := len(x), space[:len(c.LogShares)]
+	if !c.score(chances, x, centre) {
 		return false
 	}
 	top, sum := slices.Max(chances), 0.0
@@ -191,7 +205,7 @@ func (m *Map) Check(d int) error {
 	fits := len(m.Centre) == d && len(m.Offset) == d && (diagonal || dense)
 	if c := m.Classes; c != nil {
 		n := len(c.LogShares)
-		fits = fits && d <= MaxDense && n <= MaxClasses && len(c.Whiten) == d*d && len(c.Means) == n*d && len(c.Anchors) == n*d
+		fits = fits && d <= MaxDense && n > 0 && n <= MaxClasses && len(c.Whiten) == d*d && len(c.Means) == n*d && len(c.Anchors) == n*d
 	}
 	if !fits {
 		return fmt.Errorf("a key's map is not one of %d features", d)

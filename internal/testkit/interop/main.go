@@ -125,7 +125,7 @@ func mapRows(batch *codec.Batch, path string) (*codec.Batch, error) {
 	case err != nil:
 		return nil, err
 	case e.X != nil && model != nil:
-		model.Map.ApplyTo(e.X, e.X)
+		model.ApplyTo(e.X, e.X)
 	case e.X != nil:
 		e.X.Scale(2, e.X)
 	}

@@ -1,0 +1,110 @@
+package keyed
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/numeric/kmeans"
+	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/spare"
+)
+
+// anchors are the centres of small clusters of the target, each of one class.
+type anchors struct {
+	centres *mat.Dense
+	points  simd.Points
+	shares  []float64
+	class   []int
+	// usual is the mean logarithm of the squared distances of an anchor's rows, raised so that new rows have a median gap of 0.
+	usual []float64
+	// unmovedShare of the rows have a gap under narrowGap, and as many one over wideGap.
+	narrowGap, wideGap float64
+	// within is the covariance of rows about their anchors.
+	within covariance
+	// barred has, for no class and then for each, 0 at the anchors that its rows may go to, and otherwise −∞.
+	barred [][]float64
+	// Regions are coarser: each is a cluster of anchors.
+	region       []int
+	regionShares []float64
+}
+
+func newAnchors(all sample, classes int, rng *rand.Rand) *anchors {
+	n, d := all.z.Dims()
+	a := new(anchors)
+	var centres []float64
+	var classOf []int
+	// Anchors are nearer their own rows than new ones, so some rows are kept to measure by.
+	heldOut := func(i int) bool { return i%8 == 7 }
+	for class := -1; class < classes; class++ {
+		if rows := where(n, func(i int) bool { return all.class[i] == class && !heldOut(i) }); rows != nil {
+			k := max(1, min(maxAnchors*len(rows)/n, len(rows)/anchorRows))
+			centres = append(centres, kmeans.Fit(pickRows(all.z, rows), k, rng).RawMatrix().Data...)
+			classOf = append(classOf, slices.Repeat([]int{class}, k)...)
+		}
+	}
+	k := len(classOf)
+	a.class = classOf
+	a.centres = mat.NewDense(k, d, centres)
+	a.points.Set(a.centres)
+	for class := -1; class < classes; class++ {
+		barred := make([]float64, k)
+		for j, own := range classOf {
+			if own != class && own >= 0 && class >= 0 && slices.Contains(classOf, class) {
+				barred[j] = math.Inf(-1)
+			}
+		}
+		a.barred = append(a.barred, barred)
+	}
+	regions := kmeans.Fit(all.z, min(maxRegions, 1+k/4), rng)
+	a.region, a.regionShares = kmeans.Assign(a.centres, regions), make([]float64, count(regions))
+
+	nearest, logs := a.nearest(all)
+	a.shares, a.usual = make([]float64, k), make([]float64, k)
+	for i, j := range nearest {
+		a.shares[j]++
+		a.usual[j] += logs[i]
+		a.regionShares[a.region[j]] += 1 / float64(n)
+	}
+	overall := mean(logs)
+	for j, rows := range a.shares {
+		a.usual[j] = (a.usual[j] + overall) / (rows + 1)
+		a.shares[j] = (rows + 1) / float64(n+k)
+	}
+	if fresh := where(n, heldOut); fresh != nil {
+		floats.AddConst(median(pick(minus(logs, pick(a.usual, nearest)), fresh)), a.usual)
+	}
+	gaps := minus(logs, pick(a.usual, nearest))
+	floats.AddConst(-median(gaps), gaps)
+	a.narrowGap, a.wideGap = quantile(gaps, unmovedShare), quantile(gaps, 1-unmovedShare)
+	a.within = secondMoments(blend(1, all.z, -1, pickRows(a.centres, nearest))).floored()
+	return a
+}
+
+// distances returns the squared ones from each row to each anchor.
+func (a *anchors) distances(z *mat.Dense) *mat.Dense {
+	squared := mat.NewDense(count(z), a.points.Len(), nil)
+	a.points.SquaredDistances(squared, z)
+	return squared
+}
+
+// nearest returns each row's nearest anchor, of its class if it has one, and the logarithm of the squared distance to it.
+func (a *anchors) nearest(s sample) (nearest []int, logs []float64) {
+	n, d := s.z.Dims()
+	nearest, logs = make([]int, n), make([]float64, n)
+	squared := spare.Borrow[float64](n * a.points.Len())
+	defer spare.GiveBack(squared)
+	to := mat.NewDense(n, a.points.Len(), squared)
+	a.points.SquaredDistances(to, s.z)
+	for i := range n {
+		least, j := simd.Least(to.RawRowView(i), a.barred[s.class[i]+1], math.Inf(1))
+		nearest[i], logs[i] = max(0, j), math.Log(max(0, least)+noiseFloor*float64(d))
+	}
+	return nearest, logs
+}
+
+// classesOf returns the class of each row's nearest anchor.
+func (a *anchors) classesOf(z *mat.Dense) []int { return pick(a.class, kmeans.Assign(z, a.centres)) }

@@ -1,0 +1,72 @@
+package keyed
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/keyed/keymap"
+)
+
+// A candidate is a map, and what it makes of the rows.
+type candidate struct {
+	m       *keymap.Map // nil for the shared map
+	images  sample
+	nearest []int
+	gaps    []float64
+	// gap is their median, and imbalance how unlike the target's their shares of its regions are.
+	gap, imbalance float64
+	// score is the log-likelihood of a row under the target with whatever mix of its regions,
+	// less an allowance for the parameters that were fitted to the rows.
+	score, logVolume float64
+}
+
+func (f *fitter) try(m *keymap.Map, freedom float64) *candidate {
+	a := f.t.anchors
+	n, d := f.x.Dims()
+	c := &candidate{m: m, images: sample{f.images(m), f.rows.class}}
+	c.nearest, c.gaps = a.nearest(c.images)
+	c.logVolume = logVolume(c.images.z)
+	c.score = c.logVolume - float64(d)/2*mean(c.gaps) - parameterCost*freedom/f.effective
+	shares := make([]float64, len(a.regionShares))
+	for i, j := range c.nearest {
+		c.gaps[i] -= a.usual[j]
+		shares[a.region[j]] += 1 / float64(n)
+	}
+	for r, share := range shares {
+		if c.imbalance += math.Pow(math.Sqrt(share)-math.Sqrt(a.regionShares[r]), 2) / 2; share > 0 {
+			c.score += share * math.Log(share)
+		}
+	}
+	// Sampling alone gives this much, and up to twice as much where most regions get a row or none.
+	c.imbalance -= float64(len(shares)-1) / (8 * float64(n)) * (1 + min(1, float64(2*len(shares))/float64(n)))
+	if c.gap = median(c.gaps); math.IsNaN(c.score) || math.IsInf(c.score, 0) {
+		c.score = math.Inf(-1)
+	}
+	return c
+}
+
+// images returns the rows under the affine part of a map, in standard space.
+func (f *fitter) images(m *keymap.Map) *mat.Dense {
+	images := mat.DenseCopyOf(f.x)
+	if m == nil {
+		f.shared.ApplyTo(images, images)
+		return f.t.standardise(images)
+	}
+	affine := *m
+	affine.Classes = nil
+	for i := range count(images) {
+		affine.Apply(images.RawRowView(i), images.RawRowView(i))
+	}
+	return f.t.standardise(images)
+}
+
+// logVolume stands for the logarithm of a map's Jacobian, up to what all maps of these rows share.
+func logVolume(z *mat.Dense) float64 {
+	if n, d := z.Dims(); isDense(d) && n >= rowsPerFeature*d {
+		return covarianceOf(z).floored().factor().logVolume()
+	}
+	_, variances := columnMoments(z)
+	return floats.Sum(each(variances, func(v float64) float64 { return math.Log(v+noiseFloor) / 2 }))
+}

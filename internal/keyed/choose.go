@@ -1,0 +1,105 @@
+package keyed
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/otstream/otstream/internal/keyed/keymap"
+)
+
+// choose gives the key the best map for the rows, and reports whether that is a new one.
+func (f *fitter) choose() (changed bool) {
+	k := f.k
+	if f.t.rehearsal.recipe == keymap.Barycentric {
+		changed = f.chooseBarycentric()
+	} else if best := f.chooseAffine(); f.labelsFavourClasses(best) {
+		changed = f.chooseBarycentric()
+	} else {
+		changed = best.m != k.own
+		f.adopt(best)
+	}
+	mapped := f.images(k.own)
+	if k.own != nil && k.own.Classes != nil {
+		for i := range count(mapped) {
+			k.own.Apply(mapped.RawRowView(i), f.x.RawRowView(i))
+		}
+		f.t.standardise(mapped)
+	}
+	moves := mapped.RawMatrix().Data
+	k.moved = floats.Distance(moves, f.rows.z.RawMatrix().Data, 2) / math.Sqrt(float64(len(moves)))
+	return changed
+}
+
+// chooseAffine returns the likeliest of the maps that may be trusted on these rows.
+func (f *fitter) chooseAffine() *candidate {
+	k := f.k
+	incumbent := f.try(k.own, 0)
+	if k.own != nil && k.own.Classes != nil {
+		incumbent = f.try(f.t.stepped(k.own, make([]float64, len(k.own.Offset))), 0)
+	}
+	asIs := f.try(f.t.identity, 0)
+	if f.t.leavesAlone(asIs) {
+		return asIs
+	}
+	best := incumbent
+	consider := func(c *candidate, trusted bool) {
+		if trusted && c.score > best.score && (!k.confirmed || f.sparesUnmoved(c, incumbent)) {
+			best = c
+		}
+	}
+	// lands is what a confirmed key asks of a map that starts afresh.
+	lands := func(c *candidate) bool { return !k.confirmed || f.fair(c) && c.gap < k.usualGap+landedGap }
+	// A map that matches moments or marginals is right only if the rows are a fair sample.
+	matched := func(c *candidate) { consider(c, f.fair(c) && lands(c)) }
+	if k.own != nil {
+		c := f.try(nil, 1)
+		consider(c, lands(c))
+	}
+	base := f.typical()
+	if k.confirmed && incumbent.m != nil {
+		base = incumbent.m
+	}
+	tracked, step := f.register(base)
+	consider(tracked, tracked.gap < k.usualGap+supportGap && (!k.confirmed || step < maxTrackedStep))
+	matched(f.matchMeans(base))
+	n, d := f.x.Dims()
+	if n >= judgedRows/2 && !f.oneCluster(incumbent) {
+		scaled, gains := f.matchMoments()
+		matched(scaled)
+		determined := isDense(d) && n >= max(2*judgedRows, rowsPerFeature*d) && !f.stuck
+		if onTarget := f.fair(best) && best.gap < onTargetGap; determined && !onTarget && !f.partlyLeft(incumbent) {
+			matched(f.transport(incumbent, scaled, gains))
+		}
+	}
+	// Rows are left alone unless a map clearly does better.
+	if n >= judgedRows {
+		asIs.score += float64(d) / f.effective
+	}
+	consider(asIs, best.m != f.t.identity && lands(asIs))
+	return best
+}
+
+func (f *fitter) adopt(best *candidate) {
+	k, enough := f.k, count(f.x) >= confirmingRows
+	k.own, k.held = best.m, !f.fair(best) || k.confirmed && best.gap > k.usualGap+landedGap
+	if enough && !k.held && best.imbalance < soundImbalance && f.effective >= judgedRows/2 {
+		if !k.confirmed || best.gap < k.usualGap {
+			k.usualGap = max(0, best.gap)
+		}
+		f.confirm()
+	}
+	// From now on the key's rows alone move its map, and another key's cannot.
+	if k.own == nil && k.confirmed {
+		k.own = f.sharedCopy
+	}
+}
+
+// confirm notes that the key's map makes its rows a fair sample, which then shows what such keys are like.
+func (f *fitter) confirm() {
+	k := f.k
+	if k.confirmed = true; k.countedAt == 0 || k.rows-k.countedAt >= populationRows {
+		f.population.add(f.t.profileOf(f.rows.z))
+		k.countedAt = k.rows
+	}
+}

@@ -1,0 +1,62 @@
+package keyed
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/otstream/otstream/minibatch"
+	"github.com/otstream/otstream/ot"
+)
+
+// fitRows are the most rows of a key that Fit uses. They give its mean to 0.03 deviations.
+const fitRows = 1024
+
+// Fit returns a map for each key of the rows, from rows spread evenly over all that it has.
+func Fit(target *Target, shared ot.Map, rows minibatch.Rows, budget *Budget) (*Table, Counts) {
+	t, byKey := NewTable(len(target.mean), budget), groups(rows.Keys)
+	names := slices.Sorted(maps.Keys(byKey))
+	var c Counts
+	// The first pass gives the population, from which the second borrows.
+	for pass := range 2 {
+		for _, name := range names {
+			all := byKey[name]
+			k := t.admit(name)
+			if k == nil {
+				c.Refused += pass * len(all)
+				continue
+			}
+			some := spreadOver(all, fitRows)
+			x := pickRows(rows.X, some)
+			for _, i := range spreadOver(labelledOf(target, rows, all), maxLabelled) {
+				k.labelled.addLabelled(rows.X.RawRowView(i), target.mean, rows.Labels[i], 0)
+			}
+			if f := t.newFitter(target, shared, k, x); f != nil {
+				k.rows = int64(len(all))
+				f.choose()
+				c.Refits++
+			}
+			k.rows, k.labelled = int64(len(all)), window{}
+			t.charge(k)
+		}
+	}
+	return t, c
+}
+
+func labelledOf(target *Target, rows minibatch.Rows, index []int) []int {
+	return pick(index, where(len(index), func(i int) bool {
+		if rows.Labels == nil {
+			return false
+		}
+		_, known := target.classes[rows.Labels[index[i]]]
+		return known
+	}))
+}
+
+// spreadOver returns at most so many of the rows, evenly spaced.
+func spreadOver(rows []int, most int) []int {
+	some := make([]int, min(most, len(rows)))
+	for i := range some {
+		some[i] = rows[i*len(rows)/len(some)]
+	}
+	return some
+}

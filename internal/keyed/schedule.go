@@ -1,0 +1,73 @@
+package keyed
+
+import (
+	"math/bits"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/ot"
+)
+
+// learn takes in one row of a key, and reports whether it brought a refit.
+func (t *Table) learn(target *Target, shared ot.Map, k *Key, x []float64, label string) (refitted bool) {
+	defer t.charge(k)
+	k.rows++
+	_, labelled := target.classes[label]
+	if k.watch != nil {
+		if k.settledRows++; !k.watch.add(target, k, x) && !labelled && k.settledRows < reviewRows {
+			return false
+		}
+		k.watch, k.settledRows = nil, 0
+	}
+	// Past its share of the memory, a key waits for another to settle.
+	if k.recent.len() == 0 && !t.budget.admitsRows() {
+		return false
+	}
+	if labelled {
+		k.labelled.addLabelled(x, target.mean, strings.Clone(label), k.rows)
+	}
+	if k.rows%(1<<k.stride) != 0 || !k.recent.add(x, target.mean) {
+		return false
+	}
+	if !k.due() {
+		return false
+	}
+	t.refit(target, shared, k)
+	return true
+}
+
+func (k *Key) due() bool {
+	n, least := k.recent.len(), firstRows
+	if k.rows > windowRows {
+		least = judgedRows
+	}
+	return n >= least && bits.OnesCount(uint(n)) == 1
+}
+
+// refit chooses the key's map afresh. If its window is full, it then settles or makes room.
+func (t *Table) refit(target *Target, shared ot.Map, k *Key) {
+	k.labelled.expire(k.rows - labelledLife)
+	f := t.newFitter(target, shared, k, mat.NewDense(k.recent.len(), t.features, k.recent.appendRaw(nil)))
+	changed := f != nil && f.choose()
+	if k.held = k.held || f == nil; k.recent.len() < windowRows {
+		return
+	}
+	if f == nil {
+		k.recent = window{}
+		return
+	}
+	// Rows that come in runs of one class are a fair sample only over a longer time.
+	inRuns := f.inflation > runInflation && (k.held || !k.confirmed)
+	kept := f.recent[max(0, len(f.recent)-windowRows/2):]
+	switch steady := !changed && len(f.recent) >= windowRows/2; {
+	case !t.budget.admitsRows(), steady && k.stride == 0 && !inRuns && f.inflation <= strideInflation:
+		k.recent, k.watch = window{}, newWatch(f.x, windowRows/f.inflation)
+		return
+	case (inRuns || f.inflation > strideInflation) && 1<<k.stride < maxStride:
+		k.stride, kept = k.stride+1, spreadOver(f.recent, windowRows/2)
+	case f.inflation < runInflation/2 && k.stride > 0:
+		k.stride--
+	}
+	k.recent.keep(kept)
+}

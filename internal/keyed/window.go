@@ -1,0 +1,118 @@
+package keyed
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// A window is some rows of a key, oldest first.
+type window struct {
+	// The rows are kept as float32 less origin, which keeps features such as 1e9 ± 1 accurate.
+	origin []float64
+	values []float32
+	// labels and times, the key's count of rows at each, are kept only for labelled rows.
+	labels []string
+	times  []float64
+}
+
+func (w *window) len() int { return len(w.values) / max(1, len(w.origin)) }
+
+// add appends a row, unless float32 cannot hold it.
+func (w *window) add(x, origin []float64) (added bool) {
+	if len(w.values) == 0 {
+		w.origin = origin
+	}
+	had := len(w.values)
+	if had == cap(w.values) {
+		w.values = append(make([]float32, 0, max(2*had, firstRows*len(x))), w.values...)
+	}
+	for f, v := range x {
+		if v -= w.origin[f]; math.Abs(v) > math.MaxFloat32 {
+			w.values = w.values[:had]
+			return false
+		}
+		w.values = append(w.values, float32(v))
+	}
+	return true
+}
+
+// remove drops the labelled rows from from up to to.
+func (w *window) remove(from, to int) {
+	w.values = slices.Delete(w.values, from*len(w.origin), to*len(w.origin))
+	w.labels, w.times = slices.Delete(w.labels, from, to), slices.Delete(w.times, from, to)
+}
+
+// keep drops all but some rows, which are in order and have no labels.
+func (w *window) keep(rows []int) {
+	d := len(w.origin)
+	for to, from := range rows {
+		copy(w.values[to*d:][:d], w.values[from*d:])
+	}
+	w.values = w.values[:len(rows)*d]
+}
+
+// addLabelled appends a labelled row. When there are too many, the commonest class loses its oldest.
+func (w *window) addLabelled(x, origin []float64, label string, time int64) {
+	if len(w.labels) == maxLabelled {
+		counts, commonest := map[string]int{}, label
+		for _, l := range w.labels {
+			if counts[l]++; counts[l] > counts[commonest] {
+				commonest = l
+			}
+		}
+		oldest := slices.Index(w.labels, commonest)
+		w.remove(oldest, oldest+1)
+	}
+	if w.add(x, origin) {
+		w.labels, w.times = append(w.labels, label), append(w.times, float64(time))
+	}
+}
+
+// expire drops the labelled rows from before a time.
+func (w *window) expire(time int64) {
+	if old, _ := slices.BinarySearch(w.times, float64(time)); old == len(w.times) {
+		*w = window{}
+	} else {
+		w.remove(0, old)
+	}
+}
+
+func (w *window) appendRaw(x []float64) []float64 {
+	for row := range slices.Chunk(w.values, max(1, len(w.origin))) {
+		for f, v := range row {
+			x = append(x, float64(v)+w.origin[f])
+		}
+	}
+	return x
+}
+
+func (w *window) bytes() int { return 4*cap(w.values) + 40*cap(w.labels) }
+
+// inflation returns how many rows in order of time are worth one independent row, from
+// the median over the features of their autocorrelation, as for a first-order process.
+func inflation(z *mat.Dense) float64 {
+	n, d := z.Dims()
+	if n < judgedRows/2 {
+		return 1
+	}
+	_, variances := columnMoments(z)
+	steps := make([]float64, d)
+	for i := 1; i < n; i++ {
+		before := z.RawRowView(i - 1)
+		for f, v := range z.RawRowView(i) {
+			steps[f] += (v - before[f]) * (v - before[f]) / float64(n-1)
+		}
+	}
+	var ratios []float64
+	for f, variance := range variances {
+		if variance > minVariance {
+			ratios = append(ratios, 4*variance/steps[f]-1) // (1 + ρ)/(1 − ρ)
+		}
+	}
+	if ratios == nil {
+		return float64(n)
+	}
+	return min(max(1, median(ratios)), float64(n))
+}
