@@ -35,7 +35,7 @@ type Owner struct {
 	// unwritten has the keys that wait, with the bytes that each was last seen to have.
 	unwritten      map[string]int
 	unwrittenBytes int64
-	asleep, held int64
+	asleep, held   int64
 
 	// checkpoint is the best in the log. shadowed says that a lower one has landed after it.
 	checkpoint value
