@@ -30,6 +30,11 @@ groups:
         expr: increase(otstream_solver_failures_total[15m]) > 0
         labels: {severity: warning}
         annotations: {summary: Splits or refits end in errors. The log has them.}
+      - alert: OtstreamKeysRefused
+        expr: sum by (job) (rate(otstream_key_rows_refused_total[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: 'Some keys keep getting the shared map. Raise keys.max or keys.max_bytes, add a worker, or check that by names a device.'}
       # The median passes over an odd scrape, and the average outlives a worker.
       - record: job_feature:otstream_feature_shift:avg
         expr: avg by (job, feature) (quantile_over_time(0.5, otstream_feature_shift[5m]))

@@ -84,3 +84,15 @@ tests:
         exp_alerts:
           - exp_labels: {job: gas, severity: info}
             exp_annotations: {summary: The map has been held for an hour through what looks like a real event.}
+
+  - name: keys that are refused for long raise an alert, and a short spell does not
+    interval: 1m
+    input_series:
+      - {series: 'otstream_key_rows_refused_total{job="gas", instance="a"}', values: 0x5 100x30 200+100x30}
+    alert_rule_test:
+      - {alertname: OtstreamKeysRefused, eval_time: 25m, exp_alerts: []}
+      - alertname: OtstreamKeysRefused
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {job: gas, severity: warning}
+            exp_annotations: {summary: 'Some keys keep getting the shared map. Raise keys.max or keys.max_bytes, add a worker, or check that by names a device.'}

@@ -33,8 +33,8 @@ type fleet struct {
 	messageRows, fetchMessages int
 
 	// While the fleet is faulty, each of these is the chance of a fault.
-	faulty                                                   bool
-	refitFailures, repeatedWrites, slowRequests, oddMessages float64
+	faulty                                                                    bool
+	refitFailures, repeatedWrites, slowRequests, oddMessages, tornCheckpoints float64
 
 	lastCommit millis
 	silences   int // times that a partition gave up on the refitter
@@ -69,6 +69,7 @@ func newFleet(seed uint64, trace func(string, ...any)) *fleet {
 	f.messageRows, f.fetchMessages = pick(f, 8, 100, 600), pick(f, 1, 5, 1000)
 	f.refitFailures, f.repeatedWrites = pick(f, 0, 0.1, 0.6), pick(f, 0, 0.02, 0.2)
 	f.slowRequests, f.oddMessages = pick(f, 0, 0.01, 0.1), pick(f, 0, 0.1)
+	f.tornCheckpoints = pick(f, 0, 0.05, 0.2)
 	return f
 }
 

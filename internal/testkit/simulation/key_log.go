@@ -64,10 +64,16 @@ type keyLogClient struct {
 	fleet   *fleet
 	log     *keyLog
 	process *process
+	worker  *worker
 }
 
 func (c keyLogClient) Append(_ context.Context, records []kafkaio.Record) error {
 	f, delay := c.fleet, c.fleet.latency()
+	if f.faulty && f.chance(f.tornCheckpoints) {
+		// The worker crashes or pauses between the keys and the checkpoint that covers them.
+		f.halt(c.worker, pick(f, hour, 2*f.group.session))
+		f.startWorker()
+	}
 	f.scheduler.after(delay, func() { f.land(c.log, records) })
 	c.process.sleep(delay + f.latency())
 	return nil

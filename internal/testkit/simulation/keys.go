@@ -72,7 +72,7 @@ func (t *partition) doForKeys(p *process, action protocol.Action, in protocol.In
 			settings.Sleep = shortSleep * 1e6 // nanoseconds
 		}
 		k := &partitionKeys{fleet: f, id: t.id, epoch: in.View.Reset().Epoch}
-		k.owner = must(changelog.Restore(ctx, keyLogClient{f, &t.log.keys, p}, scopeOf(k.epoch), changelog.NewLimits(settings), nil, int64(in.Now)))
+		k.owner = must(changelog.Restore(ctx, keyLogClient{f, &t.log.keys, p, t.worker}, scopeOf(k.epoch), changelog.NewLimits(settings), nil, int64(in.Now)))
 		t.keys, k.first = k, k.owner.Checkpoint() == nil
 		t.machine.KeysRestored(k.owner.Checkpoint(), t.log.end)
 	case protocol.ReplayKeys:
@@ -147,7 +147,7 @@ func (f *fleet) requireRows(id int, epoch int64, name string, rows, before int64
 
 func (f *fleet) storedKeys(log *sourceLog) *changelog.Reader {
 	reader := changelog.NewReader(scopeOf(f.state.view.Reset().Epoch), nil)
-	must(reader.CatchUp(context.Background(), []changelog.Log{keyLogClient{f, &log.keys, nil}}))
+	must(reader.CatchUp(context.Background(), []changelog.Log{keyLogClient{fleet: f, log: &log.keys}}))
 	return reader
 }
 
