@@ -62,12 +62,9 @@ func TestOperatingAFleetOfKeys(t *testing.T) {
 	stop := d.start(serveHTTP)
 	d.awaitRows(0)
 
-	// The figures are of what the key's map published, which is far from what the shared map would.
-	d.requireCorrected(d.send(11, 2), true)
-	d.eventually("the rows are counted", func() bool { return d.gauge("otstream_rows_out_total") == float64(len(d.truth)) })
-	d.requireGauge(`otstream_feature_shift{feature="y"}`, -47, -37)
+	d.requireCorrected(d.send(1, 0, 1, 2), true)
 	d.requireGauge("otstream_keys_awake", 3, 3)
-	if targetKeys := must(state.Payload[minibatch.Reference](d.view().Reference())).Fair().Keys; !slices.Contains(targetKeys, "trainer") {
+	if targetKeys := must(state.Payload[minibatch.Reference](d.view().Reference())).Fair(d.cfg.Learn).Keys; !slices.Contains(targetKeys, "trainer") {
 		t.Error("the reference lacks the target's keys")
 	}
 

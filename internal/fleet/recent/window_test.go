@@ -14,6 +14,7 @@ import (
 	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/keyed/keymap"
 	"github.com/otstream/otstream/internal/testkit/samples"
 	"github.com/otstream/otstream/ot"
 )
@@ -77,6 +78,28 @@ func TestEachRowIsPairedWithWhatItsOwnModelPublished(t *testing.T) {
 		if raw, _ := pairs(&w, &cfg); raw != nil {
 			t.Errorf("%s: %v outlived Clear", missing, raw)
 		}
+	}
+}
+
+func TestRowsThatKeysMappedArePairedWithWhatWasPublished(t *testing.T) {
+	var w Window
+	cfg, model, topic := config.Default(), scaling(t, 10), kafkaio.Topic{MaxMessageBytes: 1 << 30}
+	cfg.By, cfg.HTTP = delivery.RecordKey, "0"
+	add := func(value []byte, mapTo func(*delivery.Message, *delivery.Outbox)) {
+		m := delivery.NewMessage(kafkaio.Record{Key: []byte("a"), Value: value}, &cfg.Limits)
+		mapTo(m, delivery.NewOutbox(topic, topic, "s", 0))
+		w.Add([]protocol.Message{m}, model)
+	}
+	add(column(append(counting(0, 600), math.NaN())...), func(m *delivery.Message, out *delivery.Outbox) {
+		m.MapByKeys(out, model, &cfg, func(rows codec.KeyedRows) { rows.Mapped.Scale(-1, rows.Raw) })
+	})
+	model = scaling(t, 10)
+	negate := &keymap.Map{Recipe: keymap.Gains, Centre: []float64{0}, Offset: []float64{0}, Gains: []float64{-1}}
+	model.Model.By, model.Model.Keys = "device", map[string]codec.KeyMap{"a": {Map: negate}}
+	add(column(600), func(m *delivery.Message, out *delivery.Outbox) { m.MapTo(out, model, &cfg) })
+	raw, published := pairs(&w, &cfg)
+	if !slices.Equal(raw, counting(89, 601)) || !slices.EqualFunc(raw, published, func(x, y float64) bool { return y == -x }) {
+		t.Errorf("%v became %v", raw, published)
 	}
 }
 
