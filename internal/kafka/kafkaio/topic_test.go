@@ -62,5 +62,5 @@ func TestEnsureAddsPartitionsToATopicThatGrows(t *testing.T) {
 		})
 	}
 	must(t, racers.Wait())
-	must(t, f.Publish(f.ctx, f.topic, 2, []Record{{Value: []byte("a")}}))
+	must(t, f.Publish(f.ctx, f.topic, 2, []Record{{Key: []byte("k"), Value: []byte("a")}}))
 }
