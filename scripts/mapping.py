@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import json
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, OffsetSpec
 from streams import Floats, Integers, Stream, from_table, names, to_table
 
 PARTITIONS = 4
@@ -24,16 +25,17 @@ WORKERS = 2
 PATIENCE = 300
 
 
-def call(*command: str | Path) -> None:
+def call(*command: str | Path) -> str:
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
+    return done.stdout
 
 
-def map_file(binary: str, x: Floats, *flags: str | Path) -> Floats:
+def map_file(binary: str, x: Floats, *flags: str | Path, **others: pa.Array | None) -> Floats:
     with tempfile.TemporaryDirectory() as folder:
         raw, mapped = Path(folder, "raw.parquet"), Path(folder, "mapped.parquet")
-        pq.write_table(to_table(x), raw)
+        pq.write_table(to_table(x, **others), raw)
         call(binary, "map", "--in", raw, "--out", mapped, *flags)
         out = from_table(pq.read_table(mapped), names(x))
     if len(out) != len(x):
@@ -42,11 +44,13 @@ def map_file(binary: str, x: Floats, *flags: str | Path) -> Floats:
 
 
 def map_learning(binary: str, s: Stream) -> Floats:
-    """Map the source in its order, with default settings and no source label."""
+    """Map the source in its order, with default settings and only the source labels that are revealed."""
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder, "target.parquet")
-        pq.write_table(to_table(s.target, label=s.target_labels), target)
-        return map_file(binary, s.source, "--learn", "--target", target, "--label", "label")
+        pq.write_table(to_table(s.target, label=s.target_labels, device=s.target_devices), target)
+        by = [] if s.devices is None else ["--by", "device"]
+        labels = None if s.revealed is None else pa.array(s.labels, mask=~s.revealed)
+        return map_file(binary, s.source, "--learn", "--target", target, "--label", "label", *by, label=labels, device=s.devices)
 
 
 @dataclass
@@ -66,6 +70,8 @@ class Output:
     served: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     # From the last row in to the last row out.
     seconds: float = 0
+    # Messages that came out again, and were dropped.
+    repeats: int = 0
 
 
 def add_fleet_arguments(parser: argparse.ArgumentParser, rate: float) -> None:
@@ -97,17 +103,18 @@ class Fleet:
     def __init__(self, args: argparse.Namespace, labelled: bool = True) -> None:
         self.args, self.labelled, self.name = args, labelled, f"accuracy-{uuid.uuid4().hex[:8]}"
         self.flags = ["--brokers", args.brokers, "--name", self.name]
+        self.admin = AdminClient({"bootstrap.servers": args.brokers})
+        self.processes: list[subprocess.Popen[bytes]] = []
 
     def map(self, s: Stream, bursts: Iterable[list[Message]]) -> Output:
         """Publish the target and the source's messages, of which those in a burst are of one moment."""
         with contextlib.ExitStack() as running:
             running.enter_context(self.workers())
-            admin = AdminClient({"bootstrap.servers": self.args.brokers})
-            wait_until("the topics exist", lambda: f"{self.name}.models" in admin.list_topics(timeout=PATIENCE).topics)
+            wait_until("the topics exist", lambda: f"{self.name}.models" in self.admin.list_topics(timeout=PATIENCE).topics)
             if self.args.backlog:
                 running.close()
             else:
-                wait_until("every worker has partitions", lambda: self.owners(admin) == WORKERS)
+                self.await_rebalance()
             self.produce(s, bursts)
             if self.args.backlog:
                 running.enter_context(self.workers())
@@ -120,34 +127,61 @@ class Fleet:
             call(self.args.otstream, "model", "get", version, "--out", model, *self.flags)
             return map_file(self.args.otstream, x, "--model", model)
 
-    @contextlib.contextmanager
-    def workers(self) -> Iterator[None]:
+    def learned_rows(self) -> dict[str, int]:
+        """Return how many rows each stored key has learned from."""
+        return {k["key"]: k["rows"] for k in json.loads(call(self.args.otstream, "model", "keys", "--json", "--limit=0", *self.flags))}
+
+    def start_worker(self) -> None:
         command = [self.args.otstream, "run", *self.flags, *(["--label", "label"] if self.labelled else [])]
         command += [f"--set={setting}" for setting in ["log.level=error", *self.args.set]]
-        workers = [subprocess.Popen(command) for _ in range(WORKERS)]
+        self.processes.append(subprocess.Popen(command))
+
+    def kill_worker(self) -> None:
+        worker = self.processes.pop()
+        if worker.poll() is not None:
+            sys.exit(f"a worker exited with {worker.returncode}")
+        worker.kill()
+        worker.wait()
+
+    def await_rebalance(self) -> None:
+        wait_until("the running workers, and no others, have partitions", lambda: self.owners() == len(self.processes))
+
+    def await_output(self, messages: int) -> None:
+        latest = {TopicPartition(f"{self.name}.mapped", p): OffsetSpec.latest() for p in range(PARTITIONS)}
+        wait_until(
+            f"{messages} messages are mapped",
+            lambda: sum(end.result().offset for end in self.admin.list_offsets(latest).values()) >= messages,
+        )
+
+    @contextlib.contextmanager
+    def workers(self) -> Iterator[None]:
         try:
+            for _ in range(WORKERS):
+                self.start_worker()
             yield
         finally:
+            workers, self.processes = self.processes, []
             for worker in workers:
                 worker.terminate()
             codes = [worker.wait() for worker in workers]
         if any(codes):
             sys.exit(f"the workers exited with {codes}")
 
-    def owners(self, admin: AdminClient) -> int:
-        described = admin.describe_consumer_groups([self.name])[self.name]
+    def owners(self) -> int:
+        described = self.admin.describe_consumer_groups([self.name])[self.name]
         if described.exception():  # the group does not exist yet
             return 0
         return sum(bool(member.assignment.topic_partitions) for member in described.result().members)
 
     def produce(self, s: Stream, bursts: Iterable[list[Message]]) -> None:
-        producer = Producer({"bootstrap.servers": self.args.brokers})
+        producer = Producer({"bootstrap.servers": self.args.brokers, "enable.idempotence": True, "log_level": 3})
         for rows in np.array_split(np.arange(len(s.target)), 4):
             labels = {"label": s.target_labels[rows]} if self.labelled else {}
             producer.produce(f"{self.name}.target", encode(to_table(s.target[rows], **labels)))
         for burst in bursts:
             for m in burst:
-                producer.produce(f"{self.name}.source", encode(to_table(s.source[m.rows], row=m.rows)), key=m.key, partition=m.partition)
+                table = to_table(s.source[m.rows], row=m.rows, device=None if s.devices is None else s.devices[m.rows])
+                producer.produce(f"{self.name}.source", encode(table), key=m.key, partition=m.partition)
             # Rows that were recorded at different times have different timestamps.
             time.sleep(0.001 if self.args.backlog else max(0.001, sum(len(m.rows) for m in burst) / self.args.rate))
         if producer.flush(PATIENCE):
@@ -157,13 +191,20 @@ class Fleet:
         topic, out, began = f"{self.name}.mapped", Output(np.empty_like(s.source)), time.monotonic()
         consumer = Consumer({"bootstrap.servers": self.args.brokers, "group.id": topic, "enable.auto.commit": False})
         consumer.assign([TopicPartition(topic, p, 0) for p in range(PARTITIONS)])
+        seen: set[tuple[object, object]] = set()
         while len(out.versions) < len(s.source):
             record = consumer.poll(PATIENCE)
             if record is None or record.error():
                 sys.exit(f"{len(s.source) - len(out.versions)} rows did not come out")
-            table = pa.ipc.open_stream(record.value()).read_all()
-            header = dict(record.headers() or [])["otstream-model"]
+            headers = dict(record.headers() or [])
+            if (piece := (headers["otstream-origin"], headers.get("otstream-part"))) in seen:
+                out.repeats += 1
+                continue
+            seen.add(piece)
+            table, header = pa.ipc.open_stream(record.value()).read_all(), headers["otstream-model"]
             rows, version = table["row"].to_pylist(), header.decode() if isinstance(header, bytes) else str(header)
+            if not out.versions.keys().isdisjoint(rows):
+                sys.exit(f"some rows came out twice, the second time from {piece}")
             out.rows[rows] = from_table(table, names(s.source))
             out.versions.update(dict.fromkeys(rows, version))
             out.served[version].add(record.partition() or 0)

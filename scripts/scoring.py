@@ -8,16 +8,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from streams import UNSCORED, Floats, Stream
 
+# A device's z-score starts from the target's moments, with the weight of so many rows. That spares it wild first rows.
+PRIOR_ROWS = 16
+
 
 def rolling_z_score(s: Stream, half_life: int) -> Floats:
-    """Standardise each row by the rows up to it, then give it the target's scale."""
-    features = s.source.shape[1]
-    out, mean, variance, weight = np.empty_like(s.source), np.zeros(features), np.zeros(features), 0.0
-    for i, row in enumerate(s.source):
-        weight = weight * 0.5 ** (1 / half_life) + 1
-        variance = (1 - 1 / weight) * (variance + (row - mean) ** 2 / weight)
-        mean = mean + (row - mean) / weight
-        out[i] = (row - mean) / np.sqrt(np.where(variance > 0, variance, 1))
+    """Standardise each row by its device's rows up to it, then give it the target's scale."""
+    out, devices = np.empty_like(s.source), np.zeros(len(s.source)) if s.devices is None else s.devices
+    for device in np.unique(devices):
+        mean, variance, weight = s.target.mean(0), s.target.var(0), 0.0 if s.devices is None else PRIOR_ROWS
+        for i in np.flatnonzero(devices == device):
+            row, weight = s.source[i], weight * 0.5 ** (1 / half_life) + 1
+            variance = (1 - 1 / weight) * (variance + (row - mean) ** 2 / weight)
+            mean = mean + (row - mean) / weight if weight > 1 else row
+            out[i] = (row - mean) / np.sqrt(np.where(variance > 0, variance, 1))
     return np.asarray(out * s.target.std(0) + s.target.mean(0))
 
 

@@ -13,11 +13,14 @@ from sklearn.preprocessing import StandardScaler
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Texts = NDArray[np.str_]
 UNSCORED = -1
 GASES = range(1, 7)
 # A leak follows so many usual rows, and its last LEAK_END_ROWS are scored.
 USUAL_ROWS = 4096
 LEAK_END_ROWS = 1024
+# So many made-up devices each send DEVICE_ROWS, and are scored after SETTLING_ROWS.
+DEVICES, DEVICE_ROWS, SETTLING_ROWS = 30, 1500, 500
 
 
 @dataclass
@@ -28,25 +31,34 @@ class Stream:
     labels: Integers
     # Rows of one period are scored together, unless it is UNSCORED.
     periods: Integers
+    # Each row's device, on a side that has several.
+    devices: Texts | None = None
+    target_devices: Texts | None = None
+    # The source rows whose labels otstream is given, if any.
+    revealed: NDArray[np.bool_] | None = None
 
 
 def names(x: Floats) -> list[str]:
     return [f"f{j:03d}" for j in range(x.shape[1])]
 
 
-def to_table(x: Floats, **others: Integers) -> pa.Table:
-    return pa.table({**dict(zip(names(x), x.T, strict=True)), **others})
+def to_table(x: Floats, **others: Integers | Texts | pa.Array | None) -> pa.Table:
+    return pa.table({**dict(zip(names(x), x.T, strict=True)), **{name: c for name, c in others.items() if c is not None}})
 
 
 def from_table(table: pa.Table, columns: list[str]) -> Floats:
     return np.column_stack([table[name] for name in columns]).astype(np.float64)
 
 
-def read(name: str) -> tuple[Floats, Integers]:
-    """Return a file's readings and its classes, which are numbered if they are text."""
+def read_table(name: str) -> pa.Table:
     if not os.environ.get("OTSTREAM_DATA"):
         sys.exit("set OTSTREAM_DATA to the folder that has the data")
-    table = pq.read_table(Path(os.environ["OTSTREAM_DATA"], f"{name}.parquet"))
+    return pq.read_table(Path(os.environ["OTSTREAM_DATA"], f"{name}.parquet"))
+
+
+def read(name: str) -> tuple[Floats, Integers]:
+    """Return a file's readings and its classes, which are numbered if they are text."""
+    table = read_table(name)
     labels = table["label"].to_numpy()
     if labels.dtype.kind != "i":
         labels = np.unique(labels, return_inverse=True)[1]
@@ -121,4 +133,41 @@ def marker(code: float, share: float, rng: np.random.Generator) -> Stream:
     spoilt = rng.random(len(s.labels)) < share
     s.source[spoilt, rng.integers(16)] = code
     s.periods[spoilt] = UNSCORED
+    return s
+
+
+def devices(rng: np.random.Generator) -> Stream:
+    """The devices take turns to send a row of batch 7, and each is a period.
+
+    Each has cross-talk, gains and offsets of its own. The last two move steadily, by about half of their first size.
+    """
+    s = miscalibrated(0, 0, rng)
+    drawn = np.column_stack([rng.choice(len(s.labels), DEVICE_ROWS, replace=False) for _ in range(DEVICES)])
+    mixing = np.eye(16) + rng.normal(scale=0.1, size=(DEVICES, 16, 16))
+
+    def ramp(scale: float) -> Floats:
+        first = rng.normal(scale=scale, size=(DEVICES, 16))
+        return np.linspace(first, rng.normal(first, scale / 2), DEVICE_ROWS)
+
+    x = np.einsum("nds,dst->ndt", s.source[drawn], mixing) * np.exp(ramp(0.2)) + ramp(0.4)
+    turn, device = np.divmod(np.arange(drawn.size), DEVICES)
+    periods = np.where(turn < SETTLING_ROWS, UNSCORED, device)
+    return Stream(s.target, s.target_labels, x.reshape(-1, 16), s.labels[drawn.ravel()], periods, np.char.mod("device-%02d", device))
+
+
+def wearers(name: str, third: int, calibration_rows: int = 0) -> Stream:
+    """The target is one person in three, by name and counting from `third`. Each of the others is a period.
+
+    A source person's first calibration_rows have their labels revealed, and are not scored.
+    """
+    x, y = read(name)
+    people = np.array(read_table(name)["device"].to_pylist())
+    numbers = np.unique(people, return_inverse=True)[1]
+    new = numbers % 3 != third
+    s = Stream(x[~new], y[~new], x[new], y[new], numbers[new], people[new], people[~new])
+    if calibration_rows:
+        s.revealed = np.zeros(len(s.labels), bool)
+        for person in np.unique(s.periods):
+            s.revealed[np.flatnonzero(s.periods == person)[:calibration_rows]] = True
+        s.periods[s.revealed] = UNSCORED
     return s
