@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
@@ -22,10 +24,16 @@ PATIENCE = 120
 @dataclass
 class Worker:
     process: subprocess.Popen[bytes]
+    # The most resident memory that it had, once it has stopped.
+    peak_bytes: int = 0
 
     def stop(self) -> float:
         """Return the CPU seconds that it used, or its own count of them if it prints one."""
         self.process.terminate()
+        # wait4's ru_maxrss would include this process's memory, which the child had until its exec.
+        while peak := re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{self.process.pid}/status").read_text()):
+            self.peak_bytes = 1024 * int(peak[1])
+            time.sleep(0.005)
         assert self.process.stdout
         counted = float(self.process.stdout.read() or 0)
         _, status, usage = os.wait4(self.process.pid, 0)
@@ -96,6 +104,18 @@ class Cluster:
     def count(self, topic: str) -> int:
         ends = self.admin.list_offsets({TopicPartition(topic, p): OffsetSpec.latest() for p in range(PARTITIONS)})
         return sum(end.result().offset for end in ends.values())
+
+    def size(self, topic: str) -> int:
+        """Return the bytes of the keys and values in a topic that is not being written, compacted or cut."""
+        self.consumer.assign([TopicPartition(topic, p, 0) for p in range(PARTITIONS)])
+        size = 0
+        for _ in range(self.count(topic)):
+            m = self.consumer.poll(PATIENCE)
+            if m is None or m.error():
+                raise Failure(f"could not read {topic}")
+            size += len(m.key() or b"") + len(m)
+        self.consumer.unassign()
+        return size
 
     def await_count(self, topic: str, messages: int, worker: Worker) -> None:
         seen, deadline = 0, time.monotonic() + PATIENCE

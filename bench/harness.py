@@ -72,6 +72,12 @@ def show(case: str, ratio: float, detail: str = "", floor: float = 0) -> float:
     return ratio
 
 
+def show_cost(case: str, cost: float, unit: str, ceiling: float, detail: str = "") -> None:
+    """Print a figure that is better when it is lower."""
+    verdict = f"{'meets' if cost <= ceiling else 'MISSES'} {ceiling:g}"
+    note(case, f"{cost:7.2f}{unit:<3}{verdict:<12}{detail}".rstrip())
+
+
 def show_mean(case: str, ratios: Sequence[float], floor: float = 0) -> None:
     if ratios:
         spread = f"geometric mean of {len(ratios)}, from {min(ratios):.2f} to {max(ratios):.2f}"

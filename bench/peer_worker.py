@@ -1,8 +1,9 @@
 """The worker in Python, on confluent-kafka, pyarrow, NumPy and POT.
 
-Usage: peer_worker.py BROKERS GROUP SOURCE OUTPUT (MODEL.arrow | TARGET.npy)
+Usage: peer_worker.py BROKERS GROUP SOURCE OUTPUT (MODEL.arrow | TARGET.npy [COLUMN])
 
-It applies the model, or learns one onto the target's rows. It delivers at least
+It applies the model, or learns one onto the target's rows. With a column, it keeps
+a rolling z-score for each of that column's values instead. It delivers at least
 once, and on SIGTERM prints its CPU seconds, less the interpreter's start and exit.
 """
 
@@ -10,12 +11,13 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from samples import Affine, Floats
-from tables import Mapper, decode, encode, read_model, to_matrix
+from tables import Mapper, decode, encode, read_model, to_matrix, with_columns
 
 import ot
 
@@ -26,6 +28,7 @@ SETTINGS = [
     *(f"learn.split_rows={SPLIT_ROWS}", f"learn.half_life={HALF_LIFE}", f"learn.pull={PULL}"),
     *(f"refit_rows={REFIT_ROWS}", f"max_staleness={REFIT_ROWS}"),
 ]
+PRIOR_ROWS = 16
 MESSAGE_BYTES = 16 << 20
 DELIVERY_BYTES = 8 << 20
 
@@ -65,18 +68,47 @@ class Learner:
         return Affine(means[:d], matrix * self.scale, means[d + 1 :] * self.scale + self.mean)
 
 
+class ZScores:
+    """A rolling z-score for each key, which gives its rows the target's means and deviations."""
+
+    def __init__(self, target: Floats, column: str) -> None:
+        self.column, self.mean, self.scale = column, target.mean(0), target.std(0)
+        self.slots: dict[str, int] = {}
+        # A row for each slot, with the faded sums of [1, x, x²]. They start as PRIOR_ROWS of the target's rows.
+        self.prior = PRIOR_ROWS * np.concatenate([[1], self.mean, (target**2).mean(0)])
+        self.sums = self.prior[None].copy()
+
+    def __call__(self, batch: pa.RecordBatch, x: Floats) -> pa.RecordBatch:
+        if not np.isfinite(x).all():
+            raise ValueError("a feature is not finite")
+        slots = np.array([self.slots.setdefault(key, len(self.slots)) for key in batch[self.column].to_pylist()])
+        if len(self.slots) > len(self.sums):
+            self.sums = np.vstack([self.sums, np.tile(self.prior, (len(self.slots), 1))])
+        sums, waiting, d = np.column_stack([np.ones(len(x)), x, x * x]), np.arange(len(x)), x.shape[1]
+        # Each pass takes the next row of every key at once.
+        while len(waiting):
+            keys, first = np.unique(slots[waiting], return_index=True)
+            rows, waiting = waiting[first], np.delete(waiting, first)
+            self.sums[keys] = sums[rows] = sums[rows] + 0.5 ** (1 / HALF_LIFE) * self.sums[keys]
+        moments = sums[:, 1:] / sums[:, :1]
+        mean, square = moments[:, :d], moments[:, d:]
+        return with_columns(batch, ((x - mean) / np.sqrt(square - mean * mean) * self.scale + self.mean).T)
+
+
 def raise_fault(error: KafkaError | None, _: Message) -> None:
     if error:
         raise KafkaException(error)
 
 
-def main(brokers: str, group: str, source: str, output: str, path: str) -> None:
+def main(brokers: str, group: str, source: str, output: str, path: str, by: str = "") -> None:
     pa.array(np.zeros(1))  # imports pandas, if that is installed
     began = time.process_time()
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    learner = Learner(np.load(path)) if path.endswith(".npy") else None
-    mapper = None if learner else Mapper(read_model(path))
+    learner = Learner(np.load(path)) if path.endswith(".npy") and not by else None
+    mapper: Callable[[pa.RecordBatch, Floats], pa.RecordBatch] | None = None
+    if not learner:
+        mapper = ZScores(np.load(path), by) if by else Mapper(read_model(path))
     consumer = Consumer({
         "bootstrap.servers": brokers, "group.id": group, "auto.offset.reset": "earliest",
         "enable.auto.commit": False, "fetch.queue.backoff.ms": 10,

@@ -24,6 +24,7 @@ import cluster
 import couplings
 import files
 import joint
+import keys
 import maps
 import samples
 import streams
@@ -37,7 +38,7 @@ LOCAL = {
     "apply": maps.apply,
     "backfill": files.backfill,
 }
-ON_KAFKA = {"worker": streams.mapping, "learning": streams.learning, "load": streams.load, "builds": builds.against}
+ON_KAFKA = {"worker": streams.mapping, "learning": streams.learning, "load": streams.load, "keys": keys.keys, "builds": builds.against}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -35,6 +35,7 @@ class Outcome:
     # Shares of the rows that otstream's learner took and skipped, if it was asked.
     learned: float
     skipped: float
+    peak_bytes: int
 
 
 @dataclass
@@ -89,7 +90,7 @@ class Stream:
     def map_only(self) -> Contender:
         return self.otstream("map_only=true", f"model={self.model()}")
 
-    def python(self, path: str) -> Contender:
+    def python(self, *arguments: str) -> Contender:
         return lambda output: [
             sys.executable,
             peer_worker.__file__,
@@ -97,7 +98,7 @@ class Stream:
             output,
             self.source_topic,
             output,
-            path,
+            *arguments,
         ]
 
     def copier(self) -> Contender:
@@ -105,9 +106,13 @@ class Stream:
         return lambda output: [program, self.cluster.brokers, output, self.source_topic, output]
 
     def drain(self, contender: Contender, watch_learner: bool = False) -> Outcome:
+        with self.cluster.topic() as output:
+            return self.drain_into(output, contender, watch_learner)
+
+    def drain_into(self, output: str, contender: Contender, watch_learner: bool = False) -> Outcome:
         """The rate per second runs from the first output to the last, and so leaves out joining and warm-up."""
         cluster, rows, port = self.cluster, len(self.truth[0]), free_port()
-        with cluster.topic() as output, started(contender(output) + [f"--http={port}"] * watch_learner) as worker:
+        with started(contender(output) + [f"--http={port}"] * watch_learner) as worker:
             cluster.await_count(output, self.count, worker)
             learned, skipped = learner_counts(port) if watch_learner else (0, 0)
             cpu = worker.stop()
@@ -116,12 +121,15 @@ class Stream:
         seconds = max(max(m.timestamp()[1] for m in last) / 1000 - began, 0.001)
         total = self.count * rows
         features = np.vstack([to_matrix(decode(m.value() or b"")) for m in last])
-        return Outcome(total / cpu, (total - rows) / seconds, features, learned / total, skipped / total)
+        return Outcome(total / cpu, (total - rows) / seconds, features, learned / total, skipped / total, worker.peak_bytes)
+
+    def drift_left(self, outcome: Outcome) -> float:
+        sent, truth = self.last()
+        return float(np.linalg.norm(outcome.last - truth) / np.linalg.norm(sent - truth))
 
     def error(self, outcome: Outcome) -> float:
         """Return the share of the drift that is left, and fail if it is not under half."""
-        sent, truth = self.last()
-        left = float(np.linalg.norm(outcome.last - truth) / np.linalg.norm(sent - truth))
+        left = self.drift_left(outcome)
         require(left < 0.5, f"a learner left {left:.2f} of the drift")
         return left
 
@@ -142,10 +150,15 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def learner_counts(port: int) -> tuple[float, float]:
+def metrics(port: int) -> dict[str, float]:
+    """Return a worker's metrics that have no labels, by their names without the prefix."""
     with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as response:
-        counts = dict(re.findall(r"^otstream_rows_(\w+)_total (\S+)$", response.read().decode(), re.MULTILINE))
-    return float(counts["learned"]), float(counts["skipped"])
+        return {name: float(value) for name, value in re.findall(r"^otstream_(\w+) (\S+)$", response.read().decode(), re.MULTILINE)}
+
+
+def learner_counts(port: int) -> tuple[float, float]:
+    counts = metrics(port)
+    return counts["rows_learned_total"], counts["rows_skipped_total"]
 
 
 def rates(ours: float, theirs: float) -> str:

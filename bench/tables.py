@@ -12,16 +12,17 @@ from samples import Affine, Floats
 # "columns" is a float64 column per feature, and "vector" one column of float32 lists.
 TOLERANCES = {"columns": 1e-12, "vector": 1e-5}
 VECTOR = "features"
+KEY = "device"
 
 
-def to_batch(x: Floats, layout: str) -> pa.RecordBatch:
-    """Return the features, followed by an id that is not mapped."""
+def to_batch(x: Floats, layout: str, keys: pa.Array | None = None) -> pa.RecordBatch:
+    """Return the features, followed by one column that is not mapped: the keys, or else an id."""
     rows, features = x.shape
     if layout == "vector":
         columns = {VECTOR: pa.FixedSizeListArray.from_arrays(x.astype(np.float32).ravel(), features)}
     else:
         columns = {f"f{j:03d}": x[:, j] for j in range(features)}
-    return pa.record_batch({**columns, "id": np.arange(rows)})
+    return pa.record_batch(columns | ({"id": np.arange(rows)} if keys is None else {KEY: keys}))
 
 
 def to_matrix(batch: pa.RecordBatch) -> NDArray[Any]:
@@ -61,6 +62,13 @@ def read_model(path: str) -> Affine:
     return Affine(np.array(row["centre"]), np.array(row["matrix"]), np.array(row["offset"]))
 
 
+def with_columns(batch: pa.RecordBatch, y: Floats) -> pa.RecordBatch:
+    """Return the batch with each row of y in place of a feature's column."""
+    values, rows = pa.array(y.ravel()), batch.num_rows
+    columns = [values.slice(start, rows) for start in range(0, y.size, rows)]
+    return pa.RecordBatch.from_arrays([*columns, batch.column(len(columns))], schema=batch.schema)
+
+
 class Mapper:
     """The Python peers' way to map a batch: one product in the batch's own width and order."""
 
@@ -74,10 +82,7 @@ class Mapper:
         if x.dtype == np.float32:
             y = x @ self.matrix32
             y += self.bias32
-            columns = [pa.FixedSizeListArray.from_arrays(y.ravel(), y.shape[1])]
-        else:
-            y = self.matrix.T @ x.T
-            y += self.bias[:, None]
-            values, rows = pa.array(y.ravel()), len(x)
-            columns = [values.slice(start, rows) for start in range(0, y.size, rows)]
-        return pa.RecordBatch.from_arrays([*columns, batch.column(len(columns))], schema=batch.schema)
+            return pa.RecordBatch.from_arrays([pa.FixedSizeListArray.from_arrays(y.ravel(), y.shape[1]), batch[1]], schema=batch.schema)
+        y = self.matrix.T @ x.T
+        y += self.bias[:, None]
+        return with_columns(batch, y)
