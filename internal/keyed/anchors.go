@@ -30,6 +30,7 @@ type anchors struct {
 	// Regions are coarser: each is a cluster of anchors.
 	region       []int
 	regionShares []float64
+	regionRows   int // that those were measured on
 }
 
 func newAnchors(all sample, classes int, rng *rand.Rand) *anchors {
@@ -38,7 +39,7 @@ func newAnchors(all sample, classes int, rng *rand.Rand) *anchors {
 	var centres []float64
 	var classOf []int
 	// Anchors are nearer their own rows than new ones, so some rows are kept to measure by.
-	heldOut := func(i int) bool { return i%8 == 7 }
+	heldOut := func(i int) bool { return i%4 == 3 }
 	for class := -1; class < classes; class++ {
 		if rows := where(n, func(i int) bool { return all.class[i] == class && !heldOut(i) }); rows != nil {
 			k := max(1, min(maxAnchors*len(rows)/n, len(rows)/anchorRows))
@@ -67,16 +68,18 @@ func newAnchors(all sample, classes int, rng *rand.Rand) *anchors {
 	for i, j := range nearest {
 		a.shares[j]++
 		a.usual[j] += logs[i]
-		a.regionShares[a.region[j]] += 1 / float64(n)
 	}
 	overall := mean(logs)
 	for j, rows := range a.shares {
 		a.usual[j] = (a.usual[j] + overall) / (rows + 1)
 		a.shares[j] = (rows + 1) / float64(n+k)
 	}
-	if fresh := where(n, heldOut); fresh != nil {
-		floats.AddConst(median(pick(minus(logs, pick(a.usual, nearest)), fresh)), a.usual)
+	fresh := where(n, func(i int) bool { return heldOut(i) || n < windowRows })
+	floats.AddConst(median(pick(minus(logs, pick(a.usual, nearest)), fresh)), a.usual)
+	for _, j := range kmeans.Assign(pickRows(all.z, fresh), a.centres) {
+		a.regionShares[a.region[j]] += 1 / float64(len(fresh))
 	}
+	a.regionRows = len(fresh)
 	gaps := minus(logs, pick(a.usual, nearest))
 	floats.AddConst(-median(gaps), gaps)
 	a.narrowGap, a.wideGap = quantile(gaps, unmovedShare), quantile(gaps, 1-unmovedShare)

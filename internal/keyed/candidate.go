@@ -18,7 +18,7 @@ type candidate struct {
 	// gap is their median, and imbalance how unlike the target's their shares of its regions are.
 	gap, imbalance float64
 	// score is the log-likelihood of a row under the target with whatever mix of its regions,
-	// less an allowance for the parameters that were fitted to the rows.
+	// less a bounded cost for a mix unlike the target's, and an allowance for the parameters that were fitted to the rows.
 	score, logVolume float64
 }
 
@@ -40,8 +40,12 @@ func (f *fitter) try(m *keymap.Map, freedom float64) *candidate {
 		}
 	}
 	// Sampling alone gives this much, and up to twice as much where most regions get a row or none.
-	c.imbalance -= float64(len(shares)-1) / (8 * float64(n)) * (1 + min(1, float64(2*len(shares))/float64(n)))
-	if c.gap = median(c.gaps); math.IsNaN(c.score) || math.IsInf(c.score, 0) {
+	regions := float64(len(shares))
+	c.imbalance -= (regions - 1) / 8 * ((1+min(1, 2*regions/float64(n)))/float64(n) + 1/float64(a.regionRows))
+	// Four times that distance is about the Kullback-Leibler divergence.
+	c.score -= min(4*max(0, c.imbalance), maxMixCost)
+	spreadsCode := f.atCode && (m == nil || m.Matrix != nil)
+	if c.gap = median(c.gaps); spreadsCode || math.IsNaN(c.score) || math.IsInf(c.score, 0) {
 		c.score = math.Inf(-1)
 	}
 	return c

@@ -66,7 +66,9 @@ func (f *fitter) chooseAffine() *candidate {
 	n, d := f.x.Dims()
 	if n >= judgedRows/2 && !f.oneCluster(incumbent) {
 		scaled, gains := f.matchMoments()
-		matched(scaled)
+		if matched(scaled); n >= confirmingRows && f.fair(scaled) {
+			matched(f.matchAtMix(scaled))
+		}
 		determined := isDense(d) && n >= max(2*judgedRows, rowsPerFeature*d) && !f.stuck
 		if onTarget := f.fair(best) && best.gap < onTargetGap; determined && !onTarget && !f.partlyLeft(incumbent) {
 			matched(f.transport(incumbent, scaled, gains))

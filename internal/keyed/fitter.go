@@ -26,8 +26,8 @@ type fitter struct {
 	recent []int
 	// They are worth effective independent ones.
 	inflation, effective float64
-	// stuck is set if a feature that varies in the target does not in the rows.
-	stuck bool
+	// stuck is set if a feature that varies in the target does not in the rows, and atCode if it is also far off.
+	stuck, atCode bool
 }
 
 // newFitter returns nil if the rows are not fit to learn from.
@@ -48,14 +48,16 @@ func (t *Table) newFitter(target *Target, shared ot.Map, k *Key, recent *mat.Den
 			f.recent = append(f.recent, at)
 		}
 	}
-	f.inflation = inflation(f.rows.z)
+	f.inflation = target.inflation(f.rows.z)
 	f.effective = float64(len(sound)) / f.inflation
 	means, variances := columnMoments(f.rows.z)
 	for j, variance := range variances {
-		if variance <= minVariance && target.variance[j] > minVariance {
-			if f.stuck = true; math.Abs(means[j]) > farOff {
-				return nil
-			}
+		stuck := variance <= minVariance && target.variance[j] > minVariance
+		if f.stuck = f.stuck || stuck; stuck && math.Abs(means[j]) > farOff {
+			// The feature is fitted as if it read the target's mean, so its code stays far off.
+			f.atCode = true
+			f.x.SetCol(j, slices.Repeat(target.mean[j:j+1], len(sound)))
+			f.rows.z.SetCol(j, make([]float64, len(sound)))
 		}
 	}
 	return f

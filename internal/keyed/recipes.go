@@ -48,6 +48,23 @@ func (f *fitter) matchMoments() (c *candidate, gains []float64) {
 	return f.try(f.t.diagonalMap(keymap.Gains, level, gains), levels+scales), gains
 }
 
+// matchAtMix returns the gains and offsets that give each feature the mean and variance that the target has at
+// the mix of anchors that a candidate finds. That takes out the noise of drawing the mix, which is most of a window's.
+func (f *fitter) matchAtMix(c *candidate) *candidate {
+	a := f.t.anchors
+	level, variances := columnMoments(f.rows.z)
+	for range 3 {
+		want, gains := columnMoments(pickRows(a.centres, c.nearest))
+		for j, within := range a.within.variances() {
+			if gains[j] = math.Sqrt((gains[j] + max(0, within-noiseFloor)) / variances[j]); !(min(variances[j], f.t.variance[j]) > minVariance) {
+				gains[j] = 1
+			}
+		}
+		c = f.try(f.t.stepped(f.t.diagonalMap(keymap.Gains, level, gains), want), float64(2*len(level)))
+	}
+	return c
+}
+
 // register returns a map with the offsets that put the rows on the nearest part of the target, whatever
 // share of it they cover, by iterative closest points. size is the root mean square of the step
 // over all features but the one that moved most: a fault may move one any distance.

@@ -59,6 +59,8 @@ const (
 	unmovedShare = 0.15
 	// Rows are one cluster if they have under oneClusterShare of the target's variance, and of its correlation.
 	oneClusterShare = 0.5
+	// maxMixCost, in nats a row, decides where any mix explains any shift, as in one or two features. It is far less than one class of six costs.
+	maxMixCost = 0.3
 	// parameterCost is twice Akaike's, in nats over all rows, since the anchors are a rough model of the target.
 	parameterCost = 2
 	// onTargetGap is a median gap that leaves transport nothing to gain.

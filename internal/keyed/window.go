@@ -90,13 +90,11 @@ func (w *window) appendRaw(x []float64) []float64 {
 
 func (w *window) bytes() int { return 4*cap(w.values) + 40*cap(w.labels) }
 
-// inflation returns how many rows in order of time are worth one independent row, from
-// the median over the features of their autocorrelation, as for a first-order process.
-func inflation(z *mat.Dense) float64 {
+// inflation returns how many rows in order of time are worth one independent row, from the median over the
+// features of their autocorrelation, as for a first-order process. A few rows of a slow stream do not
+// show its variance, so they are taken to have at least the target's.
+func (t *Target) inflation(z *mat.Dense) float64 {
 	n, d := z.Dims()
-	if n < judgedRows/2 {
-		return 1
-	}
 	_, variances := columnMoments(z)
 	steps := make([]float64, d)
 	for i := 1; i < n; i++ {
@@ -108,6 +106,9 @@ func inflation(z *mat.Dense) float64 {
 	var ratios []float64
 	for f, variance := range variances {
 		if variance > minVariance {
+			if n < confirmingRows {
+				variance = max(variance, t.variance[f])
+			}
 			ratios = append(ratios, 4*variance/steps[f]-1) // (1 + ρ)/(1 − ρ)
 		}
 	}
