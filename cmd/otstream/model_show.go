@@ -17,6 +17,7 @@ import (
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/internal/jobs/output"
+	"github.com/otstream/otstream/internal/jobs/topics"
 	"github.com/otstream/otstream/pipeline"
 )
 
@@ -37,7 +38,13 @@ func newModelShow() *cobra.Command {
 			info, withKeys, err = describeFile(cmp.Or(*file, name))
 		} else {
 			err = withFleet(c, func(c call, fleet *pipeline.Fleet) error {
-				info, err = fleet.Model(c.Context(), name)
+				if info, err = fleet.Model(c.Context(), name); err != nil || !cmd.Flags().Changed("key") {
+					return err
+				}
+				file, err := topics.ModelWithKey(c.Context(), c.cfg, info.Version, *key, c.log)
+				if err == nil {
+					withKeys = file.Model
+				}
 				return err
 			})
 		}
