@@ -36,7 +36,7 @@ func (c *Config) settings() *pflag.FlagSet {
 
 	text(&c.By, "by", "learn a map for each value of this column, such as a device's name; _key is the Kafka record's key")
 	whole(&c.Keys.Max, "keys.max", "most keys in a process's memory; further ones get the shared map")
-	whole(&c.Keys.MaxBytes, "keys.max_bytes", "most memory for those keys; past half of it, keys take turns to learn")
+	whole(&c.Keys.MaxBytes, "keys.max_bytes", "most memory for those keys; keys take turns to learn when their recent rows fill a fifth of it")
 	s.DurationVar(&c.Keys.Sleep, "keys.sleep", c.Keys.Sleep, "a key that sends nothing for this long leaves a worker's memory, until it sends again")
 	s.DurationVar(&c.Keys.Retention, "keys.retention", c.Keys.Retention, "a key that sends nothing for this long is forgotten")
 	toggle(&c.Keys.Barycentric, "keys.barycentric", "where labels show that it helps, a key's rows may be mapped onto the target's classes, which costs detail")

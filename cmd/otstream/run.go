@@ -1,7 +1,9 @@
 package main
 
 import (
+	"os"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +14,10 @@ import (
 // few messages, so it would otherwise collect, and hand pages back to the
 // system, every few messages. The ballast itself is never touched.
 const ballastBytes = 48 << 20
+
+// keyedGCPercent lets the heap grow by half between collections, where Go would double it.
+// Keys are most of it and hold few pointers, so collecting more often costs little.
+const keyedGCPercent = 50
 
 func newRun() *cobra.Command {
 	cmd := &cobra.Command{
@@ -33,6 +39,9 @@ Missing topics are created. Without brokers, the embedded one is started too.`,
 			}
 			defer embedded.Close()
 			c.cfg.Brokers = []string{embedded.Addr()}
+		}
+		if c.cfg.By != "" && os.Getenv("GOGC") == "" {
+			defer debug.SetGCPercent(debug.SetGCPercent(keyedGCPercent))
 		}
 		defer runtime.KeepAlive(make([]byte, ballastBytes))
 		return pipeline.Run(c.Context(), c.cfg, c.log)

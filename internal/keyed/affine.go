@@ -58,10 +58,11 @@ func (t *Table) copyOf(shared ot.Map) *keymap.Map {
 		l.Set(i, i, 0)
 	}
 	if slices.ContainsFunc(l.RawMatrix().Data, func(v float64) bool { return v != 0 }) {
+		if !isDense(t.features) {
+			return nil
+		}
 		m.Gains, m.Matrix = nil, linear.Matrix().RawMatrix().Data
 	}
-	if m.Check(t.features) == nil {
-		t.sharedCopy = m
-	}
-	return t.sharedCopy
+	t.sharedCopy = m
+	return m
 }

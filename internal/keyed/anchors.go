@@ -87,9 +87,9 @@ func newAnchors(all sample, classes int, rng *rand.Rand) *anchors {
 	return a
 }
 
-// distances returns the squared ones from each row to each anchor.
+// distances returns the squared ones from each row to each anchor, in memory that is for spare.GiveBack.
 func (a *anchors) distances(z *mat.Dense) *mat.Dense {
-	squared := mat.NewDense(count(z), a.points.Len(), nil)
+	squared := mat.NewDense(count(z), a.points.Len(), spare.Borrow[float64](count(z)*a.points.Len()))
 	a.points.SquaredDistances(squared, z)
 	return squared
 }
@@ -98,10 +98,8 @@ func (a *anchors) distances(z *mat.Dense) *mat.Dense {
 func (a *anchors) nearest(s sample) (nearest []int, logs []float64) {
 	n, d := s.z.Dims()
 	nearest, logs = make([]int, n), make([]float64, n)
-	squared := spare.Borrow[float64](n * a.points.Len())
-	defer spare.GiveBack(squared)
-	to := mat.NewDense(n, a.points.Len(), squared)
-	a.points.SquaredDistances(to, s.z)
+	to := a.distances(s.z)
+	defer spare.GiveBack(to.RawMatrix().Data)
 	for i := range n {
 		least, j := simd.Least(to.RawRowView(i), a.barred[s.class[i]+1], math.Inf(1))
 		nearest[i], logs[i] = max(0, j), math.Log(max(0, least)+noiseFloor*float64(d))

@@ -87,26 +87,34 @@ func (t *Target) barycentricMap(fit *classFit) *keymap.Map {
 }
 
 // labelsFavourClasses reports whether the key's labelled rows land in their classes clearly more
-// often under a barycentric map than under an affine one. Each half of them is scored by a fit to the other.
+// often under a barycentric map than under an affine one, be it judged by the anchors or by a
+// linear discriminant. Each half of them is scored by a fit to the other.
 func (f *fitter) labelsFavourClasses(affine *candidate) bool {
 	labelled := where(count(f.x), func(i int) bool { return f.rows.class[i] >= 0 })
 	if f.t.classPrior == nil || len(labelled) < judgedRows {
 		return false
 	}
-	landed := f.t.anchors.classesOf(affine.images.z)
-	var gains []float64
+	p := f.t.classPrior
+	guessed := make([]int, count(f.x))
 	for half := range 2 {
 		hidden := pick(labelled, where(len(labelled), func(i int) bool { return i%2 == half }))
 		rows := sample{f.rows.z, slices.Clone(f.rows.class)}
 		for _, i := range hidden {
 			rows.class[i] = -1
 		}
-		for j, class := range f.t.classPrior.fit(rows, 0).likeliest(pickRows(f.rows.z, hidden)) {
-			i := hidden[j]
-			gains = append(gains, hit(class == f.rows.class[i])-hit(landed[i] == f.rows.class[i]))
+		for j, class := range p.fit(rows, 0).likeliest(pickRows(f.rows.z, hidden)) {
+			guessed[hidden[j]] = class
 		}
 	}
-	return zScore(gains) > significantZ
+	beats := func(landed []int) bool {
+		var gains []float64
+		for _, i := range labelled {
+			gains = append(gains, hit(guessed[i] == f.rows.class[i])-hit(landed[i] == f.rows.class[i]))
+		}
+		return zScore(gains) > significantZ
+	}
+	linear := &classFit{means: p.means, within: p.within}
+	return beats(f.t.anchors.classesOf(affine.images.z)) && beats(linear.likeliest(affine.images.z))
 }
 
 func hit(right bool) float64 {

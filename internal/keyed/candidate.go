@@ -7,14 +7,17 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 // A candidate is a map, and what it makes of the rows.
 type candidate struct {
-	m       *keymap.Map // nil for the shared map
-	images  sample
-	nearest []int
-	gaps    []float64
+	m *keymap.Map // nil for the shared map
+	// registered is set if the map only adds a step that register found.
+	registered bool
+	images     sample
+	nearest    []int
+	gaps       []float64
 	// gap is their median, and imbalance how unlike the target's their shares of its regions are.
 	gap, imbalance float64
 	// score is the log-likelihood of a row under the target with whatever mix of its regions,
@@ -53,17 +56,16 @@ func (f *fitter) try(m *keymap.Map, freedom float64) *candidate {
 
 // images returns the rows under the affine part of a map, in standard space.
 func (f *fitter) images(m *keymap.Map) *mat.Dense {
-	images := mat.DenseCopyOf(f.x)
-	if m == nil {
-		f.shared.ApplyTo(images, images)
-		return f.t.standardise(images)
+	t, images := f.t, mat.NewDense(count(f.x), len(f.t.mean), nil)
+	switch {
+	case m == nil:
+		f.shared.ApplyTo(images, f.x)
+	case m.Matrix != nil:
+		simd.NewAffine(m.Centre, mat.NewDense(len(m.Centre), len(m.Centre), m.Matrix), m.Offset).Apply(images, f.x)
+	default:
+		simd.Rescale(images, f.x, m.Centre, m.Gains, m.Offset)
 	}
-	affine := *m
-	affine.Classes = nil
-	for i := range count(images) {
-		affine.Apply(images.RawRowView(i), images.RawRowView(i))
-	}
-	return f.t.standardise(images)
+	return t.standardise(images)
 }
 
 // logVolume stands for the logarithm of a map's Jacobian, up to what all maps of these rows share.

@@ -52,27 +52,42 @@ func (f *fitter) chooseAffine() *candidate {
 	lands := func(c *candidate) bool { return !k.confirmed || f.fair(c) && c.gap < k.usualGap+landedGap }
 	// A map that matches moments or marginals is right only if the rows are a fair sample.
 	matched := func(c *candidate) { consider(c, f.fair(c) && lands(c)) }
+	shared := incumbent
 	if k.own != nil {
-		c := f.try(nil, 1)
-		consider(c, lands(c))
+		shared = f.try(nil, 1)
+		// It was not fitted to these rows, so they need not be a fair sample.
+		following := k.own.Recipe == keymap.Shared && shared.gap < incumbent.gap-landedGap
+		consider(shared, !k.confirmed || shared.gap < k.usualGap+landedGap || following)
 	}
 	base := f.typical()
 	if k.confirmed && incumbent.m != nil {
 		base = incumbent.m
 	}
 	tracked, step := f.register(base)
-	consider(tracked, tracked.gap < k.usualGap+supportGap && (!k.confirmed || step < maxTrackedStep))
+	consider(tracked, tracked.gap < k.usualGap+supportGap && (!k.confirmed || step < maxTrackedStep && !f.partlyLeft(incumbent)))
 	matched(f.matchMeans(base))
 	n, d := f.x.Dims()
 	if n >= judgedRows/2 && !f.oneCluster(incumbent) {
 		scaled, gains := f.matchMoments()
-		if matched(scaled); n >= confirmingRows && f.fair(scaled) {
-			matched(f.matchAtMix(scaled))
+		if matched(scaled); n >= 2*judgedRows && f.fair(scaled) {
+			// A sensor that has got noisier never lands again, yet its rows keep the target's shape.
+			consider(scaled, n >= confirmingRows && scaled.imbalance < soundImbalance/2 && scaled.gap < incumbent.gap-supportGap)
+			c := f.matchAtMix(scaled)
+			// A matrix is undetermined off the target, where a new class would lie, so it gives way to gains that suffice.
+			if best.m != nil && best.m.Matrix != nil && c.gap < onTargetGap {
+				c.score += parameterCost * matrixFreedom(d) / f.effective
+			}
+			matched(c)
 		}
 		determined := isDense(d) && n >= max(2*judgedRows, rowsPerFeature*d) && !f.stuck
 		if onTarget := f.fair(best) && best.gap < onTargetGap; determined && !onTarget && !f.partlyLeft(incumbent) {
 			matched(f.transport(incumbent, scaled, gains))
 		}
+	}
+	// Where no map explains the rows, the shared one rests on more of them.
+	unexplained := best.gap > supportGap && (!k.confirmed || k.usualGap > supportGap)
+	if unexplained && shared.gap < best.gap+supportGap && !math.IsInf(shared.score, -1) {
+		best = shared
 	}
 	// Rows are left alone unless a map clearly does better.
 	if n >= judgedRows {
@@ -83,18 +98,18 @@ func (f *fitter) chooseAffine() *candidate {
 }
 
 func (f *fitter) adopt(best *candidate) {
-	k, enough := f.k, count(f.x) >= confirmingRows
-	k.own, k.held = best.m, !f.fair(best) || k.confirmed && best.gap > k.usualGap+landedGap
-	if enough && !k.held && best.imbalance < soundImbalance && f.effective >= judgedRows/2 {
-		if !k.confirmed || best.gap < k.usualGap {
+	k := f.k
+	sound := count(f.x) >= confirmingRows && f.effective >= judgedRows/2 && best.imbalance < soundImbalance
+	off := k.confirmed && best.gap > k.usualGap+landedGap
+	afresh := best.m != k.own && !best.registered
+	if sound && (!off || afresh) {
+		if !k.confirmed || off || best.gap < k.usualGap {
 			k.usualGap = max(0, best.gap)
 		}
 		f.confirm()
+		off = false
 	}
-	// From now on the key's rows alone move its map, and another key's cannot.
-	if k.own == nil && k.confirmed {
-		k.own = f.sharedCopy
-	}
+	k.own, k.held = best.m, off || !f.fair(best)
 }
 
 // confirm notes that the key's map makes its rows a fair sample, which then shows what such keys are like.

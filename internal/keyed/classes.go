@@ -128,9 +128,15 @@ func (fit *classFit) logs(rows sample) *mat.Dense {
 
 // fit finds a key's classes by expectation-maximisation from the prior, with couplings of the given power.
 // The rows count for little at first, so that the classes move together before they move apart.
+// Labelled rows, where there are some, give the start instead.
 func (p *classPrior) fit(rows sample, power float64) *classFit {
-	fit := p.start()
-	for _, discount := range []float64{64, 32, 16, 8, 4, 2} {
+	fit, discounts := p.start(), []float64{64, 32, 16, 8, 4, 2}
+	if labelled := where(count(rows.z), func(i int) bool { return rows.class[i] >= 0 }); len(labelled) >= 2*len(p.shares) {
+		known := rows.pick(labelled)
+		plan := fit.logs(known)
+		fit, discounts = p.posterior(known.z, plan, couple(plan, p.shares, 0), 2), discounts[4:]
+	}
+	for _, discount := range discounts {
 		plan := fit.logs(rows)
 		fit = p.posterior(rows.z, plan, couple(plan, p.shares, power), discount)
 	}

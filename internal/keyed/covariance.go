@@ -39,7 +39,11 @@ func secondMoments(x *mat.Dense) covariance {
 	return covariance{d, plus(variances, floats.MulTo(means, means, means))}
 }
 
-func covarianceOf(x *mat.Dense) covariance { return secondMoments(shifted(x, -1, columnMeans(x))) }
+// covarianceOf is for rows in standard space, whose means are not so large as to swamp it.
+func covarianceOf(z *mat.Dense) covariance {
+	means := columnMeans(z)
+	return secondMoments(z).mix(1, secondMoments(mat.NewDense(1, len(means), means)), -1)
+}
 
 // matrix is for a covariance that is kept in full.
 func (c covariance) matrix() *mat.Dense { return mat.NewDense(c.d, c.d, c.values) }

@@ -7,7 +7,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/keyed/keymap"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -17,7 +16,6 @@ type fitter struct {
 	k          *Key
 	population *population
 	shared     ot.Map
-	sharedCopy *keymap.Map
 
 	// x holds the raw rows that have no bad value, and rows the same in standard space.
 	x    *mat.Dense
@@ -41,7 +39,7 @@ func (t *Table) newFitter(target *Target, shared ot.Map, k *Key, recent *mat.Den
 	if len(sound) < firstRows/2 {
 		return nil
 	}
-	f := &fitter{t: target, k: k, population: &t.population, shared: shared, sharedCopy: t.copyOf(shared), x: pickRows(x, sound)}
+	f := &fitter{t: target, k: k, population: &t.population, shared: shared, x: pickRows(x, sound)}
 	f.rows = sample{z, target.classesOf(labels)}.pick(sound)
 	for _, i := range sound {
 		if at := i - (count(x) - count(recent)); at >= 0 {

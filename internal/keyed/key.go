@@ -4,6 +4,9 @@ import (
 	"github.com/otstream/otstream/internal/keyed/keymap"
 )
 
+// keyBytes is the memory of a key that has learned nothing, with its entry in a table.
+const keyBytes = 384
+
 // A Key is all that has been learned of one key.
 type Key struct {
 	name       string
@@ -29,7 +32,7 @@ type Key struct {
 	// These belong to the table, and are not stored.
 	batch   int64
 	changed bool
-	charged int
+	charged charge
 }
 
 // NewKey returns a key that starts from a map, as one of a model file does.
@@ -58,5 +61,5 @@ func (k *Key) Held() bool { return k.held }
 
 // Bytes returns about how much memory the key takes, which is more than its stored form does.
 func (k *Key) Bytes() int {
-	return 384 + len(k.name) + k.own.Bytes() + k.recent.bytes() + k.labelled.bytes() + k.watch.bytes()
+	return keyBytes + len(k.name) + k.own.Bytes() + k.recent.bytes() + k.labelled.bytes() + k.watch.bytes()
 }

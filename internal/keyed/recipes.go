@@ -7,6 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
+	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/spare"
 )
 
 // borrowed returns the population that a key starts from: the other keys, or the target's devices while those are more.
@@ -53,7 +55,7 @@ func (f *fitter) matchMoments() (c *candidate, gains []float64) {
 func (f *fitter) matchAtMix(c *candidate) *candidate {
 	a := f.t.anchors
 	level, variances := columnMoments(f.rows.z)
-	for range 3 {
+	for range 2 {
 		want, gains := columnMoments(pickRows(a.centres, c.nearest))
 		for j, within := range a.within.variances() {
 			if gains[j] = math.Sqrt((gains[j] + max(0, within-noiseFloor)) / variances[j]); !(min(variances[j], f.t.variance[j]) > minVariance) {
@@ -73,11 +75,25 @@ func (f *fitter) register(base *keymap.Map) (c *candidate, size float64) {
 	_, spread := p.level.prior(p.keys, priorSpread, d)
 	z, step, freedom := f.images(base), make([]float64, d), 0.0
 	centre, noise := columnMeans(z), a.within.mix(1/f.effective, a.within, 0)
+	distances, price, total := a.distances(z), make([]float64, len(a.shares)), make([]float64, d)
+	defer spare.GiveBack(distances.RawMatrix().Data)
 	for range 4 {
-		nearest, _ := a.nearest(sample{shifted(z, 1, step), f.rows.class})
-		step, freedom = shrink(minus(columnMeans(pickRows(a.centres, nearest)), centre), spread, noise)
+		// A step changes a row's squared distances by what depends on the anchor alone, and by what does not depend on it.
+		clear(total)
+		for i, class := range f.rows.class {
+			if i == 0 || class != f.rows.class[i-1] {
+				for j := range price {
+					price[j] = a.barred[class+1][j] + 2*simd.Dot(step, a.centres.RawRowView(j))
+				}
+			}
+			_, j := simd.Least(distances.RawRowView(i), price, math.Inf(1))
+			simd.AddScaled(total, 1/float64(len(f.rows.class)), a.centres.RawRowView(max(0, j)))
+		}
+		step, freedom = shrink(minus(total, centre), spread, noise)
 	}
 	squares := floats.MulTo(make([]float64, d), step, step)
 	size = math.Sqrt(max(0, floats.Sum(squares)-slices.Max(squares)) / float64(max(1, d-1)))
-	return f.try(f.t.stepped(base, step), freedom), size
+	c = f.try(f.t.stepped(base, step), freedom)
+	c.registered = true
+	return c, size
 }

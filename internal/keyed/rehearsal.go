@@ -97,7 +97,7 @@ func (t *Target) rehearseFold(r *rehearsal, all sample, devices, held [][]int) {
 			mapped := t.raw(device.z)
 			if rest.rehearsal.recipe = recipe; recipe != keymap.Identity {
 				table := NewTable(d, NewBudget(1, math.MaxInt))
-				table.shared = identity // which has no need of a copy
+				table.shared = identity // so that no copy is made of it
 				table.Advance(&rest, identity, Batch{X: t.raw(device.z), Keys: slices.Repeat([]string{"held out"}, count(mapped))}, mapped)
 			}
 			r.accuracy[recipe] = judge.add(r.accuracy[recipe], sample{t.standardise(mapped), device.class})

@@ -11,7 +11,6 @@ import (
 
 // learn takes in one row of a key, and reports whether it brought a refit.
 func (t *Table) learn(target *Target, shared ot.Map, k *Key, x []float64, label string) (refitted bool) {
-	defer t.charge(k)
 	k.rows++
 	_, labelled := target.classes[label]
 	if k.watch != nil {
@@ -20,9 +19,13 @@ func (t *Table) learn(target *Target, shared ot.Map, k *Key, x []float64, label 
 		}
 		k.watch, k.settledRows = nil, 0
 	}
-	// Past its share of the memory, a key waits for another to settle.
-	if k.recent.len() == 0 && !t.budget.admitsRows() {
-		return false
+	defer t.charge(k)
+	// Past the rows' share of the memory, a key keeps its map and waits for others to settle.
+	if w := &k.recent; bits.OnesCount(uint(w.len())) <= 1 {
+		if w.len() == 0 && !t.budget.rowsUnder(startShare) || !t.budget.rowsUnder(growShare) {
+			*w = window{}
+			return false
+		}
 	}
 	if labelled {
 		k.labelled.addLabelled(x, target.mean, strings.Clone(label), k.rows)
@@ -61,7 +64,11 @@ func (t *Table) refit(target *Target, shared ot.Map, k *Key) {
 	inRuns := f.inflation > runInflation && (k.held || !k.confirmed)
 	kept := f.recent[max(0, len(f.recent)-windowRows/2):]
 	switch steady := !changed && len(f.recent) >= windowRows/2; {
-	case !t.budget.admitsRows(), steady && k.stride == 0 && !inRuns && f.inflation <= strideInflation:
+	case !t.budget.rowsUnder(startShare), steady && k.stride == 0 && !inRuns && f.inflation <= strideInflation:
+		// From now on the key's rows alone move its map, and another key's cannot.
+		if k.own == nil && k.confirmed {
+			k.own = t.copyOf(shared)
+		}
 		k.recent, k.watch = window{}, newWatch(f.x, windowRows/f.inflation)
 		return
 	case (inRuns || f.inflation > strideInflation) && 1<<k.stride < maxStride:

@@ -101,7 +101,7 @@ func (t *Table) Advance(target *Target, shared ot.Map, b Batch, mapped *mat.Dens
 // admit returns the key of a name, which may be new, or nil if it can have none.
 func (t *Table) admit(name string) *Key {
 	k := t.keys[name]
-	if k == nil && name != "" && len(name) <= MaxKeyBytes && t.budget.admitsKey() {
+	if k == nil && name != "" && len(name) <= MaxKeyBytes && t.budget.admitsKey(t.features) {
 		k = &Key{name: strings.Clone(name)}
 		t.Put(k)
 	}
@@ -124,15 +124,14 @@ func (t *Table) Len() int { return len(t.keys) }
 func (t *Table) Put(k *Key) {
 	t.Drop(k.name)
 	t.keys[k.name] = k
-	t.budget.keys.Add(1)
 	t.charge(k)
 }
 
 // charge brings the budget up to date with the key's memory.
 func (t *Table) charge(k *Key) {
-	if bytes := k.Bytes(); bytes != k.charged {
-		t.budget.bytes.Add(int64(bytes - k.charged))
-		k.charged = bytes
+	if now := (charge{1, k.Bytes(), k.recent.bytes()}); now != k.charged {
+		t.budget.replace(k.charged, now)
+		k.charged = now
 	}
 }
 
@@ -140,9 +139,8 @@ func (t *Table) charge(k *Key) {
 func (t *Table) Drop(name string) {
 	if k := t.keys[name]; k != nil {
 		delete(t.keys, name)
-		t.budget.keys.Add(-1)
-		t.budget.bytes.Add(-int64(k.charged))
-		k.charged, k.changed = 0, false
+		t.budget.replace(k.charged, charge{})
+		k.charged, k.changed = charge{}, false
 	}
 }
 

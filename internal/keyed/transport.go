@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/spare"
 )
 
 // couple turns each row of logs, the logarithms of a row's likelihood under each of some
@@ -61,21 +62,26 @@ func (f *fitter) transport(incumbent, scaled *candidate, gains []float64) *candi
 	variance := simd.Dot(residuals, residuals) / float64(len(residuals))
 	var matrix *mat.Dense
 	var offset []float64
+	plan := mat.NewDense(n, len(a.shares), spare.Borrow[float64](n*len(a.shares)))
+	defer spare.GiveBack(plan.RawMatrix().Data)
 	for range 4 {
-		plan := a.distances(z)
-		costs := mat.DenseCopyOf(plan)
+		costs := a.distances(z)
 		for i := range n {
-			floats.AddScaledTo(plan.RawRowView(i), a.barred[f.rows.class[i]+1], -0.5/(variance+minVariance), plan.RawRowView(i))
+			floats.AddScaledTo(plan.RawRowView(i), a.barred[f.rows.class[i]+1], -0.5/(variance+minVariance), costs.RawRowView(i))
 		}
 		totals := couple(plan, a.shares, relaxation)
 		variance = simd.Dot(plan.RawMatrix().Data, costs.RawMatrix().Data) / float64(n*d)
+		spare.GiveBack(costs.RawMatrix().Data)
 		offset = times(totals, a.centres)
 		ub := crossProduct(1/float64(n), u, product(plan, a.centres))
 		matrix = f.solve(uu, ub, totals, offset, transportPull*variance*windowRows/f.effective)
 		z = shifted(product(u, matrix), 1, offset)
 	}
-	return f.try(f.t.denseMap(centre, product(diagonal(gains), matrix), offset), float64(d*(d+1)/2))
+	return f.try(f.t.denseMap(centre, product(diagonal(gains), matrix), offset), matrixFreedom(d))
 }
+
+// matrixFreedom counts the parameters of a covariance. The pull decides most of the rotation.
+func matrixFreedom(d int) float64 { return float64(d * (d + 1) / 2) }
 
 // solve returns the matrix that gives rows u the covariance of the anchors that they were coupled with and of the
 // rows about those, and among such matrices takes them nearest to their partners b (orthogonal Procrustes). A

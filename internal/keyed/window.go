@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -19,6 +20,9 @@ type window struct {
 
 func (w *window) len() int { return len(w.values) / max(1, len(w.origin)) }
 
+// room returns how many rows the window has memory for, once it takes another.
+func (w *window) room() int { return max(firstRows, 1<<bits.Len(uint(w.len()))) }
+
 // add appends a row, unless float32 cannot hold it.
 func (w *window) add(x, origin []float64) (added bool) {
 	if len(w.values) == 0 {
@@ -26,7 +30,7 @@ func (w *window) add(x, origin []float64) (added bool) {
 	}
 	had := len(w.values)
 	if had == cap(w.values) {
-		w.values = append(make([]float32, 0, max(2*had, firstRows*len(x))), w.values...)
+		w.values = append(make([]float32, 0, len(x)*w.room()), w.values...)
 	}
 	for f, v := range x {
 		if v -= w.origin[f]; math.Abs(v) > math.MaxFloat32 {
@@ -88,7 +92,7 @@ func (w *window) appendRaw(x []float64) []float64 {
 	return x
 }
 
-func (w *window) bytes() int { return 4*cap(w.values) + 40*cap(w.labels) }
+func (w *window) bytes() int { return min(1, w.len())*4*len(w.origin)*w.room() + 40*len(w.labels) }
 
 // inflation returns how many rows in order of time are worth one independent row, from the median over the
 // features of their autocorrelation, as for a first-order process. A few rows of a slow stream do not
