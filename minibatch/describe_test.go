@@ -1,7 +1,9 @@
 package minibatch
 
 import (
+	"errors"
 	"math"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -29,5 +31,23 @@ func TestAReferenceGivesItsDeviationsAndABoundedSampleOfItsRows(t *testing.T) {
 		if nearest > 1e-9 {
 			t.Errorf("%d features: a row of the sample is %v from any of the target", features, nearest)
 		}
+	}
+}
+
+func TestAStoredReferenceKeepsItsKeysInOrder(t *testing.T) {
+	s, rows := Defaults(), Rows{X: noise(100, 16, 1)}
+	rows.Keys = slices.Concat(slices.Repeat([]string{"a"}, 60), slices.Repeat([]string{"b"}, 40))
+	rows.X.Set(99, 3, -9999)
+	written, read := NewReference(s, 16), new(Reference)
+	written.Add(rows)
+	data, err := written.MarshalBinary()
+	if err := errors.Join(err, read.UnmarshalBinary(data)); err != nil {
+		t.Fatal(err)
+	}
+	if fair := read.Fair(s); !slices.Equal(fair.Keys, rows.Keys[:99]) || !mat.Equal(fair.X, rows.X.Slice(0, 99, 0, 16)) {
+		t.Errorf("the keys are %v", fair.Keys)
+	}
+	if sound := read.Sound(s, rows.X); len(sound) != 99 || slices.Contains(sound, 99) {
+		t.Errorf("the sound rows are %v", sound)
 	}
 }
