@@ -83,7 +83,7 @@ func newAnchors(all sample, classes int, rng *rand.Rand) *anchors {
 	gaps := minus(logs, pick(a.usual, nearest))
 	floats.AddConst(-median(gaps), gaps)
 	a.narrowGap, a.wideGap = quantile(gaps, unmovedShare), quantile(gaps, 1-unmovedShare)
-	a.within = secondMoments(blend(1, all.z, -1, pickRows(a.centres, nearest))).floored()
+	a.within = secondMoments(addScaled(all.z, -1, pickRows(a.centres, nearest))).floored()
 	return a
 }
 

@@ -156,7 +156,7 @@ func (p *classPrior) posterior(z, plan *mat.Dense, shares []float64, discount fl
 
 	// Each class's mean measures the offset, with the noise of its rows and of its own offset.
 	weights, precision, evidence := make([]*mat.Dense, len(shares)), p.offset.factor().inverse(), make([]float64, d)
-	away := blend(1, measured, -1, p.means)
+	away := addScaled(measured, -1, p.means)
 	for c, share := range shares {
 		weights[c] = p.perClass.mix(1, within, discount/(float64(n)*share+1e-6)).factor().inverse()
 		precision.Add(precision, weights[c])
@@ -168,8 +168,8 @@ func (p *classPrior) posterior(z, plan *mat.Dense, shares []float64, discount fl
 	for c := range shares {
 		gain := product(weights[c], perClass)
 		floats.Add(fit.means.RawRowView(c), plus(fit.offset, times(minus(away.RawRowView(c), fit.offset), gain)))
-		left := blend(1, diagonal(ones(d)), -1, gain)
-		doubt := crossProduct(1, left, blend(1, perClass, 1, product(offsetDoubt, left)))
+		left := addScaled(diagonal(ones(d)), -1, gain)
+		doubt := crossProduct(1, left, addScaled(perClass, 1, product(offsetDoubt, left)))
 		fit.within = fit.within.mix(1, covariance{d, doubt.RawMatrix().Data}, p.shares[c])
 	}
 	fit.separation = separation(measured, shares, within.factor())

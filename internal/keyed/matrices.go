@@ -85,10 +85,9 @@ func times(v []float64, m *mat.Dense) []float64 {
 	return out
 }
 
-// blend returns p·a + q·b.
-func blend(p float64, a *mat.Dense, q float64, b *mat.Dense) *mat.Dense {
+// addScaled returns a + q·b.
+func addScaled(a *mat.Dense, q float64, b *mat.Dense) *mat.Dense {
 	out := mat.DenseCopyOf(a)
-	floats.Scale(p, out.RawMatrix().Data)
 	simd.AddScaled(out.RawMatrix().Data, q, b.RawMatrix().Data)
 	return out
 }

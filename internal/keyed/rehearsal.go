@@ -140,7 +140,7 @@ func newJudge(all sample, classes int) judge {
 			means.Set(c, 0, math.MaxInt32)
 		}
 	}
-	j.linear = &classFit{means: means, within: secondMoments(blend(1, all.z, -1, pickRows(means, all.class))).floored()}
+	j.linear = &classFit{means: means, within: secondMoments(addScaled(all.z, -1, pickRows(means, all.class))).floored()}
 	return j
 }
 

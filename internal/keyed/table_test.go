@@ -39,8 +39,8 @@ func TestHowRowsAreCutAndStoredChangesNothing(t *testing.T) {
 	whole := mat.DenseCopyOf(all.X)
 	w.table.Advance(w.target, w.shared, all, whole)
 	table, cut := NewTable(w.d, NewBudget(10, 1<<30)), mat.DenseCopyOf(all.X)
-	for from, to := 0, 0; from < 3000; from = to {
-		to = min(3000, from+1+w.rng.IntN(90))
+	for from := 0; from < 3000; {
+		to := min(3000, from+1+w.rng.IntN(90))
 		b := Batch{X: part(all.X, from, to), Keys: all.Keys[from:to], Labels: all.Labels[from:to], Offset: int64(from)}
 		table.Advance(w.target, w.shared, b, cut.Slice(from, to, 0, w.d).(*mat.Dense))
 		restored := NewTable(w.d, NewBudget(10, 1<<30))
@@ -54,7 +54,7 @@ func TestHowRowsAreCutAndStoredChangesNothing(t *testing.T) {
 			}
 			restored.Put(read)
 		}
-		table = restored
+		table, from = restored, to
 	}
 	if !mat.Equal(whole, cut) || mat.Equal(whole, all.X) {
 		t.Errorf("the rows differ by %g, and were moved by %g", distance(whole, cut), distance(whole, all.X))

@@ -58,7 +58,7 @@ func (f *fitter) transport(incumbent, scaled *candidate, gains []float64) *candi
 	simd.Rescale(u, u, make([]float64, d), gains, make([]float64, d))
 	uu := secondMoments(u)
 	z := start.images.z
-	residuals := blend(1, z, -1, pickRows(a.centres, start.nearest)).RawMatrix().Data
+	residuals := addScaled(z, -1, pickRows(a.centres, start.nearest)).RawMatrix().Data
 	variance := simd.Dot(residuals, residuals) / float64(len(residuals))
 	var matrix *mat.Dense
 	var offset []float64
@@ -96,7 +96,7 @@ func (f *fitter) solve(uu covariance, ub *mat.Dense, totals, offset []float64, p
 	want := secondMoments(spread).mix(1, a.within, 1).factor()
 	whiten := uu.floored().factor().whitener()
 	root := covariance(want).matrix()
-	pulled := blend(1, ub, pull, diagonal(ones(d)))
+	pulled := addScaled(ub, pull, diagonal(ones(d)))
 	var svd mat.SVD
 	if !svd.Factorize(product(crossProduct(1, whiten, pulled), root), mat.SVDThin) {
 		return diagonal(ones(d))
