@@ -94,12 +94,18 @@ func printable(text string) string {
 func newModelGet() *cobra.Command {
 	cmd := &cobra.Command{Use: "get VERSION --out MODEL", Short: "Save a model as a file", Args: cobra.ExactArgs(1)}
 	out := cmd.Flags().String("out", "", "the model `file` to write")
-	key := cmd.Flags().String("key", "", "add the map that one `key` has now")
+	key := keyFlag(cmd, "add the map that one `key` has now")
+	allKeys := cmd.Flags().Bool("all-keys", false, "add the maps that all keys have now")
+	cmd.MarkFlagsMutuallyExclusive("key", "all-keys")
 	require(cmd, "out")
 	return fleetAction(cmd, "get current --out model.arrow", func(c call, fleet *pipeline.Fleet) error {
 		if cmd.Flags().Changed("key") {
 			version, err := topics.SaveKey(c.Context(), c.cfg, c.version(), *key, *out, c.log)
 			return c.done(err, "saved model %s, with key %q, to %s", version, *key, *out)
+		}
+		if *allKeys {
+			version, keys, err := topics.SaveAllKeys(c.Context(), c.cfg, c.version(), *out, c.log)
+			return c.done(err, "saved model %s, with the maps of %d keys, to %s", version, keys, *out)
 		}
 		version, err := fleet.Save(c.Context(), c.version(), *out)
 		return c.done(err, "saved model %s to %s", version, *out)
@@ -125,7 +131,7 @@ func newModelReset() *cobra.Command {
 	cmd := &cobra.Command{Use: "reset --source | --target | --key KEY", Short: "Forget the source or one key, or replace the reference after retraining"}
 	cmd.Flags().Bool("source", false, "forget all that was learned of the source")
 	target := cmd.Flags().Bool("target", false, "also forget the reference; publish the new training data afterwards")
-	key := cmd.Flags().String("key", "", "forget only what was learned of one `key`, as for a replaced sensor")
+	key := keyFlag(cmd, "forget only what was learned of one `key`, as for a replaced sensor")
 	cmd.MarkFlagsOneRequired("source", "target", "key")
 	cmd.MarkFlagsMutuallyExclusive("key", "source")
 	cmd.MarkFlagsMutuallyExclusive("key", "target")

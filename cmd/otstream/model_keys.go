@@ -27,6 +27,9 @@ func newModelKeys() *cobra.Command {
 			return err
 		}
 		if *asJSON {
+			for i, k := range keys {
+				keys[i].Key = spellKey(k.Key)
+			}
 			return json.NewEncoder(c.OutOrStdout()).Encode(first(keys, *limit))
 		}
 		return printStoredKeys(c.OutOrStdout(), keys, *limit)

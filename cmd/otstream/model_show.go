@@ -29,7 +29,7 @@ func newModelShow() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, with every feature and key")
 	top := cmd.Flags().Uint("top", 32, "list the `number` of features and keys that move most, or all for 0")
 	file := cmd.Flags().String("file", "", "a model `file`, for one whose name could be a version")
-	key := cmd.Flags().String("key", "", "show the map of one `key`, in place of the shared map")
+	key := keyFlag(cmd, "show the map of one `key`, in place of the shared map")
 	return action(cmd, []string{"brokers", "name"}, func(c call) (err error) {
 		var info pipeline.ModelInfo
 		withKeys := new(codec.Model) // holds the keys to show, if there are any
@@ -58,7 +58,7 @@ func newModelShow() *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			return json.NewEncoder(c.OutOrStdout()).Encode(shown)
+			return json.NewEncoder(c.OutOrStdout()).Encode(shown.forJSON())
 		}
 		return shown.print(c.OutOrStdout(), *top)
 	})

@@ -10,6 +10,8 @@ import (
 	"text/tabwriter"
 	"unicode/utf8"
 
+	"github.com/spf13/cobra"
+
 	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/pipeline"
 )
@@ -49,12 +51,52 @@ func printKey(out io.Writer, m pipeline.ModelInfo, k *models.KeyInfo, top uint) 
 	return printEffects(out, m, "the key's mean", top)
 }
 
-// printableKey also quotes a key that is not text, as a record's may not be.
-func printableKey(key string) string {
-	if !utf8.ValidString(key) {
+// spellKey quotes a key that is not text, as a record's may not be, or that could be taken for a quoted one.
+func spellKey(key string) string {
+	if !utf8.ValidString(key) || strings.HasPrefix(key, `"`) {
 		return strconv.Quote(key)
 	}
-	return printable(key)
+	return key
+}
+
+func printableKey(key string) string { return printable(spellKey(key)) }
+
+// parseKey undoes spellKey and printableKey.
+func parseKey(text string) string {
+	if key, err := strconv.Unquote(text); err == nil && text[0] == '"' {
+		return key
+	}
+	return text
+}
+
+// A keyValue is a flag that takes a key as it is printed.
+type keyValue string
+
+func (k *keyValue) String() string { return string(*k) }
+func (k *keyValue) Type() string   { return "string" }
+
+func (k *keyValue) Set(text string) error {
+	*k = keyValue(parseKey(text))
+	return nil
+}
+
+func keyFlag(cmd *cobra.Command, usage string) *string {
+	key := new(string)
+	cmd.Flags().Var((*keyValue)(key), "key", usage)
+	return key
+}
+
+// forJSON respells the keys in place, since JSON would replace the bytes that are not text.
+func (s shownModel) forJSON() shownModel {
+	if s.Key != nil {
+		s.Key.Key = spellKey(s.Key.Key)
+	}
+	if s.KeysInfo != nil {
+		for i, k := range s.Keys {
+			s.Keys[i].Key = spellKey(k.Key)
+		}
+	}
+	return s
 }
 
 // first returns the top items, or all for 0.

@@ -22,3 +22,14 @@ func TestShowingAKeyTellsItsOwnMapAndItsCost(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyIsTakenAsItIsPrinted(t *testing.T) {
+	for _, key := range []string{"pump-1", "\xff\x00", "a\tb", `"quoted"`, `"`, "'a'", "`a`"} {
+		if got := parseKey(printableKey(key)); got != key {
+			t.Errorf("%q comes back as %q", key, got)
+		}
+		if got := (shownModel{Key: &models.KeyInfo{Key: key}}).forJSON().Key.Key; parseKey(strings.ToValidUTF8(got, "?")) != key {
+			t.Errorf("%q is %q in JSON", key, got)
+		}
+	}
+}

@@ -49,6 +49,14 @@ func withStoredKeys(ctx context.Context, cfg config.Config, wanted func(string) 
 	return use(s)
 }
 
+func (s storedKeys) model(ctx context.Context, cfg config.Config, version string) (*models.File, error) {
+	stored, err := cluster.Archive{Client: s.client, Topic: cfg.Topics.Models}.Find(ctx, cfg.Name, s.store.View(), version)
+	if err != nil {
+		return nil, err
+	}
+	return models.Decode(stored.File)
+}
+
 func only(key string) func(string) bool { return func(name string) bool { return name == key } }
 
 // Keys lists a fleet's stored keys, with those that moved most first. Here and below, the settings must be resolved.
@@ -72,12 +80,7 @@ func Keys(ctx context.Context, cfg config.Config, log *zap.Logger) ([]StoredKey,
 // its only one. A model that came with a map for that key is returned as it is.
 func ModelWithKey(ctx context.Context, cfg config.Config, version, key string, log *zap.Logger) (file *models.File, err error) {
 	err = withStoredKeys(ctx, cfg, only(key), log, func(s storedKeys) error {
-		view := s.store.View()
-		stored, err := cluster.Archive{Client: s.client, Topic: cfg.Topics.Models}.Find(ctx, cfg.Name, view, version)
-		if err == nil {
-			file, err = models.Decode(stored.File)
-		}
-		if err != nil || file.Model.Keys[key].Map != nil {
+		if file, err = s.model(ctx, cfg, version); err != nil || file.Model.Keys[key].Map != nil {
 			return err
 		}
 		switch k, found := s.reader.Keys()[key]; {
@@ -88,7 +91,7 @@ func ModelWithKey(ctx context.Context, cfg config.Config, version, key string, l
 		case len(k.Partitions) > 1:
 			log.Warn("the key has a map in several partitions, and this is the one that was used last", zap.Ints("partitions", k.Partitions))
 		}
-		file, err = cluster.WithKeys(file, view, s.reader.Maps())
+		file, err = cluster.WithKeys(file, s.store.View(), s.reader.Maps())
 		return err
 	})
 	return file, err
@@ -97,10 +100,32 @@ func ModelWithKey(ctx context.Context, cfg config.Config, version, key string, l
 // SaveKey writes what ModelWithKey returns to a file, atomically, and returns that file's version.
 func SaveKey(ctx context.Context, cfg config.Config, version, key, path string, log *zap.Logger) (string, error) {
 	file, err := ModelWithKey(ctx, cfg, version, key, log)
-	if err == nil {
-		file, err = models.Encode(file.Model)
-	}
 	if err != nil {
+		return "", err
+	}
+	return saveModel(file, path)
+}
+
+// SaveAllKeys is SaveKey with every stored map in place of any that the model has. It also returns their number.
+func SaveAllKeys(ctx context.Context, cfg config.Config, version, path string, log *zap.Logger) (saved string, keys int, err error) {
+	err = withStoredKeys(ctx, cfg, nil, log, func(s storedKeys) error {
+		file, err := s.model(ctx, cfg, version)
+		if err == nil {
+			file, err = cluster.WithKeys(file, s.store.View(), s.reader.Maps())
+		}
+		if err != nil {
+			return err
+		}
+		keys = len(file.Model.Keys)
+		saved, err = saveModel(file, path)
+		return err
+	})
+	return saved, keys, err
+}
+
+// saveModel encodes a model anew, since its keys are not in the file's bytes.
+func saveModel(file *models.File, path string) (version string, err error) {
+	if file, err = models.Encode(file.Model); err != nil {
 		return "", err
 	}
 	return file.Version, renameio.WriteFile(path, file.Data, 0o666)
