@@ -24,6 +24,7 @@ import (
 // the fleet as it is then. It is safe for concurrent use.
 type Fleet struct {
 	cfg     config.Config
+	log     *zap.Logger
 	client  *kafkaio.Client
 	archive cluster.Archive
 
@@ -43,7 +44,7 @@ func OpenFleet(ctx context.Context, cfg config.Config, log *zap.Logger) (*Fleet,
 		client.Close()
 		return nil, err
 	}
-	return &Fleet{cfg: cfg, client: client, store: store, archive: cluster.Archive{Client: client, Topic: cfg.Topics.Models}}, nil
+	return &Fleet{cfg: cfg, log: log, client: client, store: store, archive: cluster.Archive{Client: client, Topic: cfg.Topics.Models}}, nil
 }
 
 // Close ends the connection.
@@ -181,8 +182,13 @@ func (f *Fleet) Pin(ctx context.Context, version string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := models.Decode(stored.File); err != nil {
+	file, err := models.Decode(stored.File)
+	if err != nil {
 		return "", fmt.Errorf("model %s: %w", stored.Version, err)
+	}
+	if by := f.store.View().Source().Body.By; by != "" && file.Model.By == "" {
+		f.log.Warn("this model has no keys, so the pin turns off every key's own map, and the shared map serves all rows until `otstream model unpin` "+
+			"(to freeze the keys, save them with `otstream model get current --all-keys --out F`, and run the workers with --map-only --model F and no pin)", zap.String("by", by))
 	}
 	return stored.Version, f.change(ctx, pinTo(stored.Pointer))
 }

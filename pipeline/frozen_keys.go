@@ -19,6 +19,8 @@ import (
 type frozenKeys struct {
 	cfg    *config.Config
 	client *kafkaio.Client
+	// alone is the version of a model file that was given without a by, which gets no stored keys.
+	alone string
 
 	reader *changelog.Reader // nil while no stored keys are to be applied
 	read   time.Time
@@ -33,10 +35,11 @@ func (f *frozenKeys) due() <-chan time.Time {
 	return time.After(f.cfg.RefitInterval - time.Since(f.read))
 }
 
-// follow reports whether the maps have changed. Under a pin there are none.
+// follow reports whether the maps have changed. There are none while a model serves alone.
 func (f *frozenKeys) follow(ctx context.Context, view *state.View) (changed bool, err error) {
 	by := view.Source().Body.By
-	if !f.cfg.MapOnly || by == "" || view.Pinned() || !view.Reference().Found() {
+	servesAlone := view.Pinned() || f.alone != "" && f.alone == view.InService().Version
+	if !f.cfg.MapOnly || by == "" || servesAlone || !view.Reference().Found() {
 		changed, f.reader, f.maps = f.reader != nil, nil, nil
 		return changed, nil
 	}

@@ -17,13 +17,13 @@ type health struct {
 	phase string
 	// waitingFor is set once the worker has read the fleet's state.
 	waitingFor func() string
-	deliveries map[int]time.Time
+	waits      map[int]brokerWait
 	// restores says, for each partition whose keys are being restored, how far that has come.
 	restores map[int]restore
 }
 
 func newHealth() *health {
-	return &health{phase: "connecting to the brokers and reading the fleet's state", deliveries: map[int]time.Time{}, restores: map[int]restore{}}
+	return &health{phase: "connecting to the brokers and reading the fleet's state", waits: map[int]brokerWait{}, restores: map[int]restore{}}
 }
 
 func (h *health) setPhase(phase string) {
@@ -38,15 +38,24 @@ func (h *health) watch(waitingFor func() string) {
 	h.waitingFor = waitingFor
 }
 
+// A brokerWait is a partition's request under way. keysTopic is empty unless it goes there.
+type brokerWait struct {
+	since     time.Time
+	keysTopic string
+}
+
 // delivering notes that a partition is publishing, until done is called.
-func (h *health) delivering(partition int) (done func()) {
+func (h *health) delivering(partition int) (done func()) { return h.waiting(partition, "") }
+
+// waiting is delivering, or with a topic notes that a partition reads or writes its keys there.
+func (h *health) waiting(partition int, keysTopic string) (done func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.deliveries[partition] = time.Now()
+	h.waits[partition] = brokerWait{time.Now(), keysTopic}
 	return func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		delete(h.deliveries, partition)
+		delete(h.waits, partition)
 	}
 }
 
@@ -65,14 +74,20 @@ func (h *health) restoring(partition int, since time.Time, step string) {
 }
 
 // reason says why the worker is not ready, or nothing if it is.
-func (h *health) reason() string {
+func (h *health) reason() string { return h.reasonAt(time.Now()) }
+
+func (h *health) reasonAt(now time.Time) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.phase != "" {
 		return h.phase
 	}
-	for partition, since := range h.deliveries {
-		if waited := time.Since(since); waited > stallTimeout {
+	for partition, w := range h.waits {
+		switch waited := now.Sub(w.since); {
+		case waited <= stallTimeout:
+		case w.keysTopic != "":
+			return fmt.Sprintf("partition %d has waited %v for %s, which may be deleted or refuse writes", partition, waited.Round(time.Second), w.keysTopic)
+		default:
 			return fmt.Sprintf("the output of partition %d has not been acknowledged for %v", partition, waited.Round(time.Second))
 		}
 	}

@@ -74,6 +74,9 @@ func TestOperatingAFleetOfKeys(t *testing.T) {
 	d.requireGauge("otstream_key_rows_refused_total", 50, 50)
 
 	must(d.fleet().Pin(ctx, "current"))
+	if d.logs.FilterMessageSnippet("--all-keys").Len() != 1 {
+		t.Error("no warning says that the pin turns the keys' maps off")
+	}
 	d.awaitAnswer("/metrics", "otstream_model_pinned 1")
 	d.requireCorrected(d.send(1, 0, 2), false)
 	d.check(d.fleet().Unpin(ctx))
@@ -95,6 +98,13 @@ func TestOperatingAFleetOfKeys(t *testing.T) {
 	if rows := d.storedRows()["d0"]; rows != d.rows["d0"]-50 {
 		t.Errorf("a key has %d rows", rows)
 	}
+
+	// A file without keys serves alone.
+	shared := filepath.Join(t.TempDir(), "shared.arrow")
+	must(d.fleet().Save(ctx, "current", shared))
+	stop = d.start(func(c *config.Config) { c.MapOnly, c.By, c.Model = true, "", shared })
+	d.requireCorrected(d.send(1, 0, 2), false)
+	stop()
 
 	// A model file with one key seeds it, once a reset has voided all.
 	file := filepath.Join(t.TempDir(), "d2.arrow")

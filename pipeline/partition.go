@@ -94,7 +94,7 @@ func (p *partition) do(ctx context.Context, action protocol.Action, in input) er
 	case protocol.Seek:
 		p.cursor.MoveTo(a.Offset)
 	case protocol.Fetch:
-		return p.fetch(ctx, a)
+		return p.fetch(ctx, a, in)
 	case protocol.Publish:
 		return p.publish(ctx, a, in)
 	case protocol.Commit:
@@ -124,19 +124,22 @@ func (p *partition) doForKeys(ctx context.Context, action protocol.Action, in in
 	case protocol.ReplayKeys:
 		err = p.keys.replay(ctx, a, in, p.machine)
 	case protocol.RestartKeys:
+		defer p.health.waiting(p.id, p.cfg.Topics.Keys)()
 		err = p.keys.owner.Restart(ctx, a.Keys)
 	case protocol.WriteKeys:
+		defer p.health.waiting(p.id, p.cfg.Topics.Keys)()
 		err = p.keys.owner.Write(ctx, a.Checkpoint)
 		p.machine.KeysWritten()
 	case protocol.TendKeys:
-		err = p.keys.tend(ctx)
+		defer p.health.waiting(p.id, p.cfg.Topics.Keys)()
+		err = p.keys.tend(ctx, p.machine.CaughtUp(p.inputs.clock.now()))
 	default:
 		panic(fmt.Sprintf("a partition cannot carry out %T", a))
 	}
 	return err
 }
 
-func (p *partition) fetch(ctx context.Context, a protocol.Fetch) error {
+func (p *partition) fetch(ctx context.Context, a protocol.Fetch, in input) error {
 	var wait time.Duration
 	if a.Block {
 		wait = idleFetch
@@ -158,6 +161,9 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch) error {
 	messages := make([]protocol.Message, len(fetched.Records))
 	for i, record := range fetched.Records {
 		messages[i] = delivery.NewMessage(record, &p.cfg.Limits)
+	}
+	if err := p.keys.checkColumn(ctx, in.View, p.source, messages); err != nil {
+		return err
 	}
 	p.machine.Fetched(p.inputs.clock.now(), protocol.Fetched{
 		Messages: messages, Next: fetched.Next, End: fetched.End, Rewound: fetched.Rewound, TopicID: p.cursor.TopicID(),

@@ -25,7 +25,7 @@ import (
 // restoreReport is how often a restore that goes on says so in the log.
 const restoreReport = 10 * time.Second
 
-// partitionKeys carries out a partition's actions on its keys. The methods held and drop also take nil.
+// partitionKeys carries out a partition's actions on its keys. The methods held, drop and checkColumn also take nil.
 type partitionKeys struct {
 	worker *workerKeys
 	id     int
@@ -77,8 +77,13 @@ func (k *partitionKeys) report(step string) {
 }
 
 // tend also ends a restore, since it is the first thing that follows one.
-func (k *partitionKeys) tend(ctx context.Context) error {
-	if err := k.owner.Tend(ctx, time.Now().UnixMilli()); err != nil {
+func (k *partitionKeys) tend(ctx context.Context, caughtUp bool) error {
+	now := time.Now().UnixMilli()
+	err := k.owner.Tend(ctx, now)
+	if err == nil && caughtUp {
+		err = k.owner.Expire(ctx, now)
+	}
+	if err != nil {
 		return fmt.Errorf("follow %s/%d: %w", k.cfg.Topics.Keys, k.id, err)
 	}
 	if took := time.Since(k.restoring); !k.restoring.IsZero() {
@@ -197,6 +202,7 @@ func (l *keyLearning) advance(ctx context.Context, rows codec.KeyedRows, offset 
 		return
 	}
 	k := l.keys
+	k.worker.noteNulls(rows.Keys)
 	if l.rows == 0 {
 		k.worker.place(strings.Clone(rows.Keys[0]), k.id) // one for each delivery is sample enough
 	}

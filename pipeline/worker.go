@@ -105,6 +105,9 @@ func (w *worker) run(ctx context.Context) error {
 		return err
 	}
 	w.loader = newModelLoader(&w.cfg, w.store, w.archive(), w.metrics, w.log)
+	if file != nil && w.cfg.By == "" {
+		w.loader.keys.alone = file.Version
+	}
 	w.metrics.watch(w.store)
 	w.health.watch(w.waitingFor)
 
@@ -130,7 +133,10 @@ func (w *worker) run(ctx context.Context) error {
 		}
 		return w.participate(ctx)
 	})
-	return group.Wait()
+	if err = group.Wait(); errors.Is(err, errNoKeyColumn) {
+		return errors.Join(err, w.releaseBy(context.WithoutCancel(ctx)))
+	}
+	return err
 }
 
 func (w *worker) archive() cluster.Archive {

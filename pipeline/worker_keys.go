@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,6 +25,8 @@ const (
 	reminderInterval = 10 * time.Minute
 	// placedKeys is how many keys a worker remembers the partition of. A producer that spreads keys spreads most of them.
 	placedKeys = 1024
+	// manyNullRows is more than a few stray messages without a key hold.
+	manyNullRows = 1000
 )
 
 // workerKeys is what the partitions of a worker that learns keys share.
@@ -37,6 +41,10 @@ type workerKeys struct {
 
 	ownRows, refusedRows, replayedRows, refits prometheus.Counter
 	restoreTime                                prometheus.Histogram
+
+	// sawColumn says that by is known to be no mistake, and sawKey that a row has had a key. nullRows came before that.
+	sawColumn, sawKey atomic.Bool
+	nullRows          atomic.Int64
 
 	mu     sync.Mutex
 	places map[string]int
@@ -109,5 +117,17 @@ func (k *workerKeys) place(name string, partition int) {
 			zap.String("key", name), zap.Ints("partitions", []int{other, partition}))
 	case !known && name != "" && len(name) <= keyed.MaxKeyBytes && len(k.places) < placedKeys:
 		k.places[name] = partition
+	}
+}
+
+// noteNulls warns once many rows have come, and none with a key.
+func (k *workerKeys) noteNulls(keys []string) {
+	switch {
+	case k.sawKey.Load():
+	case slices.ContainsFunc(keys, func(key string) bool { return key != "" }):
+		k.sawKey.Store(true)
+	case k.nullRows.Add(int64(len(keys))) >= manyNullRows:
+		k.reminders.Warn("every row so far has a null key, so the shared map serves all (with --by _key, have the producer set the record's key, as `otstream produce --by` does)",
+			zap.Int64("rows", k.nullRows.Load()))
 	}
 }

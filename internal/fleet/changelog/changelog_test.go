@@ -129,6 +129,7 @@ func (b *bench) write() { check(b.owner.Write(b.Context(), b.at)) }
 func (b *bench) tendAfter(wait time.Duration) {
 	b.now += wait
 	check(b.owner.Tend(b.Context(), b.now.Milliseconds()))
+	check(b.owner.Expire(b.Context(), b.now.Milliseconds()))
 }
 
 func (b *bench) read(logs ...Log) *Reader {
@@ -231,7 +232,10 @@ func TestAKeySleepsWakesAndExpires(t *testing.T) {
 	b.write()
 	b.requireStored("a:2 b:1 @2")
 
-	b.tendAfter(b.limits.Retention - time.Hour)
+	b.now += b.limits.Retention - time.Hour
+	check(b.owner.Tend(t.Context(), b.now.Milliseconds())) // as before a backlog is read
+	b.requireStored("a:2 b:1 @2")
+	b.tendAfter(0)
 	b.requireAwake(0, 1)
 	b.requireStored("a:2 @2")
 	b.send("b")
@@ -256,6 +260,18 @@ func TestASleeperWithoutRoomGetsTheSharedMapAndKeepsItsState(t *testing.T) {
 	b.tendAfter(2 * time.Hour)
 	b.requireAwake(1, 1) // the index is full too
 	b.requireStored("a:1 b:2 @3")
+}
+
+func TestEverNewKeysStayBoundedThroughRestarts(t *testing.T) {
+	b := newBench(t)
+	b.limits = NewLimits(config.KeySettings{Max: 1, MaxBytes: 1 << 20, Sleep: time.Hour, Retention: 100 * time.Hour})
+	for _, name := range []string{"e", "d", "c", "b", "a"} {
+		b.takeOver()
+		b.send(name)
+		b.write()
+		b.tendAfter(2 * time.Hour)
+	}
+	b.requireStored("a:1 b:1 @5")
 }
 
 func TestARestartAppliesOnce(t *testing.T) {

@@ -20,6 +20,16 @@ func (m *Message) Key() []byte { return m.record.Key }
 // Bytes returns the length of the record's value.
 func (m *Message) Bytes() int { return len(m.record.Value) }
 
+// HasColumn reports whether the message has a column that answers to a name, be it one that cannot hold keys.
+func (m *Message) HasColumn(name string) bool {
+	batch, err := m.Batch()
+	if err != nil {
+		return false
+	}
+	labels, err := batch.Labels(name)
+	return labels != nil || err != nil
+}
+
 func (m *Message) keying(by string, mapRows func(codec.KeyedRows)) *codec.Keying {
 	if by == RecordKey {
 		return &codec.Keying{Key: string(m.record.Key), Map: mapRows}

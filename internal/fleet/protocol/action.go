@@ -104,7 +104,8 @@ type RestartKeys struct{ Keys []state.Restart }
 // [Partition.KeysWritten]. The offsets that keys learn from afterwards are of its Rewinds.
 type WriteKeys struct{ Checkpoint Checkpoint }
 
-// TendKeys writes again the keys on which a stale write has landed, and lets silent ones sleep or expire.
+// TendKeys writes again the keys on which a stale write has landed, and lets silent ones sleep or,
+// if [Partition.CaughtUp], expire.
 type TendKeys struct{}
 
 // RestartTarget drops what was read of the target, and carries on from the

@@ -65,6 +65,8 @@ type keyProgress struct {
 	sourceBytes, keyBytes             int64
 	free                              tokenBucket
 	checkpointed, delivered, tendedAt timer
+	// caughtUp times the last fetch that reached the source's end, of those that are wholly delivered.
+	caughtUp timer
 }
 
 // stepKeys adds what the keys need before the next message is mapped, and reports whether there is any such thing.
@@ -127,6 +129,10 @@ func (p *Partition) KeysRestored(stored *Checkpoint, end int64) {
 func (p *Partition) KeysLearned(sourceBytes, keyBytes int64) {
 	p.keys.sourceBytes, p.keys.keyBytes = p.keys.sourceBytes+sourceBytes, keyBytes
 }
+
+// CaughtUp reports whether the partition has delivered all that the source held a moment ago.
+// Until then a key that looks silent may have rows in the backlog, and must not expire.
+func (p *Partition) CaughtUp(now Millis) bool { return p.keys.caughtUp.within(tendInterval, now) }
 
 // KeysWritten takes in the end of a WriteKeys.
 func (p *Partition) KeysWritten() { p.keys.sourceBytes, p.keys.keyBytes = 0, 0 }

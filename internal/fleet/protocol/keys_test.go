@@ -54,6 +54,30 @@ func TestKeysCatchUpFromTheirCheckpoint(t *testing.T) {
 	}
 }
 
+func TestAPartitionHasCaughtUpOnceItsBacklogIsDelivered(t *testing.T) {
+	s := newScript(t, 1).tracking()
+	p := s.withKeys()
+	require := func(want bool) {
+		t.Helper()
+		if p.CaughtUp(s.Now) != want {
+			t.Fatalf("caught up is not %v", want)
+		}
+	}
+	s.step(p, "fetch")
+	require(false)
+	p.Fetched(s.Now, Fetched{Messages: fetched(0, 1).Messages, Next: 1, End: 2})
+	s.step(p, "publish 0-0, commit 1, learn 0-0")
+	s.step(p, "fetch")
+	p.Fetched(s.Now, fetched(1, 2))
+	require(false)
+	s.step(p, "publish 1-1, commit 2, learn 1-1")
+	s.step(p, "fetch")
+	p.Fetched(s.Now, fetched(2, 3))
+	require(true) // though a steady stream has brought more
+	s.Now += 60 * Second
+	require(false)
+}
+
 func TestKeysLearnAgainFromALogThatStartsAgain(t *testing.T) {
 	s := newScript(t, 1).tracking()
 	p := s.withKeys()

@@ -177,6 +177,7 @@ func (p *Partition) refill(out *actions, in Input) {
 	}
 	p.keys.committed(out, in.Now, p.committed)
 	if p.fetched.running && p.queue.reachesEnd() { // only a fetch shows the end
+		p.keys.caughtUp = p.fetched
 		p.leaveRounds(out)
 	}
 	p.learn(out, in.View, nil)

@@ -129,7 +129,8 @@ func (b *backfill) findModel(ctx context.Context, name string) error {
 		return err
 	}
 	if by := store.View().Source().Body.By; by != "" && b.cfg.By == "" {
-		b.log.Warn("the fleet has a map for each key, and without --by only the shared map is applied", zap.String("by", by))
+		b.log.Warn("the fleet has a map for each key, and without --by only the shared map is applied "+
+			"(to add --by afterwards, give a new --topic, since a run into the same one resumes and publishes nothing)", zap.String("by", by))
 	}
 	target, err := cluster.TargetOf(store.View(), &b.cfg)
 	if err != nil {
