@@ -39,7 +39,12 @@ func newAnchors(all sample, classes int, rng *rand.Rand) *anchors {
 	var centres []float64
 	var classOf []int
 	// Anchors are nearer their own rows than new ones, so some rows are kept to measure by.
-	heldOut := func(i int) bool { return i%4 == 3 }
+	// They are drawn at random, as rows may come in a cycle, and never a class's first.
+	kept, begun := make([]bool, n), make([]bool, classes+1)
+	for i, class := range all.class {
+		kept[i], begun[class+1] = begun[class+1] && rng.IntN(4) == 0, true
+	}
+	heldOut := func(i int) bool { return kept[i] }
 	for class := -1; class < classes; class++ {
 		if rows := where(n, func(i int) bool { return all.class[i] == class && !heldOut(i) }); rows != nil {
 			k := max(1, min(maxAnchors*len(rows)/n, len(rows)/anchorRows))

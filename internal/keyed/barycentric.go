@@ -11,32 +11,32 @@ import (
 )
 
 // chooseBarycentric gives the key a map onto the target's classes, or holds the one that it has.
-// It reports whether that changes the class of more than a few rows.
-func (f *fitter) chooseBarycentric() (changed bool) {
+// It reports whether that changes the class of more than a few rows. It does
+// neither if the rows are enough to show that they are not of all the classes.
+func (f *fitter) chooseBarycentric() (changed, done bool) {
 	k, p := f.k, f.t.classPrior
-	has := k.own != nil && k.own.Classes != nil
-	if has && k.confirmed && count(f.x) < confirmingRows {
-		return false
+	has, enough := k.own != nil && k.own.Classes != nil, count(f.x) >= confirmingRows*7/8
+	if has && k.confirmed && (!enough || f.showsEvent()) {
+		k.held = k.held || enough
+		return false, true
 	}
-	var fit *classFit
-	if count(f.x) >= confirmingRows*7/8 {
-		fit = p.fit(f.rows, relaxation)
+	power := 0.0 // a few rows may be of a few classes
+	if enough {
+		power = relaxation
 	}
-	fair := fit != nil && fit.separation > minSeparation*p.separation
-	if k.held = fit != nil && !fair; has && k.confirmed && (!fair || f.showsEvent()) {
-		k.held = true
-		return false
-	}
-	if fair {
-		f.confirm()
-	} else {
-		fit = p.fit(f.rows, 0)
+	fit := p.fit(f.rows, power)
+	if k.held = enough && !(fit.separation > minSeparation*p.separation); k.held {
+		return false, has && k.confirmed
 	}
 	changed = !has || !f.sameClasses(fit)
-	if next := f.t.barycentricMap(fit); next.Check(len(f.t.mean)) == nil {
-		k.own = next
+	next := f.t.barycentricMap(fit)
+	if next.Check(len(f.t.mean)) != nil {
+		return false, has
 	}
-	return changed
+	if k.own = next; enough {
+		f.confirm()
+	}
+	return changed, true
 }
 
 // placed returns, under the key's barycentric map, each row's likeliest class and whether it is near it.
@@ -52,6 +52,9 @@ func (f *fitter) placed() (classes []int, near []bool) {
 // their classes but in another mix, or some lie as near as ever and others near none.
 func (f *fitter) showsEvent() bool {
 	classes, near := f.placed()
+	// An event that has just begun is in the newest rows alone.
+	first := max(0, len(near)-confirmingRows)
+	classes, near = classes[first:], near[first:]
 	n, p := float64(len(near)), f.t.classPrior
 	shares, far, imbalance := make([]float64, len(f.k.own.Classes.LogShares)), 0.0, 0.0
 	for i, class := range classes {
@@ -62,7 +65,7 @@ func (f *fitter) showsEvent() bool {
 	for c, share := range shares[:min(len(shares), len(p.shares))] {
 		imbalance += math.Pow(math.Sqrt(share)-math.Sqrt(p.shares[c]), 2) / 2
 	}
-	return far < 1-mixedShare && (far > mixedShare || imbalance > grossImbalance/2)
+	return far < 1-mixedShare && (far > mixedShare || imbalance > soundImbalance/2)
 }
 
 // sameClasses reports whether a fit would put nearly every row where the key's map does.

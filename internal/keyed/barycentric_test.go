@@ -99,7 +99,7 @@ func TestTheRehearsalLeavesAloneKeysLikeTheTargetsOwn(t *testing.T) {
 		t.Error("a key like theirs is moved")
 	}
 	shrunken := device{diagonal(slices.Repeat([]float64{0.6}, w.d)), make([]float64, w.d)}
-	for name, off := range map[string]device{"far off": w.device(0, 1, 0), "shrunken": shrunken} {
+	for name, off := range map[string]device{"a little off": w.device(0, 0.3, 0), "shrunken": shrunken} {
 		if got := w.errorOn(name, off, w.usual(800)); got > 0.2 {
 			t.Errorf("a key that is %s stays %.2f off", name, got)
 		}

@@ -30,7 +30,7 @@ func (f *fitter) try(m *keymap.Map, freedom float64) *candidate {
 	n, d := f.x.Dims()
 	c := &candidate{m: m, images: sample{f.images(m), f.rows.class}}
 	c.nearest, c.gaps = a.nearest(c.images)
-	c.logVolume = logVolume(c.images.z)
+	c.logVolume = f.logVolume(m, c.images.z)
 	c.score = c.logVolume - float64(d)/2*mean(c.gaps) - parameterCost*freedom/f.effective
 	shares := make([]float64, len(a.regionShares))
 	for i, j := range c.nearest {
@@ -55,24 +55,42 @@ func (f *fitter) try(m *keymap.Map, freedom float64) *candidate {
 }
 
 // images returns the rows under the affine part of a map, in standard space.
-func (f *fitter) images(m *keymap.Map) *mat.Dense {
-	t, images := f.t, mat.NewDense(count(f.x), len(f.t.mean), nil)
+func (f *fitter) images(m *keymap.Map) *mat.Dense { return f.imagesOf(f.x, m) }
+
+func (f *fitter) imagesOf(x *mat.Dense, m *keymap.Map) *mat.Dense {
+	t, images := f.t, mat.NewDense(count(x), len(f.t.mean), nil)
 	switch {
 	case m == nil:
-		f.shared.ApplyTo(images, f.x)
+		f.shared.ApplyTo(images, x)
 	case m.Matrix != nil:
-		simd.NewAffine(m.Centre, mat.NewDense(len(m.Centre), len(m.Centre), m.Matrix), m.Offset).Apply(images, f.x)
+		simd.NewAffine(m.Centre, mat.NewDense(len(m.Centre), len(m.Centre), m.Matrix), m.Offset).Apply(images, x)
 	default:
-		simd.Rescale(images, f.x, m.Centre, m.Gains, m.Offset)
+		simd.Rescale(images, x, m.Centre, m.Gains, m.Offset)
 	}
 	return t.standardise(images)
 }
 
 // logVolume stands for the logarithm of a map's Jacobian, up to what all maps of these rows share.
-func logVolume(z *mat.Dense) float64 {
-	if n, d := z.Dims(); isDense(d) && n >= rowsPerFeature*d {
-		return covarianceOf(z).floored().factor().logVolume()
+func (f *fitter) logVolume(m *keymap.Map, images *mat.Dense) float64 {
+	n, d := images.Dims()
+	if isDense(d) && n >= rowsPerFeature*d {
+		return covarianceOf(images).floored().factor().logVolume()
 	}
+	volume := boxVolume(images)
+	if isDense(d) && (m == nil || m.Matrix != nil) {
+		// So few rows do not show whether a matrix flattens them, and some of the target's do.
+		volume += flatness(f.imagesOf(f.t.probe, m)) - f.t.probeFlatness
+	}
+	return volume
+}
+
+// boxVolume is the logarithm of the product of the features' deviations.
+func boxVolume(z *mat.Dense) float64 {
 	_, variances := columnMoments(z)
 	return floats.Sum(each(variances, func(v float64) float64 { return math.Log(v+noiseFloor) / 2 }))
+}
+
+// flatness is the logarithm of the share of that box which the rows' covariance fills.
+func flatness(z *mat.Dense) float64 {
+	return covarianceOf(z).floored().factor().logVolume() - boxVolume(z)
 }

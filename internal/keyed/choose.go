@@ -11,12 +11,19 @@ import (
 // choose gives the key the best map for the rows, and reports whether that is a new one.
 func (f *fitter) choose() (changed bool) {
 	k := f.k
-	if f.t.rehearsal.recipe == keymap.Barycentric {
-		changed = f.chooseBarycentric()
-	} else if best := f.chooseAffine(); f.labelsFavourClasses(best) {
-		changed = f.chooseBarycentric()
-	} else {
-		changed = best.m != k.own
+	var best *candidate
+	if f.t.rehearsal.recipe != keymap.Barycentric {
+		best = f.chooseAffine()
+	}
+	done := false
+	if best == nil || f.labelsFavourClasses(best) {
+		changed, done = f.chooseBarycentric()
+	}
+	if !done {
+		if best == nil {
+			best = f.try(nil, 0)
+		}
+		changed = best.m != k.own && (best.m != nil || k.own.Recipe != keymap.Shared)
 		f.adopt(best)
 	}
 	mapped := f.images(k.own)
@@ -39,7 +46,7 @@ func (f *fitter) chooseAffine() *candidate {
 		incumbent = f.try(f.t.stepped(k.own, make([]float64, len(k.own.Offset))), 0)
 	}
 	asIs := f.try(f.t.identity, 0)
-	if f.t.leavesAlone(asIs) {
+	if f.leavesAlone(asIs) {
 		return asIs
 	}
 	best := incumbent
@@ -52,19 +59,22 @@ func (f *fitter) chooseAffine() *candidate {
 	lands := func(c *candidate) bool { return !k.confirmed || f.fair(c) && c.gap < k.usualGap+landedGap }
 	// A map that matches moments or marginals is right only if the rows are a fair sample.
 	matched := func(c *candidate) { consider(c, f.fair(c) && lands(c)) }
-	shared := incumbent
-	if k.own != nil {
-		shared = f.try(nil, 1)
-		// It was not fitted to these rows, so they need not be a fair sample.
-		following := k.own.Recipe == keymap.Shared && shared.gap < incumbent.gap-landedGap
-		consider(shared, !k.confirmed || shared.gap < k.usualGap+landedGap || following)
-	}
 	base := f.typical()
 	if k.confirmed && incumbent.m != nil {
 		base = incumbent.m
 	}
 	tracked, step := f.register(base)
-	consider(tracked, tracked.gap < k.usualGap+supportGap && (!k.confirmed || step < maxTrackedStep && !f.partlyLeft(incumbent)))
+	consider(tracked, tracked.gap < k.usualGap+supportGap && (!k.confirmed || step < maxTrackedStep && f.creptOff(incumbent)))
+	if f.coversPart(incumbent) {
+		return best
+	}
+	shared := incumbent
+	if k.own != nil {
+		shared = f.try(nil, 1)
+		// It was not fitted to these rows, so they need not be a fair sample.
+		following := k.own.Recipe == keymap.Shared && shared.gap < incumbent.gap
+		consider(shared, !k.confirmed || shared.gap < k.usualGap+landedGap || following)
+	}
 	matched(f.matchMeans(base))
 	n, d := f.x.Dims()
 	if n >= judgedRows/2 && !f.oneCluster(incumbent) {

@@ -1,6 +1,8 @@
 package keyed
 
 import (
+	"math"
+
 	"gonum.org/v1/gonum/floats"
 )
 
@@ -13,6 +15,25 @@ func (f *fitter) fair(c *candidate) bool {
 func (f *fitter) rises(c *candidate) (nearest, furthest float64) {
 	a, usual := f.t.anchors, f.k.usualGap
 	return quantile(c.gaps, unmovedShare) - a.narrowGap - usual, quantile(c.gaps, 1-unmovedShare) - a.wideGap - usual
+}
+
+// gapNoise is about two and a half standard errors of the rows' median gap.
+func (f *fitter) gapNoise() float64 {
+	return (f.t.anchors.wideGap - f.t.anchors.narrowGap) * 1.5 / math.Sqrt(float64(count(f.x)))
+}
+
+// creptOff reports whether a small step may be what the rows need. Those of one class would
+// be drawn toward its neighbours, so they must first have left the target.
+func (f *fitter) creptOff(incumbent *candidate) bool {
+	return !f.partlyLeft(incumbent) && (f.fair(incumbent) || incumbent.gap > f.k.usualGap+f.gapNoise())
+}
+
+// coversPart reports whether a confirmed map leaves the rows on the target, as far as so many can
+// show, and on a small part of it. No map may then start afresh, however well it would do.
+func (f *fitter) coversPart(incumbent *candidate) bool {
+	_, furthest := f.rises(incumbent)
+	noise := f.gapNoise()
+	return f.k.confirmed && incumbent.imbalance > grossImbalance && incumbent.gap < f.k.usualGap+onTargetGap+noise && furthest < landedGap+noise
 }
 
 // partlyLeft reports whether some rows have left the target and others hardly have, as when a class

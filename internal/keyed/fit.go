@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/otstream/otstream/minibatch"
@@ -52,11 +53,14 @@ func labelledOf(target *Target, rows minibatch.Rows, index []int) []int {
 	}))
 }
 
-// spreadOver returns at most so many of the rows, evenly spaced.
+// spreadOver returns at most so many of the rows, one from each of as many equal spans. Its place
+// there goes by the golden ratio, so that it keeps step with no cycle in the rows.
 func spreadOver(rows []int, most int) []int {
 	some := make([]int, min(most, len(rows)))
 	for i := range some {
-		some[i] = rows[i*len(rows)/len(some)]
+		span := rows[i*len(rows)/len(some) : (i+1)*len(rows)/len(some)]
+		_, place := math.Modf(float64(i) * math.Phi)
+		some[i] = span[int(place*float64(len(span)))]
 	}
 	return some
 }

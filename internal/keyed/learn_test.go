@@ -119,9 +119,13 @@ func TestErrorCodesDoNotSpoilAKeysMap(t *testing.T) {
 			if share == 1 && mapped.At(2047, 3) > -1000 {
 				t.Errorf("a stuck code comes out as %g", mapped.At(2047, 3))
 			}
-			mapped.SetCol(3, mat.Col(nil, 3, truth))
-			if got := distance(pickRows(mapped, scored), pickRows(truth, scored)); got > 0.3 {
-				t.Errorf("with codes in %g of the rows, the other features are %.2f off", share, got)
+			most := 0.15
+			if share == 1 {
+				mapped.SetCol(3, mat.Col(nil, 3, truth))
+				most = 0.3
+			}
+			if got := distance(pickRows(mapped, scored), pickRows(truth, scored)); got > most {
+				t.Errorf("with codes in %g of the rows, the readings are %.2f off", share, got)
 			}
 		}
 	})
@@ -219,11 +223,13 @@ func TestANewKeyBorrowsFromTheTargetsDevices(t *testing.T) {
 
 func TestABrokenKeyMovesNoOther(t *testing.T) {
 	eachShape(t, 12, func(t *testing.T, w *world) {
-		devices := []device{w.device(0, 0, 0), w.device(0.2, 0.4, 0)}
+		// The shared map suits the first device, and the identity does not.
+		devices := []device{w.device(0, 1, 0), w.device(0.2, 0.4, 0)}
+		w.shared, _ = ot.NewLinearMap(devices[0].offset, diagonal(ones(w.d)), nil)
 		probe := w.usual(16).X
 		var before []*mat.Dense
 		for i, off := range devices {
-			w.errorOn(strconv.Itoa(i), off, w.usual(1024))
+			w.errorOn(strconv.Itoa(i), off, w.usual(150))
 			before = append(before, w.send(strconv.Itoa(i), off.read(probe)))
 		}
 		for i := range 8 {
@@ -247,15 +253,25 @@ func TestABrokenKeyMovesNoOther(t *testing.T) {
 func TestFitUsesAllOfAKeysRows(t *testing.T) {
 	t.Parallel()
 	w := newWorld(13, 16, true)
-	truth := w.rows(3000, func(i int) int { return i * classes / 3000 })
+	// The first rows are of one class, and the others cycle.
+	truth := w.rows(5120, func(i int) int { return min(i/64, 1) * i % classes })
 	rows := truth
-	rows.X, rows.Labels, rows.Keys = w.device(0.2, 0.4, 0.05).read(truth.X), nil, slices.Repeat([]string{"a"}, 3000)
+	rows.X, rows.Labels, rows.Keys = w.device(0.2, 0.4, 0.05).read(truth.X), nil, slices.Repeat([]string{"a"}, 5120)
 	table, _ := Fit(w.target, w.shared, rows, w.table.budget)
 	k := table.Get("a")
-	for i := range 3000 {
+	for i := range 5120 {
 		k.Map().Apply(rows.X.RawRowView(i), rows.X.RawRowView(i))
 	}
-	if got := distance(rows.X, truth.X); got > 0.15 || k.Rows() != 3000 {
-		t.Errorf("%d rows, sorted by class, are %.2f off", k.Rows(), got)
+	if got := distance(rows.X, truth.X); got > 0.15 || k.Rows() != 5120 {
+		t.Errorf("%d rows are %.2f off", k.Rows(), got)
+	}
+}
+
+func TestClassesThatComeInACycleAllGetAnchors(t *testing.T) {
+	t.Parallel()
+	w := bareWorld(14, 4, false)
+	w.aim(w.rows(800, func(i int) int { return i % 4 }), true)
+	if got := slices.Compact(slices.Clone(w.target.anchors.class)); len(got) != 4 {
+		t.Errorf("the anchors are of the classes %v", got)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
@@ -17,8 +18,8 @@ type rehearsal struct {
 	// recipe is Identity if keys that are like the target's own are best left alone, Barycentric if
 	// they are best mapped onto the classes, and otherwise Transport, which stands for every affine recipe.
 	recipe keymap.Recipe
-	// gap and scale are the greatest median gap, and the greatest mean log gain, of those held out.
-	gap, scale float64
+	// These are the greatest median gap, distance of the mean, and mean log gain of those held out.
+	gap, level, scale float64
 	// held says what was held out, and is empty if nothing could be.
 	held     string
 	accuracy map[keymap.Recipe]accuracies
@@ -89,7 +90,8 @@ func (t *Target) rehearseFold(r *rehearsal, all sample, devices, held [][]int) {
 	identity, _ := ot.NewFactoredMap(nil, mat.NewDense(d, 1, nil), mat.NewDense(1, d, nil), nil) // finite, and of shapes that fit
 	for _, rows := range held {
 		device := all.pick(rows[:min(len(rows), rehearsalRows)])
-		r.gap, r.scale = max(r.gap, rest.medianGap(device.z)), max(r.scale, math.Abs(mean(rest.profileOf(device.z).scale)))
+		profile := rest.profileOf(device.z)
+		r.gap, r.level, r.scale = max(r.gap, rest.medianGap(device.z)), max(r.level, floats.Norm(profile.level, 2)), max(r.scale, math.Abs(mean(profile.scale)))
 		for _, recipe := range []keymap.Recipe{keymap.Identity, keymap.Transport, keymap.Barycentric} {
 			if recipe == keymap.Barycentric && rest.classPrior == nil {
 				continue
@@ -107,9 +109,11 @@ func (t *Target) rehearseFold(r *rehearsal, all sample, devices, held [][]int) {
 
 // leavesAlone reports whether the rehearsal speaks against mapping rows such as these. Shrunken
 // rows lie near the target too, and only many rows show that.
-func (t *Target) leavesAlone(asIs *candidate) bool {
-	r, z := t.rehearsal, asIs.images.z
-	alike := asIs.gap <= r.gap+landedGap && (count(z) < confirmingRows || math.Abs(mean(t.profileOf(z).scale)) <= 2*r.scale)
+func (f *fitter) leavesAlone(asIs *candidate) bool {
+	r, z := f.t.rehearsal, asIs.images.z
+	profile, noise := f.t.profileOf(z), math.Sqrt(floats.Sum(f.t.variance)/f.effective)
+	level, scale := floats.Norm(profile.level, 2) <= r.level+noise, count(z) < confirmingRows || math.Abs(mean(profile.scale)) <= 2*r.scale
+	alike := asIs.gap <= r.gap+landedGap && level && scale
 	// Very few rows may all be of one sparse class.
 	return r.recipe == keymap.Identity && (alike || count(z) < judgedRows && asIs.gap <= r.gap+1)
 }
@@ -162,6 +166,9 @@ func (t *Target) Notes() map[string]string {
 		keymap.Identity:    "the identity, since mapping did not help the target's own; a key is corrected only if it lies further off than they do",
 		keymap.Barycentric: "barycentric: a row goes to the medians of its likely classes, which costs the detail within a class (keys.barycentric=false forbids it)",
 	}[r.recipe]}
+	if r.recipe != keymap.Barycentric && t.classPrior != nil {
+		notes["keys.recipe"] += "; a key whose own labels favour it gets the barycentric map, which costs the detail within a class"
+	}
 	if r.held == "" {
 		return notes
 	}

@@ -53,6 +53,10 @@ func (t *Table) refit(target *Target, shared ot.Map, k *Key) {
 	k.labelled.expire(k.rows - labelledLife)
 	f := t.newFitter(target, shared, k, mat.NewDense(k.recent.len(), t.features, k.recent.appendRaw(nil)))
 	changed := f != nil && f.choose()
+	if f != nil && k.own == nil && count(f.x) >= judgedRows {
+		// From now on the key takes a new shared map only if its rows favour it, so another key cannot move it.
+		k.own = t.copyOf(shared)
+	}
 	if k.held = k.held || f == nil; k.recent.len() < windowRows {
 		return
 	}
@@ -65,10 +69,6 @@ func (t *Table) refit(target *Target, shared ot.Map, k *Key) {
 	kept := f.recent[max(0, len(f.recent)-windowRows/2):]
 	switch steady := !changed && len(f.recent) >= windowRows/2; {
 	case !t.budget.rowsUnder(startShare), steady && k.stride == 0 && !inRuns && f.inflation <= strideInflation:
-		// From now on the key's rows alone move its map, and another key's cannot.
-		if k.own == nil && k.confirmed {
-			k.own = t.copyOf(shared)
-		}
 		k.recent, k.watch = window{}, newWatch(f.x, windowRows/f.inflation)
 		return
 	case (inRuns || f.inflation > strideInflation) && 1<<k.stride < maxStride:

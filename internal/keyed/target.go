@@ -36,6 +36,9 @@ type Target struct {
 	gainVariance []float64  // its diagonal
 	classes      map[string]int
 	anchors      *anchors
+	// probe is a few of the rows, in their own units.
+	probe         *mat.Dense
+	probeFlatness float64
 	// devices is what the target's own have shown, and classPrior is nil if a barycentric map cannot be had.
 	devices    population
 	classPrior *classPrior
@@ -105,6 +108,8 @@ func (t *Target) describe(all sample, devices [][]int) {
 	t.gainNoise = covarianceOf(squares).floored()
 	t.gainVariance = t.gainNoise.variances()
 	t.anchors = newAnchors(all, len(t.classes), rand.New(rand.NewPCG(uint64(t.settings.Learn.Seed), 0)))
+	probe := pickRows(all.z, spreadOver(where(count(all.z), func(int) bool { return true }), min(windowRows, rowsPerFeature*len(t.mean))))
+	t.probe, t.probeFlatness = t.raw(probe), flatness(probe)
 	t.devices, t.classPrior = population{}, nil
 	for _, rows := range devices {
 		t.devices.add(t.profileOf(pickRows(all.z, rows)))
