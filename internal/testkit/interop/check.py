@@ -294,7 +294,7 @@ def main() -> int:
         write_float_pages(inputs)
         write_arrays(inputs)
         rows = pd.DataFrame(np.random.default_rng(0).normal(size=(ROWS, 3)), columns=["a", "b", "c"])
-        for model in Path("codec/testdata").glob("*.arrow"):
+        for model in Path("codec/testdata").glob("*-1.arrow"):  # the NumPy example reads model/1
             rows.to_feather(inputs / f"model-{model.name}")
         if data := os.environ.get("OTSTREAM_DATA"):
             write_public_files(Path(data), inputs)
