@@ -83,10 +83,14 @@ func TestAfterAResetAFewRowsDoNotReplaceTheModel(t *testing.T) {
 	r.warm()
 	old := r.current()
 	r.check(r.fleet().ResetSource(t.Context()))
+	// A row that comes before the worker has seen the reset is learned in the old epoch.
+	r.sendSource(1, 1)
+	sent := time.Now()
+	r.eventually("the first row is in a summary or passed", func() bool { return r.admitted() > 0 || time.Since(sent) > 5*time.Second })
 	// Each row waits for its summary, which together takes several timeouts.
-	for rows := 1; rows <= 5; rows++ {
+	for rows := r.admitted() + 1; rows <= 5; rows++ {
 		r.sendSource(1, 1)
-		r.eventually("the row is in a summary", func() bool { return r.admitted() == rows })
+		r.eventually("the row is in a summary", func() bool { return r.admitted() >= rows })
 	}
 	if r.current() != old {
 		t.Error("five rows replaced the model")
