@@ -13,9 +13,10 @@ import (
 type Selection struct {
 	Features []string // empty for every float column that both sides have
 	Ignore   []string
-	Label    string
+	Label    string // or the response
 	Bag      string // like Label, never a feature
 	By       string // likewise
+	ID       string // likewise
 }
 
 // ErrSelection is matched by the errors that a different Selection would cure.
@@ -43,7 +44,7 @@ func choose(source, target Features, s Selection) (Features, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{s.Label, s.Bag, s.By} {
+	for _, name := range []string{s.Label, s.Bag, s.By, s.ID} {
 		if i, _ := indexNames(names).find(name); name != "" && i >= 0 {
 			left[i] = true
 		}
@@ -118,7 +119,7 @@ func (f Features) columnNames() []string {
 // checkNamed makes sure that each entry of s.Features selects something on both sides.
 func checkNamed(source, target Features, s Selection) error {
 	for _, entry := range s.Features {
-		for _, other := range []struct{ role, name string }{{"label", s.Label}, {"bag", s.Bag}, {"key", s.By}} {
+		for _, other := range []struct{ role, name string }{{"label", s.Label}, {"bag", s.Bag}, {"key", s.By}, {"id", s.ID}} {
 			if other.name != "" && fold(entry) == fold(other.name) {
 				return fmt.Errorf("%q cannot be both the %s and a feature", entry, other.role)
 			}

@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/otstream/otstream/codec"
@@ -20,6 +21,9 @@ type Config struct {
 	HTTP           string
 
 	Label    string
+	Response string
+	ID       string
+	Labels   LabelSettings
 	Bag      string
 	BagGap   int
 	BagWait  time.Duration
@@ -47,6 +51,8 @@ type Config struct {
 
 	Learn    minibatch.Settings
 	Topics   Topics
+	Messages Messages
+	Registry Registry
 	Limits   codec.Limits
 	TLS      TLS
 	SASL     SASL
@@ -61,6 +67,14 @@ type Config struct {
 // it does with By, where the shared map only serves new keys. Setting max_staleness keeps the bound.
 func (c Config) KeysLiftStaleness() bool {
 	return c.By != "" && (c.MaxStaleness == 0 || !c.keepStaleness && c.MaxStaleness == Default().MaxStaleness)
+}
+
+// Outcome names the column that downstream models predict: the label or the response. It may be empty.
+func (c Config) Outcome() string { return cmp.Or(c.Label, c.Response) }
+
+// Selection says which columns may be features.
+func (c Config) Selection() codec.Selection {
+	return codec.Selection{Features: c.Features.Names, Ignore: c.Features.Ignore, Label: c.Outcome(), Bag: c.Bag, By: c.By, ID: c.ID}
 }
 
 // Features says which columns are mapped, and what happens to rows with gaps.
@@ -83,7 +97,7 @@ type KeySettings struct {
 // Topics names the topics and says how missing ones are created. [Load] derives
 // each empty name from the fleet's.
 type Topics struct {
-	Source, Target, Mapped, Dead, State, Models, Keys string
+	Source, Target, Mapped, Dead, State, Models, Keys, Labels string
 
 	Partitions      int
 	Replicas        int
@@ -118,6 +132,8 @@ func Default() Config {
 		Name:             "otstream",
 		From:             "earliest",
 		SessionTimeout:   10 * time.Second,
+		Labels:           defaultLabels(),
+		Messages:         defaultMessages(),
 		BagGap:           256,
 		BagWait:          30 * time.Second,
 		Features:         Features{Missing: "dead"},
@@ -139,8 +155,9 @@ func Default() Config {
 	}
 }
 
-// Resolved returns c with the group and each empty topic name derived from Name.
+// Resolved returns c with the group and each empty topic name derived from Name, and Learn.Response from Response.
 func (c Config) Resolved() Config {
+	c.Learn.Response = c.Response != ""
 	if c.Group == "" {
 		c.Group = c.Name
 	}
@@ -161,6 +178,6 @@ func (c *Config) topicNames() []topicName {
 	t := &c.Topics
 	return []topicName{
 		{"source", &t.Source}, {"target", &t.Target}, {"mapped", &t.Mapped},
-		{"dead", &t.Dead}, {"state", &t.State}, {"models", &t.Models}, {"keys", &t.Keys},
+		{"dead", &t.Dead}, {"state", &t.State}, {"models", &t.Models}, {"keys", &t.Keys}, {"labels", &t.Labels},
 	}
 }

@@ -26,6 +26,8 @@ func (c *Config) settings() *pflag.FlagSet {
 	text(&c.HTTP, "http", "address for the live page, /healthz, /readyz and /metrics; a bare port binds to loopback")
 
 	text(&c.Label, "label", "the column of class labels, which either side may lack")
+	text(&c.Response, "response", "the column of a number to predict, in place of a label; either side may lack it, and null means unknown")
+	c.labelSettings(s)
 	text(&c.Bag, "bag", "the source's column of bag ids: rows with one id have the right labels in an unknown order")
 	whole(&c.BagGap, "bag_gap", "a worker takes a bag for whole once more rows than this have followed its last one in the partition")
 	s.DurationVar(&c.BagWait, "bag_wait", c.BagWait, "a worker also takes a bag for whole after this long without a row of it")
@@ -68,6 +70,7 @@ func (c *Config) settings() *pflag.FlagSet {
 	whole(&c.Topics.MaxMessageBytes, "topics.max_message_bytes", "max.message.bytes of the data topics that are created")
 	whole(&c.Topics.MaxStateBytes, "topics.max_state_bytes", "max.message.bytes of the state, models and keys topics, if they are created")
 
+	c.messageSettings(s)
 	c.limitSettings(s)
 
 	toggle(&c.TLS.Enabled, "tls.enabled", "connect to the brokers over TLS")

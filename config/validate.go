@@ -74,7 +74,8 @@ func (c Config) faults() faults {
 		fs.address("http", Listen(c.HTTP))
 	}
 	fs.require(c.Bag == "" || c.Label != "" && !strings.EqualFold(c.Bag, c.Label), "bag", "needs label to name another column")
-	fs.require(c.By == "" || !strings.EqualFold(c.By, c.Label), "by", "names the label's column")
+	fs.require(c.By == "" || !strings.EqualFold(c.By, c.Outcome()), "by", "names the column of the label or the response")
+	fs.require(c.Label == "" || c.Response == "", "response", "cannot go with label: name the one that the map must serve, and leave the other out with features.ignore")
 	fs.require(c.By == "" || c.Bag == "", "by", "cannot go with bag")
 	fs.between("keys.max", c.Keys.Max, 1, 1<<30)
 	fs.require(c.Keys.MaxBytes >= 1<<16, "keys.max_bytes", "%d is under the least allowed, %d", c.Keys.MaxBytes, 1<<16)
@@ -96,6 +97,8 @@ func (c Config) faults() faults {
 	fs.between("max_staleness", c.MaxStaleness, 0, mostRows)
 	fs.atLeast("staleness_timeout", c.StalenessTimeout, time.Millisecond)
 	fs.atLeast("model_retention", c.ModelRetention, time.Second)
+	c.checkLabels(&fs)
+	c.checkMessages(&fs)
 	c.checkLearn(&fs)
 	c.checkTopics(&fs)
 	c.checkLimits(&fs)
@@ -125,8 +128,8 @@ func (c Config) checkTopics(fs *faults) {
 	}
 	resolved, roles := c.Resolved(), map[string]string{}
 	for _, t := range resolved.topicNames() {
-		if t.role == "keys" && c.By == "" {
-			continue // a fleet without keys may have a source called NAME.keys
+		if t.role == "keys" && c.By == "" || t.role == "labels" && c.ID == "" {
+			continue // a fleet that does not need the topic may have a source of that name
 		}
 		other, taken := roles[*t.name]
 		fs.require(!taken, "topics."+t.role, "%q is also the %s topic", *t.name, other)

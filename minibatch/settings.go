@@ -73,6 +73,9 @@ type Settings struct {
 	// Sigma is a kernel map's bandwidth, on features of unit scale. Zero takes it from the data.
 	Sigma float64
 
+	// Response says that the rows' labels are a number to predict, written as text, and not a class.
+	Response bool
+
 	// unordered is set for a table, whose rows are exchangeable: there is then no
 	// test for an abrupt change, and no scheduled review.
 	unordered bool

@@ -8,7 +8,6 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/internal/fleet/delivery"
-	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
@@ -62,7 +61,7 @@ func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.
 
 // settle chooses the features among the columns seen so far, and starts the sample.
 func (t *targetReader) settle(source []codec.Column) error {
-	features, err := codec.ChooseFeatures(source, t.columns.Columns, learning.Selection(*t.cfg))
+	features, err := codec.ChooseFeatures(source, t.columns.Columns, t.cfg.Selection())
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ type targetReader struct {
 
 func (t *targetReader) restart(view *state.View) error {
 	stored, next := view.Reference(), view.Reset().TargetFrom
-	t.header, t.sample, t.columns = state.Reference{Label: t.cfg.Label}, nil, protocol.ColumnSet{}
+	t.header, t.sample, t.columns = state.Reference{Label: t.cfg.Outcome()}, nil, protocol.ColumnSet{}
 	if stored.Found() {
 		sample, err := state.Payload[minibatch.Reference](stored)
 		if err != nil {

@@ -12,7 +12,7 @@ func newCheck() *cobra.Command {
 		Short:   "Report every fault of the settings, and test the brokers and topics",
 		Example: "  otstream check --config otstream.yaml",
 	}
-	return action(cmd, []string{"brokers", "name", "label", "bag", "by", "features", "ignore"}, func(c call) error {
+	return action(cmd, []string{"brokers", "name", "label", "response", "id", "bag", "by", "features", "ignore"}, func(c call) error {
 		return topics.Check(c.Context(), c.cfg, c.log, c.OutOrStdout())
 	})
 }

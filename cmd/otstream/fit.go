@@ -35,7 +35,7 @@ func newFit() *cobra.Command {
 	flags.IntVar(&o.Band, "band", 0, "with --aligned, the most `rows` by which either file gets ahead, beyond what their lengths force (default: any)")
 	fileFlags(cmd, &o.Read)
 	require(cmd, "source", "target", "out")
-	return action(cmd, []string{"label", "by", "bag", "features", "ignore", "max-move", "map", "sigma", "seed"}, func(c call) error {
+	return action(cmd, []string{"label", "response", "by", "bag", "features", "ignore", "max-move", "map", "sigma", "seed"}, func(c call) error {
 		if o.Joint = *method == "joint"; !o.Joint && *method != "minibatch" {
 			return wrongCallf("--method %q is not one of minibatch, joint", *method)
 		}

@@ -38,7 +38,7 @@ same command resumes a run that was interrupted.`,
 	flags.StringVar(&o.Target, "target", "", "with --learn, the `file`, folder or pattern of rows to map onto")
 	fileFlags(cmd, &o.Read)
 	require(cmd, "in", "out")
-	learning := []string{"label", "features", "ignore", "map", "sigma", "seed"}
+	learning := []string{"label", "response", "features", "ignore", "map", "sigma", "seed"}
 	return action(cmd, append([]string{"by", "missing", "max-move", "keep-raw", "annotate"}, learning...), func(c call) error {
 		if *learn == (o.Model != "") || *learn != (o.Target != "") {
 			return wrongCallf("give either --model, or --learn with --target")

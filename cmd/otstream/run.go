@@ -28,7 +28,7 @@ Missing topics are created. Without brokers, the embedded one is started too.`,
 		Example: "  otstream run --brokers 127.0.0.1:9092 --name gas --label label --http 8080",
 	}
 	flags := []string{
-		"brokers", "name", "label", "bag", "by", "features", "ignore", "missing", "missing-value", "max-move", "keep-raw", "annotate",
+		"brokers", "name", "label", "response", "id", "bag", "by", "features", "ignore", "missing", "missing-value", "max-move", "keep-raw", "annotate",
 		"partitions", "from", "http", "model", "map-only",
 	}
 	return action(cmd, flags, func(c call) error {

@@ -17,7 +17,7 @@ import (
 
 // flagKeys maps each flag that is a setting to its key.
 var flagKeys = map[string]string{
-	"brokers": "brokers", "name": "name", "label": "label", "bag": "bag", "by": "by", "from": "from", "http": "http",
+	"brokers": "brokers", "name": "name", "label": "label", "response": "response", "id": "id", "bag": "bag", "by": "by", "from": "from", "http": "http",
 	"features": "features.names", "ignore": "features.ignore", "missing": "features.missing",
 	"partitions": "topics.partitions", "model": "model", "map-only": "map_only",
 	"missing-value": "features.missing_values", "max-move": "max_move", "keep-raw": "keep_raw", "annotate": "annotate",

@@ -9,7 +9,6 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
-	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
@@ -55,11 +54,11 @@ func CheckState(view *state.View, cfg config.Config) error {
 	const newTarget = "to change it, stop the workers, run `otstream model reset --target` and publish the target again, or use another --name"
 	if reference := view.Reference(); reference.Found() {
 		r := reference.Body
-		if cfg.Label != r.Label {
-			return fmt.Errorf("%w: fleet %s learned with label %q, not %q (%s)", config.ErrInvalid, cfg.Name, r.Label, cfg.Label, newTarget)
+		if cfg.Outcome() != r.Label {
+			return fmt.Errorf("%w: fleet %s learned with label %q, not %q (%s)", config.ErrInvalid, cfg.Name, r.Label, cfg.Outcome(), newTarget)
 		}
 		if len(cfg.Features.Names)+len(cfg.Features.Ignore) > 0 || isAmong(r.Features, cfg.Bag) || isAmong(r.Features, cfg.By) {
-			features, err := codec.ChooseFeatures(r.Source, r.Target, learning.Selection(cfg))
+			features, err := codec.ChooseFeatures(r.Source, r.Target, cfg.Selection())
 			if err != nil || !features.Equal(r.Features) {
 				return fmt.Errorf("%w: fleet %s learned on the features %s, and these settings choose others (%s)", config.ErrInvalid, cfg.Name, r.Features, newTarget)
 			}

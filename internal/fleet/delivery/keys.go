@@ -57,7 +57,7 @@ func (m *Message) VisitKeyedRows(model *codec.Model, cfg *config.Config, visit f
 		return
 	}
 	audit := codec.Audit{Keying: m.keying(cfg.By, visit)}
-	if mapped, err := audit.Apply(batch, model, cfg.Label, codec.Missing(cfg.Features.Missing)); err == nil {
+	if mapped, err := audit.Apply(batch, model, cfg.Outcome(), codec.Missing(cfg.Features.Missing)); err == nil {
 		mapped.Output.Release()
 	}
 }

@@ -104,7 +104,7 @@ func (m *Message) mapTo(out *Outbox, model *models.File, cfg *config.Config, key
 	rows, version, mapped := batch.Rows(), Unmapped, codec.Mapped{Output: batch}
 	out.RowsIn, m.dead = out.RowsIn+rows, rows
 	if model != nil {
-		label := cfg.Label
+		label := cfg.Outcome()
 		if cfg.MapOnly {
 			label = "" // only the learner reads it
 		}
@@ -137,7 +137,7 @@ func passOn(batch *codec.Batch, cfg *config.Config) (*codec.Batch, error) {
 	var features codec.Features
 	if cfg.KeepRaw {
 		// The fleet has chosen none yet. If the message alone cannot decide them, it gets no copies.
-		columns, selection := batch.Columns(), codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label, Bag: cfg.Bag, By: cfg.By}
+		columns, selection := batch.Columns(), cfg.Selection()
 		features, _ = codec.ChooseFeatures(columns, columns, selection)
 	}
 	return codec.Audit{KeepRaw: cfg.KeepRaw, Annotate: cfg.Annotate}.Pass(batch, features)
@@ -152,7 +152,7 @@ func (m *Message) Learnable(features codec.Features, cfg *config.Config) (*codec
 	if err != nil {
 		return nil, err
 	}
-	return batch.Extract(features, cfg.Label, codec.MissingDead, nil)
+	return batch.Extract(features, cfg.Outcome(), codec.MissingDead, nil)
 }
 
 // Extract returns the features of a message that is not mapped, as the target's

@@ -6,16 +6,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/minibatch"
 )
-
-// Selection returns the settings by which features are chosen.
-func Selection(cfg config.Config) codec.Selection {
-	return codec.Selection{Features: cfg.Features.Names, Ignore: cfg.Features.Ignore, Label: cfg.Label, Bag: cfg.Bag, By: cfg.By}
-}
 
 // CompleteRows returns the rows of an extraction that are fit to learn from.
 func CompleteRows(e *codec.Extraction) minibatch.Rows {

@@ -76,13 +76,13 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 		return nil, err
 	}
 	from, to := tables[0], tables[1]
-	features, err := dataset.Features(from, to, learning.Selection(cfg))
+	features, err := dataset.Features(from, to, cfg.Selection())
 	if err != nil {
 		return nil, err
 	}
 	log.Info("chose the features", zap.Stringer("features", features))
 	tables.Watch(o.Progress)
-	draw := dataset.Draw{Features: features, Label: cfg.Label, By: cfg.By, Limit: dataset.Limit(features), Seed: uint64(cfg.Learn.Seed)}
+	draw := dataset.Draw{Features: features, Label: cfg.Outcome(), By: cfg.By, Limit: dataset.Limit(features), Seed: uint64(cfg.Learn.Seed)}
 	if o.Aligned {
 		draw.Limit = min(mostAlignedRows, dataset.MostValues/features.Dims())
 	}
@@ -97,8 +97,8 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 		return nil, err
 	}
 	tables.Watch(nil)
-	if cfg.Label != "" && source.Labels == nil && target.Labels == nil {
-		return nil, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, cfg.Label)
+	if cfg.Outcome() != "" && source.Labels == nil && target.Labels == nil {
+		return nil, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, cfg.Outcome())
 	}
 	even := source
 	if o.Joint || o.Aligned { // mini-batch learning has its own guards

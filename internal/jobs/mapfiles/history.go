@@ -51,7 +51,7 @@ func startHistory(ctx context.Context, cfg config.Config, source, target *datase
 	if cfg.By != "" && !cfg.Learn.Bias {
 		return nil, fmt.Errorf("%w: --by needs learn.bias, since each key has offsets", config.ErrInvalid)
 	}
-	features, err := dataset.Features(source, target, learning.Selection(cfg))
+	features, err := dataset.Features(source, target, cfg.Selection())
 	if err != nil {
 		return nil, err
 	}
@@ -84,8 +84,8 @@ func startHistory(ctx context.Context, cfg config.Config, source, target *datase
 	if err != nil {
 		return nil, err
 	}
-	if cfg.Label != "" && !labelled {
-		return nil, fmt.Errorf("%w: neither side has a label in a column named %q", config.ErrInvalid, cfg.Label)
+	if cfg.Outcome() != "" && !labelled {
+		return nil, fmt.Errorf("%w: neither side has a label in a column named %q", config.ErrInvalid, cfg.Outcome())
 	}
 	report, err := h.replay.WarmUp(ctx)
 	if err != nil {
@@ -107,7 +107,7 @@ func (h *history) scan(ctx context.Context, table *dataset.Table, by string, vis
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		e, rows, err := p.Complete(h.features, h.cfg.Label, by)
+		e, rows, err := p.Complete(h.features, h.cfg.Outcome(), by)
 		if err != nil {
 			return err
 		}
@@ -189,12 +189,12 @@ func (h *history) mapByKey(t task) outcome {
 	keying.Map = func(rows codec.KeyedRows) { h.keys.Advance(t.model.Model.Map, rows) }
 	audit := t.model.Audit
 	audit.Keying = keying
-	return t.outcome(audit.Apply(t.Batch, t.model.Model, h.cfg.Label, codec.Missing(h.cfg.Features.Missing)))
+	return t.outcome(audit.Apply(t.Batch, t.model.Model, h.cfg.Outcome(), codec.Missing(h.cfg.Features.Missing)))
 }
 
 // learn takes in rows that have been mapped, and refits if they end the block.
 func (h *history) learn(ctx context.Context, p dataset.Piece) error {
-	_, rows, err := p.Complete(h.features, h.cfg.Label, "")
+	_, rows, err := p.Complete(h.features, h.cfg.Outcome(), "")
 	if err != nil {
 		return err
 	}

@@ -124,7 +124,7 @@ func (m *mapRun) fingerprint(target dataset.Tables) string {
 	c, o := m.cfg, m.options
 	parts := []any{m.version, o.Inverse, o.Read, c.Features.Missing, c.MaxMove, c.KeepRaw, c.Annotate, c.By}
 	if h := m.history; h != nil {
-		parts = append(parts, h.features, h.replay.Block, c.Label, c.Learn, c.Keys, c.WarmupRows, stamps(target[0].Files), stamps(m.in.Files[:h.warmupFiles]))
+		parts = append(parts, h.features, h.replay.Block, c.Outcome(), c.Learn, c.Keys, c.WarmupRows, stamps(target[0].Files), stamps(m.in.Files[:h.warmupFiles]))
 	}
 	return fmt.Sprintf("%#v", parts)
 }
