@@ -52,6 +52,20 @@ func (r *Reference) Fair(s Settings) Rows {
 	return rows
 }
 
+// Losses returns for each row the loss of a model that is frozen on the target: 1 if the nearest target row is not of its
+// class and otherwise 0, or the squared error of its response. It is NaN where unknown. There must be at least one row in r.
+func (r *Reference) Losses(s Settings, rows Rows) []float64 {
+	rows.mustHave(r.features)
+	if rows.count() == 0 {
+		return nil
+	}
+	t, labelled := r.target(s), make([]row, rows.count())
+	for i := range labelled {
+		labelled[i].label = rows.label(i)
+	}
+	return t.losses(labelled, t.standardise(mat.DenseCopyOf(rows.X)))
+}
+
 // Sound lists those of some finite source rows that have no spike or error code, as told from
 // the others and from the target. Under 16 rows are too few to tell by. There must be at least one row in r.
 func (r *Reference) Sound(s Settings, x *mat.Dense) []int {

@@ -40,6 +40,7 @@ type Guide struct {
 	hold    *hold // nil unless the map is held
 	levels  *levels
 	markers []Marker // of the last rows that were taken in
+	late    lateMarks
 }
 
 // Model returns the model in service.
@@ -128,6 +129,7 @@ func (r *refitter) absorb(fresh, labelled []row, elapsed int64) {
 
 func (g *Guide) absorbLabelled(s Settings, labelled []row) {
 	halfLife := labelMemory * float64(s.HalfLife)
+	labelled = filter(labelled, func(r row) bool { return r.label != "" }) // a late label may have withdrawn it
 	g.labelled = since(pooled(g.labelled, labelled, s.labelledRows(g.features), 0, halfLife), float64(g.clock)-4*halfLife)
 	g.newLabels += int64(len(labelled))
 }

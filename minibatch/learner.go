@@ -119,6 +119,7 @@ func (l *Learner) follow(g *Guide) {
 		st.recent.drop(float64(seen))
 		st.labelled.drop(float64(seen))
 	}
+	st.late = st.lateAfter(g.late.taken[l.partition])
 	if !st.hasSums(g.epoch, len(g.model.mapping.centre)) {
 		st.epoch, st.sums = g.epoch, nil
 	}

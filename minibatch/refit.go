@@ -25,6 +25,8 @@ type refitter struct {
 	coupler coupler
 	report  Report
 	sound   []row // soundPool's result, or nil once the pool or the fence has changed
+	// labelsRenewed is set if late labels have corrected the labelled sample, or have found it with room.
+	labelsRenewed bool
 }
 
 // soundPool returns the pool's rows that have no bad value, which the caller must not change.
@@ -72,7 +74,7 @@ func Refit(ctx context.Context, s Settings, ref *Reference, summaries map[int]*S
 	r := &refitter{ctx: ctx, s: s, t: ref.target(s), g: g, rng: newRand(uint64(s.Seed), uint64(g.clock), g.epoch)}
 	var err error
 	if previous == nil {
-		err = r.warmUp(ref, fresh, labelled)
+		err = r.warmUp(ref, fresh, append(labelled, r.takeLate(summaries)...))
 	} else {
 		err = r.advance(ref, summaries, previous, fresh, labelled)
 	}
@@ -103,6 +105,7 @@ func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous 
 		// They wait in their summaries.
 		g.clock, g.seen, fresh, labelled = previous.clock, previous.seen, nil, nil
 	}
+	labelled = append(labelled, r.takeLate(summaries)...)
 	var passed []row
 	if len(fresh) > 0 {
 		fence := r.t.sourceFence(g.pool, fresh)
@@ -134,7 +137,7 @@ func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous 
 func (r *refitter) restart(time float64) {
 	g := r.g
 	g.pool, g.labelled, g.moments, g.usual, g.changedAt = nil, nil, featureMoments{}, usual{}, int64(time)
-	r.report.Abrupt = true
+	g.late.restartedAt, r.report.Abrupt = time, true
 }
 
 func (r *refitter) learn(ref *Reference, summaries map[int]*Summary, previous *Guide, fresh, labelled []row) error {

@@ -33,7 +33,7 @@ func (r *refitter) incumbentVoid() bool {
 func (r *refitter) labelsArrived() bool {
 	g := r.g
 	many := g.newLabels >= minNewLabels && newLabelsOneIn*g.newLabels >= int64(len(g.labelled))
-	return r.t.labelled && many && len(g.labelled) < r.s.labelledRows(g.features)
+	return r.t.labelled && many && (r.labelsRenewed || len(g.labelled) < r.s.labelledRows(g.features))
 }
 
 // fitWorsened reports whether the evidence that the last review went by no longer holds.

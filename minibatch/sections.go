@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// sectionsMagic starts the frame of a guide's or a reference's sections, which comes before the frame of its fields.
+// sectionsMagic starts the frame of a stored form's sections, which comes before the frame of its fields.
 const sectionsMagic = "OTSX"
 
 // maxSections is far more than any release writes.
@@ -34,6 +34,7 @@ func (g *Guide) sections() []section {
 			}
 		}},
 		{"markers", len(g.markers) > 0, g.markersLayout},
+		{"late", len(g.late.taken) > 0 || g.late.restartedAt > 0, g.late.layout},
 	}
 }
 
@@ -75,6 +76,24 @@ func (g *Guide) markersLayout(w *wire) {
 			g.markers = append(g.markers, m)
 		}
 	}
+}
+
+// marshalParts returns the frame of a stored form's sections, which may be empty, and that of its fields.
+func marshalParts(magic string, layout func(*wire), sections []section) (frame, fields []byte, err error) {
+	if fields, err = marshal(magic, layout); err != nil {
+		return nil, nil, err
+	}
+	frame, err = marshalSections(sections)
+	return frame, fields, err
+}
+
+// unmarshalParts reads the fields, and then the sections, whose layout may depend on them.
+func unmarshalParts(name, magic string, data []byte, layout func(*wire), sections func() []section) error {
+	frame, fields := cutSections(data)
+	if err := unmarshal(name, magic, fields, layout); err != nil {
+		return err
+	}
+	return unmarshalSections(name, frame, sections())
 }
 
 // marshalSections returns the frame of the sections that are present, or nil if none is.

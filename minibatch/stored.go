@@ -19,22 +19,14 @@ const (
 
 // MarshalBinary returns the stored form.
 func (r *Reference) MarshalBinary() ([]byte, error) {
-	fields, err := marshal(referenceMagic, r.layout)
-	if err != nil {
-		return nil, err
-	}
-	sections, err := marshalSections(r.sections())
+	sections, fields, err := marshalParts(referenceMagic, r.layout, r.sections())
 	return append(sections, fields...), err
 }
 
 // UnmarshalBinary replaces r by a stored reference. After an error r is unchanged.
 func (r *Reference) UnmarshalBinary(data []byte) error {
 	read := &Reference{classes: map[string][]row{}}
-	sections, fields := cutSections(data)
-	if err := unmarshal("reference", referenceMagic, fields, read.layout); err != nil {
-		return err
-	}
-	if err := unmarshalSections("reference", sections, read.sections()); err != nil {
+	if err := unmarshalParts("reference", referenceMagic, data, read.layout, read.sections); err != nil {
 		return err
 	}
 	r.features, r.seed, r.halfLife, r.seen = read.features, read.seed, read.halfLife, read.seen
@@ -62,12 +54,20 @@ func (r *Reference) layout(w *wire) {
 }
 
 // MarshalBinary returns the stored form.
-func (s *Summary) MarshalBinary() ([]byte, error) { return marshal(summaryMagic, s.layout) }
+func (s *Summary) MarshalBinary() ([]byte, error) {
+	sections, fields, err := s.MarshalParts()
+	return slices.Concat(sections, fields), err
+}
+
+// MarshalParts returns the stored form in two parts, as that of a Guide does.
+func (s *Summary) MarshalParts() (sections, fields []byte, err error) {
+	return marshalParts(summaryMagic, s.layout, s.sections())
+}
 
 // UnmarshalBinary replaces s, which must not be in use, by a stored summary. After an error s is unchanged.
 func (s *Summary) UnmarshalBinary(data []byte) error {
 	var read Summary
-	if err := unmarshal("summary", summaryMagic, data, read.layout); err != nil {
+	if err := unmarshalParts("summary", summaryMagic, data, read.layout, read.sections); err != nil {
 		return err
 	}
 	*s = read
@@ -109,21 +109,13 @@ func (g *Guide) MarshalBinary() ([]byte, error) {
 // MarshalParts returns the stored form in two parts, for a store that the first release
 // reads too. That takes the fields alone, and later ones the sections followed by the fields.
 func (g *Guide) MarshalParts() (sections, fields []byte, err error) {
-	if fields, err = marshal(guideMagic, g.layout); err != nil {
-		return nil, nil, err
-	}
-	sections, err = marshalSections(g.sections())
-	return sections, fields, err
+	return marshalParts(guideMagic, g.layout, g.sections())
 }
 
 // UnmarshalBinary replaces g, which must not be in use, by a stored guide. After an error g is unchanged.
 func (g *Guide) UnmarshalBinary(data []byte) error {
 	read := Guide{seen: map[int]int64{}, prior: new(mapping), model: &Model{mapping: new(mapping)}}
-	sections, fields := cutSections(data)
-	if err := unmarshal("guide", guideMagic, fields, read.layout); err != nil {
-		return err
-	}
-	if err := unmarshalSections("guide", sections, read.sections()); err != nil {
+	if err := unmarshalParts("guide", guideMagic, data, read.layout, read.sections); err != nil {
 		return err
 	}
 	*g = read
@@ -136,16 +128,7 @@ func (g *Guide) layout(w *wire) {
 	w.uint(&g.epoch)
 	w.uint(&g.settings)
 	w.float(&g.baseline)
-	partitions := slices.Sorted(maps.Keys(g.seen))
-	for i := range w.size(len(partitions), 1<<20) {
-		var partition, seen int64
-		if !w.reading {
-			partition, seen = int64(partitions[i]), g.seen[partitions[i]]
-		}
-		if w.int(&partition, &seen); w.need(seen >= 0, "a count is negative") && w.reading {
-			g.seen[int(partition)] = seen
-		}
-	}
+	w.counts(&g.seen)
 	w.rows(&g.pool, d)
 	w.rows(&g.labelled, d)
 	w.need(len(g.pool) > 0, "its pool is empty")

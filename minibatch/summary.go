@@ -20,6 +20,10 @@ type Summary struct {
 	sums  *moments.Moments
 	epoch uint64
 	clock int64
+
+	// late samples those of the lateLabels that no guide is known to have taken in.
+	late       []lateLabel
+	lateLabels int64
 }
 
 // Counts returns how many rows were admitted and, of those, how many have been
@@ -39,6 +43,7 @@ func (s *Summary) hasSums(epoch uint64, inputs int) bool {
 func (s *Summary) snapshot() Summary {
 	c := *s
 	c.recent.rows, c.labelled.rows = slices.Clone(s.recent.rows), slices.Clone(s.labelled.rows)
+	c.late = slices.Clone(s.late)
 	return c
 }
 

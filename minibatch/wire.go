@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -206,6 +207,23 @@ func (w *wire) rows(rows *[]row, features int) {
 		}
 		if w.reading {
 			(*rows)[i] = r
+		}
+	}
+}
+
+// counts is one for each partition.
+func (w *wire) counts(counts *map[int]int64) {
+	partitions := slices.Sorted(maps.Keys(*counts))
+	if w.reading {
+		*counts = map[int]int64{}
+	}
+	for i := range w.size(len(partitions), 1<<20) {
+		var partition, count int64
+		if !w.reading {
+			partition, count = int64(partitions[i]), (*counts)[partitions[i]]
+		}
+		if w.int(&partition, &count); w.need(count >= 0, "a count is negative") && w.reading {
+			(*counts)[int(partition)] = count
 		}
 	}
 }

@@ -45,11 +45,7 @@ func Fit(target *Target, shared ot.Map, rows minibatch.Rows, budget *Budget) (*T
 
 func labelledOf(target *Target, rows minibatch.Rows, index []int) []int {
 	return pick(index, where(len(index), func(i int) bool {
-		if rows.Labels == nil {
-			return false
-		}
-		_, known := target.classes[rows.Labels[index[i]]]
-		return known
+		return rows.Labels != nil && target.usable(rows.Labels[index[i]])
 	}))
 }
 

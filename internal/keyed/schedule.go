@@ -12,7 +12,7 @@ import (
 // learn takes in one row of a key, and reports whether it brought a refit.
 func (t *Table) learn(target *Target, shared ot.Map, k *Key, x []float64, label string) (refitted bool) {
 	k.rows++
-	_, labelled := target.classes[label]
+	labelled := target.usable(label)
 	if k.watch != nil {
 		if k.settledRows++; !k.watch.add(target, k, x) && !labelled && k.settledRows < reviewRows {
 			return false

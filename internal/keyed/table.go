@@ -98,6 +98,28 @@ func (t *Table) Advance(target *Target, shared ot.Map, b Batch, mapped *mat.Dens
 	return c
 }
 
+// Label takes in a label that came after its row, or whose row is no part of the stream. The key's next refit
+// uses it. A repeat counts once, a new label of the same row replaces the old one, and an empty one withdraws it.
+func (t *Table) Label(target *Target, name string, x []float64, label string) {
+	k := t.admit(name)
+	if k == nil {
+		return
+	}
+	at, usable := k.labelled.find(x), target.usable(label)
+	if at < 0 && !usable || at >= 0 && k.labelled.labels[at] == label {
+		return
+	}
+	if at >= 0 {
+		k.labelled.remove(at, at+1)
+	}
+	if usable {
+		k.labelled.addLabelled(x, target.mean, strings.Clone(label), k.rows)
+	}
+	k.watch, k.settledRows = nil, 0
+	t.markChanged(k)
+	t.charge(k)
+}
+
 // admit returns the key of a name, which may be new, or nil if it can have none.
 func (t *Table) admit(name string) *Key {
 	k := t.keys[name]

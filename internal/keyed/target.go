@@ -119,6 +119,12 @@ func (t *Target) describe(all sample, devices [][]int) {
 	}
 }
 
+// usable reports whether a source row's label is one to learn from.
+func (t *Target) usable(label string) bool {
+	_, known := t.classes[label]
+	return known
+}
+
 func (t *Target) classesOf(labels []string) []int {
 	classes := make([]int, len(labels))
 	for i, label := range labels {

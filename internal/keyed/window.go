@@ -74,6 +74,18 @@ func (w *window) addLabelled(x, origin []float64, label string, time int64) {
 	}
 }
 
+// find returns the place of a labelled row with the given values, or −1.
+func (w *window) find(x []float64) int {
+	return slices.IndexFunc(slices.Collect(slices.Chunk(w.values, len(x))), func(kept []float32) bool {
+		for f, v := range x {
+			if kept[f] != float32(v-w.origin[f]) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
 // expire drops the labelled rows from before a time.
 func (w *window) expire(time int64) {
 	if old, _ := slices.BinarySearch(w.times, float64(time)); old == len(w.times) {

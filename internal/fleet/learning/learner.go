@@ -173,12 +173,13 @@ func (l *Learner) take(rows minibatch.Rows) {
 }
 
 func (l *Learner) write(ctx context.Context, summary *minibatch.Summary) error {
-	payload, err := summary.MarshalBinary()
+	sections, payload, err := summary.MarshalParts()
 	if err != nil {
 		return err
 	}
 	admitted, learned, skipped := summary.Counts()
 	header := l.machine.Summarised(l.Now(), admitted, learned, skipped)
+	header.Sections = sections
 	if err := l.Store.Write(ctx, state.SummaryKey(l.id).Record(header, payload)); err != nil {
 		return err
 	}

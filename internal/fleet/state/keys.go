@@ -58,7 +58,11 @@ type Summary struct {
 	Admitted int64 `json:"admitted"`
 	Learned  int64 `json:"learned"`
 	Skipped  int64 `json:"skipped"`
+	// Sections are the first part of the stored summary, as those of a Guide are.
+	Sections []byte `json:"sections,omitempty"`
 }
+
+func (s Summary) sections() []byte { return s.Sections }
 
 func (s Summary) rank() []int64 { return []int64{s.Epoch, s.Rewinds, s.Next, s.Learned} }
 
@@ -124,6 +128,8 @@ type Guide struct {
 	// Sections are the first part of the stored guide. They stand here because the first release refuses a payload with them.
 	Sections []byte `json:"sections,omitempty"`
 }
+
+func (g Guide) sections() []byte { return g.Sections }
 
 func (g Guide) rank() []int64 { return []int64{g.Epoch, g.Sequence} }
 

@@ -93,8 +93,8 @@ func parse(key string, raw []byte) (*value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("key %s is damaged: %w", key, err)
 	}
-	if guide, ok := body.(Guide); ok && len(guide.Sections) > 0 {
-		payload = slices.Concat(guide.Sections, payload)
+	if parted, ok := body.(interface{ sections() []byte }); ok && len(parted.sections()) > 0 {
+		payload = slices.Concat(parted.sections(), payload)
 	}
 	return &value{raw: raw, rank: e.Rank, body: body, payload: payload}, nil
 }
