@@ -7,7 +7,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/codec"
-	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
@@ -79,11 +78,10 @@ func (t *targetReader) settle(source []codec.Column) error {
 func (t *targetReader) scanColumns(ctx context.Context, set *protocol.ColumnSet, topic kafkaio.Topic, from func(partition int) int64, enough func(rows, bytes int) bool) error {
 	for partition := range topic.Partitions {
 		rows, bytes := 0, 0
-		for record, err := range t.client.ReadToEnd(ctx, topic.Name, partition, from(partition)) {
+		for m, err := range t.decoder.Each(ctx, t.client.ReadToEnd(ctx, topic.Name, partition, from(partition))) {
 			if err != nil {
 				return err
 			}
-			m := delivery.NewMessage(record, &t.cfg.Limits)
 			set.Add(m.Columns())
 			n, size := m.Size()
 			if rows, bytes = rows+n, bytes+size; enough(rows, bytes) {

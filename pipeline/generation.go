@@ -68,11 +68,11 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 		parts := learning.Parts{Config: &w.cfg, Log: log, Store: w.store, Budget: w.budget, Metrics: learnerMetrics{w.metrics, w.cfg.Learn.SplitRows}, Now: w.clock.now}
 		p := &partition{
 			id: id, cfg: &w.cfg, source: source, topics: topics, log: log, metrics: w.metrics, health: w.health, lag: lag, budget: w.budget,
-			client: w.client, generation: generation, store: w.store, inputs: inputs, populations: w.populations,
+			client: w.client, decoder: w.decoder, generation: generation, store: w.store, inputs: inputs, populations: w.populations,
 			learner: learning.NewLearner(parts, id, protocol.NewLearner(settings, source, id)),
 		}
 		if w.keys != nil {
-			p.keys = &partitionKeys{worker: w.keys, id: id, cfg: &w.cfg, client: w.client, health: w.health, log: log}
+			p.keys = &partitionKeys{worker: w.keys, id: id, cfg: &w.cfg, client: w.client, decoder: w.decoder, health: w.health, log: log}
 		}
 		start(func() error { return p.run(stop, drain) })
 		if !w.cfg.MapOnly {
@@ -83,7 +83,7 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 		r := &refitter{
 			machine: protocol.NewRefitter(settings, source, w.clock.now()), settings: w.cfg.Learn, log: w.log, metrics: w.metrics,
 			budget: w.budget, store: w.store, archive: w.archive(), inputs: inputs, keys: w.keys,
-			target: &targetReader{cfg: &w.cfg, topics: topics, client: w.client, log: w.log, metrics: w.metrics},
+			target: &targetReader{cfg: &w.cfg, topics: topics, client: w.client, decoder: w.decoder, log: w.log, metrics: w.metrics},
 		}
 		start(func() error { return r.run(stop) })
 		start(func() error { return newModelExpiry(w.store, w.archive(), w.cfg.ModelRetention, w.log).run(stop) })

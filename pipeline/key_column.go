@@ -48,11 +48,11 @@ func (k *partitionKeys) checkColumn(ctx context.Context, view *state.View, sourc
 		if err != nil {
 			return fmt.Errorf("find the offsets of %s: %w", source.Name, err)
 		}
-		for record, err := range k.client.ReadToEnd(ctx, source.Name, id, max(first, end-tailMessages)) {
+		for m, err := range k.decoder.Each(ctx, k.client.ReadToEnd(ctx, source.Name, id, max(first, end-tailMessages))) {
 			if err != nil {
 				return fmt.Errorf("read %s: %w", source.Name, err)
 			}
-			found = found || has(delivery.NewMessage(record, &k.cfg.Limits))
+			found = found || has(m)
 		}
 	}
 	if found {

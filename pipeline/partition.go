@@ -32,6 +32,7 @@ type partition struct {
 	budget  *learning.CPUBudget
 
 	client     *kafkaio.Client
+	decoder    *delivery.Decoder
 	generation *kafkaio.Generation
 	store      *cluster.Store
 	inputs     inputs
@@ -158,9 +159,13 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch, in input) error
 	if fetched.Rewound {
 		p.log.Error("the source partition was created anew or truncated, so it is read again from its start", zap.Int64("offset", p.machine.Committed()))
 	}
-	messages := make([]protocol.Message, len(fetched.Records))
-	for i, record := range fetched.Records {
-		messages[i] = delivery.NewMessage(record, &p.cfg.Limits)
+	decoded, err := p.decoder.Messages(ctx, fetched.Records)
+	if err != nil {
+		return err
+	}
+	messages := make([]protocol.Message, len(decoded))
+	for i, m := range decoded {
+		messages[i] = m
 	}
 	if err := p.keys.checkColumn(ctx, in.View, p.source, messages); err != nil {
 		return err

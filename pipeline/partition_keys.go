@@ -27,12 +27,13 @@ const restoreReport = 10 * time.Second
 
 // partitionKeys carries out a partition's actions on its keys. The methods held, drop and checkColumn also take nil.
 type partitionKeys struct {
-	worker *workerKeys
-	id     int
-	cfg    *config.Config
-	client *kafkaio.Client
-	health *health
-	log    *zap.Logger
+	worker  *workerKeys
+	id      int
+	cfg     *config.Config
+	client  *kafkaio.Client
+	decoder *delivery.Decoder
+	health  *health
+	log     *zap.Logger
 
 	owner *changelog.Owner // nil while the partition has no keys
 	// restoring is when a restore began that has not ended, and reported when the log last told of it.
@@ -121,9 +122,13 @@ func (k *partitionKeys) replay(ctx context.Context, a protocol.ReplayKeys, in in
 		if l == nil {
 			return err
 		}
-		for _, record := range fetched.Records {
-			if m := delivery.NewMessage(record, &k.cfg.Limits); record.Offset < a.To {
-				m.VisitKeyedRows(l.model, k.cfg, func(rows codec.KeyedRows) { l.advance(ctx, rows, record.Offset, nil) })
+		messages, err := k.decoder.Messages(ctx, fetched.Records)
+		if err != nil {
+			return err
+		}
+		for _, m := range messages {
+			if m.Offset() < a.To {
+				m.VisitKeyedRows(l.model, k.cfg, func(rows codec.KeyedRows) { l.advance(ctx, rows, m.Offset(), nil) })
 				bytes += int64(m.Bytes())
 			}
 		}

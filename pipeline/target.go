@@ -23,6 +23,7 @@ type targetReader struct {
 	cfg     *config.Config
 	topics  cluster.Topics
 	client  *kafkaio.Client
+	decoder *delivery.Decoder
 	log     *zap.Logger
 	metrics *metrics
 
@@ -107,16 +108,18 @@ func (t *targetReader) read(ctx context.Context) (grew bool, err error) {
 // add takes good rows into the sample, and sends the others to the dead topic.
 func (t *targetReader) add(ctx context.Context, partition int, records []kafkaio.Record) error {
 	out := delivery.NewOutbox(t.topics.Mapped, t.topics.Dead, t.topics.Target.Name, partition)
-	for _, record := range records {
-		m := delivery.NewMessage(record, &t.cfg.Limits)
+	messages, err := t.decoder.Messages(ctx, records)
+	if err != nil {
+		return err
+	}
+	for _, m := range messages {
 		input := m.Extract(out, t.header.Features, t.cfg)
 		if input == nil {
 			continue
 		}
 		rows := learning.CompleteRows(input)
-		var err error
 		if rows.Keys, err = m.KeysOf(input, t.cfg.By); err != nil {
-			t.log.Warn("a target message's keys go unused", zap.Int64("offset", record.Offset), zap.Error(err))
+			t.log.Warn("a target message's keys go unused", zap.Int64("offset", m.Offset()), zap.Error(err))
 		}
 		if rows.X != nil {
 			t.sample.Add(rows)

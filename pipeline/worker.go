@@ -12,6 +12,7 @@ import (
 
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/internal/fleet/protocol"
@@ -27,9 +28,10 @@ type worker struct {
 	clock   clock
 	budget  *learning.CPUBudget
 
-	client *kafkaio.Client
-	store  *cluster.Store
-	loader *modelLoader
+	client  *kafkaio.Client
+	store   *cluster.Store
+	loader  *modelLoader
+	decoder *delivery.Decoder
 	// A worker that learns has one of these, according to whether it has a by.
 	keys        *workerKeys
 	populations *learning.Populations
@@ -87,6 +89,7 @@ func (w *worker) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	w.decoder = delivery.NewDecoder(&w.cfg)
 	if w.client, err = cluster.Dial(ctx, w.cfg, w.log); err != nil {
 		return err
 	}
