@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	pool "github.com/libp2p/go-buffer-pool"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/format/columnar"
 	"github.com/otstream/otstream/internal/format/textfile"
@@ -46,7 +47,7 @@ func (b *Batch) table() columnar.Record {
 }
 
 // Values is a named column for NewBatch. Data is a []float64, a []float32, an
-// []int64 or a []string.
+// []int64, a []string, or a *mat.Dense with a vector in each row.
 type Values struct {
 	Name string
 	Data any
@@ -68,6 +69,10 @@ func NewBatch(columns ...Values) (*Batch, error) {
 			fields[i].Type, arrays[i] = arrow.PrimitiveTypes.Int64, columnar.Numbers(data)
 		case []string:
 			fields[i].Type, arrays[i] = arrow.BinaryTypes.String, stringArray(data)
+		case *mat.Dense:
+			n, width := data.Dims()
+			fields[i].Type = arrow.FixedSizeListOf(int32(width), arrow.PrimitiveTypes.Float64)
+			arrays[i] = columnar.Array{Len: n, Children: []columnar.Array{columnar.Numbers(mat.DenseCopyOf(data).RawMatrix().Data)}}
 		default:
 			return nil, fmt.Errorf("column %q: a batch cannot be built from %T", c.Name, c.Data)
 		}

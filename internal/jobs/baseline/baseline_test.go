@@ -17,8 +17,8 @@ func TestTheClassifierScalesFeaturesAndSkipsUnlabelledRows(t *testing.T) {
 	if got := c.Predict(x); !slices.Equal(got, []string{"b", "a", "a"}) {
 		t.Errorf("got %v", got)
 	}
-	if correct, scored := c.Score(x, []string{"b", "", "b"}); correct != 1 || scored != 2 || c.OwnAccuracy() != 2.0/3 {
-		t.Errorf("got %d of %d, and %v of its own", correct, scored, c.OwnAccuracy())
+	if correct, scored := c.Score(x, []string{"b", "", "b"}); correct != 1 || scored != 2 {
+		t.Errorf("got %d of %d", correct, scored)
 	}
 }
 

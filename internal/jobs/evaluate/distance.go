@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/otstream/otstream/internal/jobs/baseline"
+	"github.com/otstream/otstream/internal/numeric/predict"
 )
 
 // leastDistance is a difference of energy distances too small to matter: that
@@ -64,7 +64,7 @@ func (e energy) compare(source [treatments]*mat.Dense) Comparison {
 // distanceSums returns the row and column sums of the distances from x to y.
 func distanceSums(x, y *mat.Dense) (byX, byY []float64) {
 	byX, byY = make([]float64, x.RawMatrix().Rows), make([]float64, y.RawMatrix().Rows)
-	for i, squares := range baseline.SquaredDistances(x, y) {
+	for i, squares := range predict.SquaredDistances(x, y) {
 		sum := 0.0
 		for j, square := range squares {
 			distance := math.Sqrt(square)

@@ -51,12 +51,17 @@ func turn(degrees, shift float64) *ot.LinearMap {
 
 func report(t *testing.T, m ot.Map, source, target minibatch.Rows, name string) *Report {
 	t.Helper()
+	return reportWith(t, Options{}, m, source, target, name)
+}
+
+func reportWith(t *testing.T, o Options, m ot.Map, source, target minibatch.Rows, name string) *Report {
+	t.Helper()
 	features := codec.Features{{Name: name}}
 	if d, _ := m.Dims(); d > 1 {
 		features = append(features, codec.Column{Name: "rest", Width: d - 1})
 	}
 	r := &Report{Source: Side{Name: name}}
-	if err := r.measure(&codec.Model{Features: features, Map: m}, source, minibatch.Rows{}, target, 1); err != nil {
+	if err := r.measure(t.Context(), &codec.Model{Features: features, Map: m}, source, minibatch.Rows{}, target, o); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -93,13 +98,13 @@ func TestEqualClassifiersSeldomDiffer(t *testing.T) {
 	for _, c := range []struct{ rows, run int }{{10, 1}, {40, 1}, {1000, 1}, {1000, 10}} {
 		decided := 0
 		for range trials {
-			var right [treatments][]float64
-			for k := range right {
+			var wrong [treatments][]float64
+			for k := range wrong {
 				for range c.rows / c.run {
-					right[k] = append(right[k], slices.Repeat([]float64{float64(min(1, random.IntN(5)))}, c.run)...)
+					wrong[k] = append(wrong[k], slices.Repeat([]float64{float64(random.IntN(5) / 4)}, c.run)...)
 				}
 			}
-			if g := compareAccuracies(right).OverZScore; g.won() || g.lost() {
+			if g := (&task{measure: Accuracy}).compare(wrong).OverZScore; g.won() || g.lost() {
 				decided++
 			}
 		}

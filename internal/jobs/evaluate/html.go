@@ -2,11 +2,13 @@ package evaluate
 
 import (
 	_ "embed"
+	"fmt"
+	"slices"
 
 	"github.com/otstream/otstream/internal/web/page"
 )
 
-const mostPageFeatures, mostPageKeys = 256, 50
+const mostPageFeatures, mostPageRows = 256, 50
 
 //go:embed report.html
 var reportHTML string
@@ -14,7 +16,8 @@ var reportHTML string
 var reportPage = page.New(reportHTML)
 
 type featureCard struct {
-	Feature
+	Name       string
+	Figures    []cell      // by treatment
 	Histograms []histogram // before and after
 }
 
@@ -22,16 +25,14 @@ type featureCard struct {
 func (r *Report) HTML() ([]byte, error) {
 	var cards []featureCard
 	for _, f := range r.mostDrifted(mostPageFeatures) {
-		cards = append(cards, featureCard{r.Features[f], []histogram{r.picture.histogram(unadapted, f), r.picture.histogram(mapped, f)}})
-	}
-	var keyCaption string
-	var keyTable [][]string
-	if r.Keys != nil {
-		keyCaption, keyTable = r.Keys.table(mostPageKeys)
+		figures := r.Features[f].cells(func(v float64) string { return fmt.Sprintf("%.2f", v) }, slices.Min)
+		for k, word := range treatmentWords {
+			figures[k].Text += " " + word
+		}
+		cards = append(cards, featureCard{r.Features[f].Name, figures, []histogram{r.picture.histogram(unadapted, f), r.picture.histogram(mapped, f)}})
 	}
 	return reportPage.Render(map[string]any{
-		"KeyCaption": keyCaption, "KeyHeadings": keyHeadings, "KeyTable": keyTable, "Harmed": r.Keys != nil && r.Keys.Harmed > 0,
-		"Report": r, "Headings": headings, "Table": r.table(), "Facts": r.facts(),
+		"Report": r, "Figures": r.figures(), "Details": r.details(mostPageRows), "Facts": r.facts(),
 		"Scatters": r.picture.scatters(), "Cards": cards, "Caption": r.featureCaption(len(cards)),
 	})
 }

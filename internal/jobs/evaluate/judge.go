@@ -1,6 +1,7 @@
 package evaluate
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -21,71 +22,102 @@ const (
 	leastRows = 10
 )
 
-// A judge treats source rows in the three ways.
+// A judge treats source rows in the three ways, and scores them.
 type judge struct {
-	model          *codec.Model
+	model   *codec.Model
+	task    task
+	command Command
+	seed    uint64
+
 	source, target baseline.Scale
 	// keys has the scales of the keys that are z-scored on their own.
-	keys   map[string]baseline.Scale
+	keys map[string]baseline.Scale
+	// models is nil if nothing can be scored.
+	models []downstream
 	limit  int
 	random *rand.Rand
 }
 
+// A sample is the rows that were drawn from a file.
+type sample struct {
+	minibatch.Rows
+	outliers outliers
+	// order has the rows that may be used, shuffled, so that its start is an even draw.
+	order []int
+}
+
 // measure fills in all but the report's names and counts of the files. byKey is a draw
 // of the source for the keys' figures, and has no rows if the source has no keys.
-func (r *Report) measure(model *codec.Model, source, byKey, target minibatch.Rows, seed uint64) error {
+func (r *Report) measure(ctx context.Context, model *codec.Model, sourceRows, byKeyRows, targetRows minibatch.Rows, o Options) error {
 	names := model.Features.Names()
 	j := judge{
-		model: model, source: baseline.Measure(source.X), target: baseline.Measure(target.X), keys: keyScales(byKey),
-		limit: min(mostRows, max(mostWideRows, mostValues/len(names))), random: rand.New(rand.NewPCG(seed, 1)),
-	}
-	for f, name := range names {
-		if !finite(j.source.Mean[f] + j.source.Spread[f] + j.target.Mean[f] + j.target.Spread[f]) {
-			return fmt.Errorf("feature %q has values too large to square (if they mark missing values, give --missing-value)", name)
-		}
+		model: model, task: task{measure: o.measure(), index: map[string]int{}}, command: o.Predict, seed: o.Seed,
+		limit: min(mostRows, max(mostWideRows, mostValues/len(names))), random: rand.New(rand.NewPCG(o.Seed, 1)),
 	}
 	var fair []int
-	fair, r.HeldOut = holdout.Select(source.X, model.Notes[holdout.NoteKey])
-	references := indices(target.X.RawMatrix().Rows)
-	if len(fair) < leastRows || len(references) < leastRows {
-		return fmt.Errorf("%d source rows and %d target rows are there to evaluate on, and each side needs %d", len(fair), len(references), leastRows)
+	fair, r.HeldOut = holdout.Select(sourceRows.X, model.Notes[holdout.NoteKey])
+	source, target := j.sample(sourceRows, fair), j.sample(targetRows, indices(targetRows.X.RawMatrix().Rows))
+	r.countOutliers(&r.Source, source.X, source.outliers, names)
+	r.countOutliers(&r.Target, target.X, target.outliers, names)
+	j.source, j.target = source.scale(indices(len(source.outliers))), target.scale(indices(len(target.outliers)))
+	for f, name := range names {
+		if !finite(j.source.Mean[f] + j.source.Spread[f] + j.target.Mean[f] + j.target.Spread[f]) {
+			return namesAsTyped{fmt.Errorf("feature %q has values too large to square (if they mark missing values, give --missing-value)", name)}
+		}
+	}
+	var byKey sample
+	if byKeyRows.X != nil {
+		if fair = indices(len(byKeyRows.Keys)); r.HeldOut == holdout.Withheld {
+			_, fair = holdout.Split(byKeyRows.X, holdout.Share(model.Notes[holdout.NoteKey]))
+		}
+		byKey = j.sample(byKeyRows, fair)
+		j.keys = keyScales(byKey)
 	}
 
-	rows, reference := j.draw(source, fair), j.draw(target, references)
-	r.Source.Used, r.Target.Used = rows.X.RawMatrix().Rows, reference.X.RawMatrix().Rows
-	treated, err := j.treat(rows)
+	shown, references := first(source.outliers.without(source.order), j.limit), first(target.outliers.without(target.order), j.limit)
+	if r.Source.Used, r.Target.Used = len(shown), len(references); min(len(shown), len(references)) < leastRows {
+		return fmt.Errorf("%d source rows and %d target rows are there to evaluate on, and each side needs %d", len(shown), len(references), leastRows)
+	}
+	treated, err := j.treat(holdout.Pick(source.Rows, shown))
 	if err != nil {
 		return err
 	}
-	r.picture = picture{scale: j.target, source: j.standardise(treated), target: j.target.Standardise(reference.X)}
+	r.picture = picture{scale: j.target, source: j.standardise(treated), target: j.target.Standardise(holdout.Pick(target.Rows, references).X)}
 	r.Distance = newEnergy(r.picture.target).compare(r.picture.source)
 	r.Features = compareFeatures(names, r.picture.source, r.picture.target)
 
-	var classifier *baseline.Classifier
-	tests, training := labelled(source, fair), labelled(target, references)
-	if len(tests) >= leastRows && len(training) >= leastRows {
-		frozen := j.draw(target, training)
-		classifier = baseline.NewClassifier(frozen.X, frozen.Labels)
-		test := j.draw(source, tests)
-		r.warnOfStrangers(test.Labels, frozen.Labels)
-		r.Accuracy = &Accuracy{Rows: len(test.Labels), OnTarget: classifier.OwnAccuracy()}
-		if r.Accuracy.Comparison, err = j.accuracy(classifier, test); err != nil {
-			return err
-		}
-		r.picture.markMistakes(classifier, treated, rows.Labels)
-	} else if source.Labels != nil || target.Labels != nil {
-		r.warn("Accuracy needs %d labelled rows on each side, and there are %d of the source and %d of the target.", leastRows, len(tests), len(training))
+	if err := r.scoreModels(ctx, &j, source, target, shown); err != nil {
+		return err
 	}
 	if byKey.X != nil {
-		if fair = indices(len(byKey.Keys)); r.HeldOut == holdout.Withheld {
-			_, fair = holdout.Split(byKey.X, holdout.Share(model.Notes[holdout.NoteKey]))
-		}
-		if r.Keys, err = j.judgeKeys(byKey, fair, r.picture.target, classifier); err != nil {
+		if r.Keys, err = j.judgeKeys(byKey, r.picture.target); err != nil {
 			return err
 		}
 	}
 	r.conclude()
 	return nil
+}
+
+func (j *judge) sample(rows minibatch.Rows, usable []int) sample {
+	return sample{rows, findOutliers(rows), j.shuffled(usable)}
+}
+
+// scale measures some rows, without their outliers.
+func (s sample) scale(among []int) baseline.Scale {
+	if among = s.outliers.without(among); len(among) == len(s.outliers) {
+		return baseline.Measure(s.X)
+	}
+	return baseline.Measure(holdout.Pick(s.Rows, among).X)
+}
+
+func (j *judge) shuffled(rows []int) []int {
+	j.random.Shuffle(len(rows), func(a, b int) { rows[a], rows[b] = rows[b], rows[a] })
+	return rows
+}
+
+// first returns the start of a random order, sorted, since margins need the rows in the order of the file.
+func first(order []int, limit int) []int {
+	return slices.Sorted(slices.Values(order[:min(len(order), limit)]))
 }
 
 func (j *judge) treat(rows minibatch.Rows) ([treatments]*mat.Dense, error) {
@@ -109,47 +141,6 @@ func (j *judge) standardise(treated [treatments]*mat.Dense) [treatments]*mat.Den
 		treated[k] = j.target.Standardise(x)
 	}
 	return treated
-}
-
-// draw returns at most the limit of the given rows, in their order.
-func (j *judge) draw(rows minibatch.Rows, among []int) minibatch.Rows {
-	among = slices.Clone(among)
-	j.random.Shuffle(len(among), func(a, b int) { among[a], among[b] = among[b], among[a] })
-	among = among[:min(len(among), j.limit)]
-	slices.Sort(among)
-	return holdout.Pick(rows, among)
-}
-
-func (j *judge) accuracy(classifier *baseline.Classifier, test minibatch.Rows) (Comparison, error) {
-	treated, err := j.treat(test)
-	if err != nil {
-		return Comparison{}, err
-	}
-	var right [treatments][]float64
-	for k, x := range treated {
-		right[k] = make([]float64, len(test.Labels))
-		for i, predicted := range classifier.Predict(x) {
-			if predicted == test.Labels[i] {
-				right[k][i] = 1
-			}
-		}
-	}
-	return compareAccuracies(right), nil
-}
-
-func (r *Report) warnOfStrangers(labels, known []string) {
-	known = slices.Compact(slices.Sorted(slices.Values(known)))
-	strangers := slices.DeleteFunc(slices.Clone(labels), func(label string) bool {
-		_, found := slices.BinarySearch(known, label)
-		return found
-	})
-	if len(strangers) > 0 {
-		r.warn("%d of %d labelled source rows have a class that the classifier never saw, such as %.100q, and always count as wrong.", len(strangers), len(labels), strangers[0])
-	}
-}
-
-func labelled(rows minibatch.Rows, among []int) []int {
-	return slices.DeleteFunc(slices.Clone(among), func(i int) bool { return rows.Labels == nil || rows.Labels[i] == "" })
 }
 
 func indices(n int) []int {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/internal/jobs/baseline"
@@ -25,7 +24,7 @@ const (
 // Keys has the figures of each key. Their margins hold for all the keys together.
 type Keys struct {
 	By string `json:"by"`
-	// Harmed counts the keys whose accuracy the map lowers, and Further those without
+	// Harmed counts the keys on which the map harms some model, and Further those without
 	// labels that it moves further from the target.
 	Harmed  int `json:"harmed"`
 	Further int `json:"further"`
@@ -40,20 +39,30 @@ type Key struct {
 	Outcome Outcome `json:"outcome"`
 	// Recipe is that of the key's own map, or empty if the shared one serves it.
 	Recipe string `json:"recipe,omitempty"`
-	// Rows counts those that Distance is measured on, and Labelled those of Accuracy. Either is nil if they are too few.
-	Rows     int         `json:"rows"`
-	Labelled int         `json:"labelled"`
+	// Rows counts those that Distance is measured on, and Labelled those of Models. Either is nil if they are too few.
+	Rows     int `json:"rows"`
+	Labelled int `json:"labelled"`
+	// Accuracy or RMSE is that of the first of the Models.
 	Accuracy *Comparison `json:"accuracy,omitempty"`
+	RMSE     *Comparison `json:"rmse,omitempty"`
+	Models   []Model     `json:"models,omitempty"`
 	Distance *Comparison `json:"distance,omitempty"`
+}
+
+// worst returns the model that gains least, among those that are harmed if any is.
+func (k Key) worst() Model {
+	return slices.MinFunc(k.Models, func(a, b Model) int {
+		return cmp.Or(trueFirst(a.harmed(), b.harmed()), cmp.Compare(a.OverUnadapted.Gain, b.OverUnadapted.Gain))
+	})
 }
 
 // rank returns a key's group, from 0 for the harmed ones, and its gain over doing nothing.
 func (k Key) rank() (group int, gain float64) {
 	switch {
-	case k.Accuracy != nil && k.Accuracy.OverUnadapted.lost():
-		return harmedKeys, k.Accuracy.OverUnadapted.Gain
-	case k.Accuracy != nil:
-		return labelledKeys, k.Accuracy.OverUnadapted.Gain
+	case k.Models != nil && k.worst().harmed():
+		return harmedKeys, k.worst().OverUnadapted.Gain
+	case k.Models != nil:
+		return labelledKeys, k.worst().OverUnadapted.Gain
 	case k.Distance != nil && k.Distance.OverUnadapted.lost():
 		return furtherKeys, k.Distance.OverUnadapted.Gain
 	case k.Distance != nil:
@@ -80,11 +89,11 @@ func groupByKey(keys []string, among []int) map[string][]int {
 }
 
 // keyScales measures each key that has rows enough for a z-score of its own.
-func keyScales(rows minibatch.Rows) map[string]baseline.Scale {
+func keyScales(rows sample) map[string]baseline.Scale {
 	scales := map[string]baseline.Scale{}
 	for key, own := range groupByKey(rows.Keys, indices(len(rows.Keys))) {
-		if key != "" && len(own) >= leastRows {
-			scales[key] = baseline.Measure(holdout.Pick(rows, own).X)
+		if key != "" && len(rows.outliers.without(own)) >= leastRows {
+			scales[key] = rows.scale(own)
 		}
 	}
 	return scales
@@ -107,59 +116,75 @@ func (m keyedMap) ApplyTo(dst, x *mat.Dense) {
 	}
 }
 
-// judgeKeys judges each key on those of its rows that are fair. The target is standardised, and classifier may be nil.
-func (j judge) judgeKeys(rows minibatch.Rows, fair []int, target *mat.Dense, classifier *baseline.Classifier) (*Keys, error) {
-	groups, names := groupByKey(rows.Keys, fair), slices.Sorted(maps.Keys(groupByKey(rows.Keys, indices(len(rows.Keys)))))
-	reference := minibatch.Rows{X: target}
-	budget := keyRowsFactor * j.limit
-	j.limit = mostKeyRows
-	near := newEnergy(j.draw(reference, indices(target.RawMatrix().Rows)).X)
-	j.limit = min(mostKeyRows, max(2*leastKeyRows, budget/len(names)))
+// judgeKeys judges each key on those of its rows that may be used. The target is standardised.
+func (j *judge) judgeKeys(rows sample, target *mat.Dense) (*Keys, error) {
+	groups, names := groupByKey(rows.Keys, rows.order), slices.Sorted(maps.Keys(groupByKey(rows.Keys, indices(len(rows.Keys)))))
+	near := newEnergy(holdout.Pick(minibatch.Rows{X: target}, first(j.shuffled(indices(target.RawMatrix().Rows)), mostKeyRows)).X)
+	limit := min(mostKeyRows, max(2*leastKeyRows, keyRowsFactor*j.limit/len(names)))
 	report := &Keys{By: j.model.By}
-	judged := 0
+	// All keys' rows are predicted together, so that the user's command is not run for each.
+	var tests []int
+	places := map[string][]int{}
 	for _, name := range names {
-		k, tests := Key{Key: name, Rows: min(j.limit, len(groups[name])), Outcome: TooFewRows}, labelled(rows, groups[name])
+		drawn, labelled := first(rows.outliers.without(groups[name]), limit), first(j.task.labelled(rows, groups[name]), limit)
+		k := Key{Key: name, Rows: len(drawn), Labelled: len(labelled), Outcome: TooFewRows}
 		if own := j.model.Keys[name].Map; own != nil {
 			k.Recipe = string(own.Recipe)
 		}
 		if k.Rows >= leastKeyRows {
-			treated, err := j.treat(j.draw(rows, groups[name]))
+			treated, err := j.treat(holdout.Pick(rows.Rows, drawn))
 			if err != nil {
 				return nil, err
 			}
-			distance := near.compare(j.standardise(treated))
-			k.Distance, judged = &distance, judged+1
+			k.Distance = new(near.compare(j.standardise(treated)))
 		}
-		if k.Labelled = min(j.limit, len(tests)); k.Labelled >= leastKeyRows && classifier != nil {
-			accuracy, err := j.accuracy(classifier, j.draw(rows, tests))
-			if err != nil {
-				return nil, err
+		if k.Labelled >= leastKeyRows && j.models != nil {
+			for _, i := range labelled {
+				places[name], tests = append(places[name], len(tests)), append(tests, i)
 			}
-			k.Accuracy = &accuracy
 		}
 		report.Keys = append(report.Keys, k)
 	}
-	report.conclude(judged)
+	if tests != nil {
+		p, err := j.predictAll(rows.Rows, tests)
+		if err != nil {
+			return nil, err
+		}
+		for i, name := range names {
+			if places[name] != nil {
+				report.Keys[i].Models = j.task.score(p.of(places[name]))
+			}
+		}
+	}
+	report.conclude(j.task.measure)
 	return report, nil
 }
 
-// conclude widens the margins for the number of keys that were judged (Bonferroni), since
-// one key in forty would otherwise seem harmed by chance. It then ranks and counts the keys.
-func (r *Keys) conclude(judged int) {
-	widening := distuv.UnitNormal.Quantile(0.025/float64(max(1, judged))) / distuv.UnitNormal.Quantile(0.025)
+// conclude widens the margins for the number of keys and models. It then ranks and counts the keys.
+func (r *Keys) conclude(measure Measure) {
+	judged := 0
+	for _, k := range r.Keys {
+		if k.Distance != nil || k.Models != nil {
+			judged++
+		}
+	}
 	var counts [smallKeys + 1]int
 	for i := range r.Keys {
 		k := &r.Keys[i]
-		for _, c := range []*Comparison{k.Distance, k.Accuracy} {
-			if c != nil {
-				c.OverUnadapted.Margin *= widening
-				c.OverZScore.Margin *= widening
-			}
-		}
-		if k.Accuracy != nil {
-			k.Outcome, _ = byAccuracy(*k.Accuracy)
-		} else if k.Distance != nil {
+		if k.Distance != nil {
+			k.Distance.widen(widening(judged))
 			k.Outcome, _ = byDistance(*k.Distance)
+		}
+		for m := range k.Models {
+			k.Models[m].widen(widening(judged * len(k.Models)))
+			k.Models[m].Outcome = decide(measure, k.Models[m:m+1])
+		}
+		if k.Models != nil {
+			if k.Outcome = decide(measure, k.Models); measure == RMSE {
+				k.RMSE = &k.Models[0].Comparison
+			} else {
+				k.Accuracy = &k.Models[0].Comparison
+			}
 		}
 		group, _ := k.rank()
 		counts[group]++

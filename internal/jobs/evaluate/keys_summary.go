@@ -4,65 +4,47 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 )
 
 // What the verdict, the text and the page say of keys.
 
-var keyHeadings = []string{"key", "recipe", "rows", "figure", "unadapted", "z-scored", "mapped", "gain over unadapted", "outcome"}
-
-// name spells a key so that it is short, and cannot pass for the null key.
-func (k Key) name() string {
-	const mostRunes = 48
-	if k.Key == "" {
-		return "(null)"
-	}
-	name := fmt.Sprintf("%.*q", mostRunes, k.Key)
-	if name != strconv.Quote(k.Key) {
-		name += "..."
-	}
-	return name
-}
-
 // verdict returns what the figures of the whole hide, with a space before each sentence.
 func (r *Keys) verdict() (words string) {
-	examples := func(keys []Key) string {
-		const mostNamed = 3
-		var names []string
-		for _, k := range keys[:min(len(keys), mostNamed)] {
-			names = append(names, k.name())
-		}
-		if len(keys) > mostNamed {
-			return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(keys)-mostNamed)
-		}
-		return strings.Join(names, ", ")
+	var names []string
+	for _, k := range r.Keys[:r.Harmed+r.Further] {
+		names = append(names, shortName(k.Key))
 	}
 	if r.Harmed > 0 {
-		words += fmt.Sprintf(" It harms %d of the %d keys: %s.", r.Harmed, len(r.Keys), examples(r.Keys[:r.Harmed]))
+		words += fmt.Sprintf(" It harms %d of the %d keys: %s.", r.Harmed, len(r.Keys), examples(names[:r.Harmed]))
 	}
 	if r.Further > 0 {
-		words += fmt.Sprintf(" It moves %d of the %d keys further from the target: %s.", r.Further, len(r.Keys), examples(r.Keys[r.Harmed:][:r.Further]))
+		words += fmt.Sprintf(" It moves %d of the %d keys further from the target: %s.", r.Further, len(r.Keys), examples(names[r.Harmed:]))
 	}
 	return words
 }
 
-// table returns a caption, and the cells under keyHeadings of at most so many keys.
-func (r *Keys) table(most int) (caption string, rows [][]string) {
+// table has at most so many keys, each with the model that fares worst.
+func (r *Keys) table(measure Measure, most int) table {
+	t := table{Title: "Keys", Headings: []string{"key", "recipe", "rows", "figure", "unadapted", "z-scored", "mapped", "gain over unadapted", "outcome"}}
 	judged := len(r.Keys) - r.TooFew
 	for _, k := range r.Keys[:min(most, judged)] {
-		count, cells := k.Rows, distanceCells(*k.Distance)
-		if k.Accuracy != nil {
-			count, cells = k.Labelled, accuracyCells(*k.Accuracy)
+		var figures []cell
+		rows := k.Rows
+		if k.Models != nil {
+			rows, figures = k.Labelled, modelCells(measure, k.worst())
+		} else {
+			figures = distanceCells(*k.Distance)
 		}
-		row := append([]string{k.name(), cmp.Or(k.Recipe, "-"), strconv.Itoa(count)}, cells[:len(cells)-1]...)
-		rows = append(rows, append(row, string(k.Outcome)))
+		row := append(plain(asTyped(shortName(k.Key)), cmp.Or(k.Recipe, "-"), strconv.Itoa(rows)), figures[:len(figures)-1]...)
+		t.Rows = append(t.Rows, append(row, plain(string(k.Outcome))...))
 	}
-	caption = fmt.Sprintf("The keys of %q, worst first. The margins hold for all keys together.", r.By)
-	if len(rows) < judged {
-		caption += fmt.Sprintf(" These are %d of %d; --json has all.", len(rows), judged)
+	t.Caption = asTyped(fmt.Sprintf("The keys of %q, worst first. The margins hold for all keys together.", r.By))
+	if judged > 0 && len(r.Keys[0].Models) > 1 {
+		t.Caption += " Each has the model that gains least."
 	}
+	t.Caption += shownOf(len(t.Rows), judged)
 	if r.TooFew > 0 {
-		caption += fmt.Sprintf(" %d of the %d keys have too few rows to judge, under %d.", r.TooFew, len(r.Keys), leastKeyRows)
+		t.Caption += fmt.Sprintf(" %d of the %d keys have too few rows to judge, under %d.", r.TooFew, len(r.Keys), leastKeyRows)
 	}
-	return caption, rows
+	return t
 }

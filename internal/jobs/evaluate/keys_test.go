@@ -41,7 +41,7 @@ func fleet() (*codec.Model, minibatch.Rows) {
 func reportByKey(t *testing.T, model *codec.Model, rows minibatch.Rows) *Report {
 	t.Helper()
 	r := new(Report)
-	if err := r.measure(model, rows, rows, corners(2, turn(0, 0)), 1); err != nil {
+	if err := r.measure(t.Context(), model, rows, rows, corners(2, turn(0, 0)), Options{}); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -85,16 +85,30 @@ func TestKeysAreJudgedOnWithheldRows(t *testing.T) {
 func TestManyKeysAreNotHarmedByChanceAndTheTextStaysShort(t *testing.T) {
 	random, keys := rand.New(rand.NewPCG(1, 1)), new(Keys)
 	for k := range 1000 {
-		var right [treatments][]float64
+		var wrong [treatments][]float64
 		for i := range 3 * 400 {
-			right[i%3] = append(right[i%3], float64(random.IntN(2)))
+			wrong[i%3] = append(wrong[i%3], float64(random.IntN(2)))
 		}
-		accuracy := compareAccuracies(right)
-		keys.Keys = append(keys.Keys, Key{Key: fmt.Sprint(k, strings.Repeat("k", 200)), Accuracy: &accuracy, Distance: new(Comparison)})
+		accuracy := Model{Comparison: (&task{measure: Accuracy}).compare(wrong)}
+		keys.Keys = append(keys.Keys, Key{Key: fmt.Sprint(k, strings.Repeat("k", 200)), Models: []Model{accuracy}, Distance: new(Comparison)})
 	}
-	keys.conclude(1000)
+	keys.conclude(Accuracy)
 	var text strings.Builder
-	if err := (&Report{Keys: keys}).WriteText(&text); err != nil || keys.Harmed > 0 || text.Len() > 3000 || !strings.Contains(text.String(), "10 of 1000") {
+	if err := (&Report{Measure: Accuracy, Keys: keys}).WriteText(&text); err != nil || keys.Harmed > 0 || text.Len() > 3000 || !strings.Contains(text.String(), "10 of 1000") {
 		t.Errorf("%v, %d harmed: %s", err, keys.Harmed, &text)
+	}
+}
+
+func TestKeysAreJudgedOnResponses(t *testing.T) {
+	model, rows := fleet()
+	for i := range rows.Labels {
+		rows.Labels[i] = strconv.Itoa(i%2*10 - 5)
+	}
+	r := new(Report)
+	if err := r.measure(t.Context(), model, rows, rows, responses(2, turn(0, 0)), Options{Response: "y"}); err != nil {
+		t.Fatal(err)
+	}
+	if worst := r.Keys.Keys[0]; r.Keys.Harmed != 1 || worst.Key != hostile || worst.Accuracy != nil || worst.RMSE.Mapped < 5 || len(worst.Models) != 3 {
+		t.Errorf("%s %+v", r.Verdict, worst)
 	}
 }

@@ -26,17 +26,13 @@ func margin(a, b []float64, extra float64) float64 {
 	return t * math.Sqrt(max(0, independent, runs))
 }
 
-// compareAccuracies takes, for each treatment, 1 for each row that the
-// classifier gets right and 0 for the others.
-func compareAccuracies(right [treatments][]float64) Comparison {
-	var accuracy [treatments]float64
-	for k := range right {
-		accuracy[k] = stat.Mean(right[k], nil)
-	}
-	over := func(k int) Gain {
-		// One imagined win and one loss keep a handful of rows from deciding.
-		const imagined = 2
-		return Gain{Gain: accuracy[mapped] - accuracy[k], Margin: margin(right[mapped], right[k], imagined)}
-	}
-	return Comparison{Scores: scores(accuracy), OverUnadapted: over(unadapted), OverZScore: over(zScored)}
+// widening is the factor by which margins hold for so many tests together (Bonferroni).
+// Without it, one key or class in forty would seem harmed by chance.
+func widening(tests int) float64 {
+	return distuv.UnitNormal.Quantile(0.025/float64(max(1, tests))) / distuv.UnitNormal.Quantile(0.025)
+}
+
+func (c *Comparison) widen(factor float64) {
+	c.OverUnadapted.Margin *= factor
+	c.OverZScore.Margin *= factor
 }

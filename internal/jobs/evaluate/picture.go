@@ -25,28 +25,22 @@ type picture struct {
 	scale  baseline.Scale
 	source [treatments]*mat.Dense
 	target *mat.Dense
-	// wrong marks the source rows that the classifier gets wrong. It is nil without labels.
+	// wrong marks the source rows that most of the models misclassify. It is nil without classes.
 	wrong [treatments][]bool
 }
 
-func (p *picture) markMistakes(classifier *baseline.Classifier, treated [treatments]*mat.Dense, labels []string) {
-	dots := spaced(len(labels))
-	for k, x := range treated {
-		drawn := mat.NewDense(len(dots), len(p.scale.Mean), nil)
-		for i, row := range dots {
-			drawn.SetRow(i, x.RawRowView(row))
-		}
-		p.wrong[k] = make([]bool, len(labels))
-		for i, predicted := range classifier.Predict(drawn) {
-			label := labels[dots[i]]
-			p.wrong[k][dots[i]] = label != "" && label != predicted
+// markMistakes takes each source row's place among the predictions, or −1.
+func (p *picture) markMistakes(predicted predictions, places []int) {
+	for k := range p.wrong {
+		for _, place := range places {
+			p.wrong[k] = append(p.wrong[k], place >= 0 && predicted.misclassified(k, place))
 		}
 	}
 }
 
-// spaced returns the evenly spaced rows, of n, that are drawn as dots.
-func spaced(n int) []int {
-	rows := indices(min(n, mostDots))
+// spaced returns at most so many of n rows, evenly spaced.
+func spaced(n, most int) []int {
+	rows := indices(min(n, most))
 	for i := range rows {
 		rows[i] = i * n / len(rows)
 	}
@@ -75,11 +69,11 @@ func (p *picture) scatters() []scatter {
 		up := extent(scatterHeight, sortedColumn(&target, 1), sortedColumn(&source, 1))
 		dot := func(path *page.Path, row []float64) { path.Dot(across.At(row[0]), scatterHeight-up.At(row[1])) }
 		s := &scatters[k]
-		s.Title = headings[1+k]
-		for _, i := range spaced(target.RawMatrix().Rows) {
+		s.Title = treatmentWords[k]
+		for _, i := range spaced(target.RawMatrix().Rows, mostDots) {
 			dot(&s.Target, target.RawRowView(i))
 		}
-		for _, i := range spaced(source.RawMatrix().Rows) {
+		for _, i := range spaced(source.RawMatrix().Rows, mostDots) {
 			if p.wrong[k] != nil && p.wrong[k][i] {
 				dot(&s.Wrong, source.RawRowView(i))
 			} else {

@@ -5,13 +5,41 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/otstream/otstream/internal/jobs/holdout"
 )
 
 // What the text and the page both say.
 
-var headings = []string{"", "unadapted", "z-scored", "mapped", "gain over unadapted", "gain over z-score"}
+// A table has its heading and its caption, either of which may be empty.
+type table struct {
+	Title, Caption string
+	Headings       []string
+	Rows           [][]cell
+}
+
+// A cell is Best if no other treatment's figure is better.
+type cell struct {
+	Text string
+	Best bool
+}
+
+func plain(texts ...string) (cells []cell) {
+	for _, text := range texts {
+		cells = append(cells, cell{Text: text})
+	}
+	return cells
+}
+
+// cells spells the three figures, and marks the one that best picks and those that read the same.
+func (s Scores) cells(spell func(float64) string, best func([]float64) float64) (cells []cell) {
+	figures := []float64{s.Unadapted, s.ZScore, s.Mapped}
+	for _, v := range figures {
+		cells = append(cells, cell{spell(v), spell(v) == spell(best(figures))})
+	}
+	return cells
+}
 
 var heldOutWords = map[holdout.Status]string{
 	holdout.Withheld: "yes, the fit left these source rows out",
@@ -20,22 +48,80 @@ var heldOutWords = map[holdout.Status]string{
 	holdout.Unknown:  "unknown, as the model has no record of its fit (use rows that came after it)",
 }
 
-// table returns the cells under the headings.
-func (r *Report) table() (rows [][]string) {
-	if r.Accuracy != nil {
-		rows = append(rows, accuracyCells(r.Accuracy.Comparison))
+// figures has a row for each model, and one for the distance.
+func (r *Report) figures() table {
+	t := table{Headings: slices.Concat([]string{""}, treatmentWords[:], []string{"gain over unadapted", "gain over z-score"})}
+	for _, m := range r.Models {
+		t.Rows = append(t.Rows, modelCells(r.Measure, m))
 	}
-	return append(rows, distanceCells(r.Distance))
+	t.Rows = append(t.Rows, distanceCells(r.Distance))
+	return t
 }
 
-func accuracyCells(a Comparison) []string {
-	points := func(g Gain) string { return fmt.Sprintf("%+.1f ± %.1f", 100*g.Gain, 100*g.Margin) }
-	return []string{"accuracy", percent(a.Unadapted), percent(a.ZScore), percent(a.Mapped), points(a.OverUnadapted), points(a.OverZScore)}
+// details returns the tables that the report has of classes and of keys, with at most so many rows each.
+func (r *Report) details(most int) (tables []table) {
+	if r.Classes != nil {
+		t := table{Title: "Classes", Headings: []string{"class", "rows"}}
+		for _, m := range r.Models {
+			t.Headings = append(t.Headings, m.Name)
+		}
+		for _, c := range r.Classes[:min(most, len(r.Classes))] {
+			row := plain(asTyped(shortName(c.Class)), strconv.Itoa(c.Rows))
+			for _, m := range r.Models {
+				recall := c.Recall[m.Name]
+				row = append(row, cell{Text: fmt.Sprintf("%.0f / %.0f / %.0f", 100*recall.Unadapted, 100*recall.ZScore, 100*recall.Mapped)})
+			}
+			if c.Harmed {
+				row[0].Text += " (harmed)"
+			}
+			t.Rows = append(t.Rows, row)
+		}
+		t.Caption = "Each class's recall in percent, worst first: unadapted / z-scored / mapped." + shownOf(len(t.Rows), len(r.Classes))
+		tables = append(tables, t)
+	}
+	if r.Keys != nil {
+		tables = append(tables, r.Keys.table(r.Measure, most))
+	}
+	return tables
 }
 
-func distanceCells(d Comparison) []string {
+func shownOf(shown, all int) string {
+	if shown == all {
+		return ""
+	}
+	return fmt.Sprintf(" These are %d of %d; --json has all.", shown, all)
+}
+
+func (m Measure) word() string {
+	if m == RMSE {
+		return "RMSE"
+	}
+	return "accuracy"
+}
+
+func (m Measure) spell(figure float64) string {
+	if m == Accuracy {
+		return percent(figure)
+	}
+	if figure >= 1e4 && figure < 1e9 {
+		return fmt.Sprintf("%.0f", figure) // no exponent for everyday numbers
+	}
+	return fmt.Sprintf("%.4g", figure)
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+
+func modelCells(measure Measure, m Model) []cell {
+	best, gain := slices.Max[[]float64], func(g Gain) string { return fmt.Sprintf("%+.1f ± %.1f", 100*g.Gain, 100*g.Margin) }
+	if measure == RMSE {
+		best, gain = slices.Min, func(g Gain) string { return fmt.Sprintf("%+.4g ± %.4g", g.Gain, g.Margin) }
+	}
+	return slices.Concat(plain(fmt.Sprintf("%s (%s)", measure.word(), m.Name)), m.cells(measure.spell, best), plain(gain(m.OverUnadapted), gain(m.OverZScore)))
+}
+
+func distanceCells(d Comparison) []cell {
 	gain := func(g Gain) string { return fmt.Sprintf("%+.3f ± %.3f", g.Gain, g.Margin) }
-	return []string{"distance", figure(d.Unadapted), figure(d.ZScore), figure(d.Mapped), gain(d.OverUnadapted), gain(d.OverZScore)}
+	return slices.Concat(plain("distance"), d.cells(figure, slices.Min), plain(gain(d.OverUnadapted), gain(d.OverZScore)))
 }
 
 func figure(distance float64) string { return fmt.Sprintf("%.3f", distance) }
@@ -44,14 +130,18 @@ func figure(distance float64) string { return fmt.Sprintf("%.3f", distance) }
 func (r *Report) facts() [][2]string {
 	rows := func(s Side) string { return fmt.Sprintf("%d of the %d rows of %s", s.Used, s.Rows, s.Name) }
 	facts := [][2]string{{"model", r.Model}, {"source", rows(r.Source)}, {"target", rows(r.Target)}, {"held out", heldOutWords[r.HeldOut]}}
-	if a := r.Accuracy; a != nil {
-		facts = append(facts, [2]string{"accuracy", fmt.Sprintf("of a nearest-neighbour classifier frozen on the target (%s there), on %d source rows", percent(a.OnTarget), a.Rows)})
+	if s := cmp.Or(r.Accuracy, r.RMSE); s != nil {
+		whose := "your model"
+		if s.OnTarget != nil {
+			whose = fmt.Sprintf("nearest neighbours (%s on the target), a linear model and a random forest, frozen on the target", r.Measure.spell(*s.OnTarget))
+		}
+		facts = append(facts, [2]string{r.Measure.word(), asTyped(fmt.Sprintf("for %q on %d source rows, of %s", r.Column, s.Rows, whose))})
 	}
 	if r.Keys != nil {
-		facts = append(facts, [2]string{"z-scored", fmt.Sprintf("each key of %q by its own mean and standard deviation", r.Keys.By)})
+		facts = append(facts, [2]string{"z-scored", asTyped(fmt.Sprintf("each key of %q by its own mean and standard deviation", r.Keys.By))})
 	}
 	return append(facts,
-		[2]string{"distance", "energy distance to the target; a smaller one does not imply better accuracy"},
+		[2]string{"distance", "energy distance to the target; a smaller one does not imply better predictions"},
 		[2]string{"±", "what sampling noise could explain, at 95% confidence"})
 }
 

@@ -8,35 +8,36 @@ import (
 	"unicode"
 )
 
-const mostTextFeatures, mostTextKeys = 12, 10
+const mostTextFeatures, mostTextRows = 12, 10
 
 // WriteText writes the report for a terminal, with the verdict as its first line.
 func (r *Report) WriteText(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	line := func(cells ...string) {
 		safe := make([]string, len(cells))
 		for i, cell := range cells {
 			safe[i] = strings.Map(visible, cell)
 		}
-		fmt.Fprintln(table, strings.Join(safe, "\t"))
+		fmt.Fprintln(w, strings.Join(safe, "\t"))
 	}
 	line(r.Verdict)
 	for _, warning := range r.Warnings {
 		line("Warning: " + warning)
 	}
 	line()
-	line(headings...)
-	for _, row := range r.table() {
-		line(row...)
-	}
-	line()
-	if r.Keys != nil {
-		caption, rows := r.Keys.table(mostTextKeys)
-		if line(caption); len(rows) > 0 {
-			line(keyHeadings...)
+	for _, t := range append([]table{r.figures()}, r.details(mostTextRows)...) {
+		if t.Caption != "" {
+			line(t.Caption)
 		}
-		for _, row := range rows {
-			line(row...)
+		if t.Rows != nil {
+			line(t.Headings...)
+		}
+		for _, row := range t.Rows {
+			var texts []string
+			for _, c := range row {
+				texts = append(texts, c.Text)
+			}
+			line(texts...)
 		}
 		line()
 	}
@@ -46,12 +47,12 @@ func (r *Report) WriteText(out io.Writer) error {
 	line()
 	shown := r.mostDrifted(mostTextFeatures)
 	line(r.featureCaption(len(shown)))
-	line(headings[:1+treatments]...)
+	line(append([]string{""}, treatmentWords[:]...)...)
 	for _, index := range shown {
 		f := r.Features[index]
 		line(f.Name, figure(f.Unadapted), figure(f.ZScore), figure(f.Mapped))
 	}
-	return table.Flush()
+	return w.Flush()
 }
 
 // visible replaces a character that would move a terminal's cursor.

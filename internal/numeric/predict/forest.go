@@ -1,0 +1,74 @@
+package predict
+
+import (
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// trees is twice scikit-learn's default. On drifted rows a forest's votes are close, and its seed then matters.
+const trees = 200
+
+type forest struct {
+	trees   []tree
+	classes int
+}
+
+// NewForest grows a random forest (Breiman, 2001) on at most 65,536 rows. Each tree has a bootstrap
+// sample, and each split the best of √d features for classes, or of a third of them for responses.
+// Its memory is O(n·d) and O(n) for each tree. The result does not depend on the number of cores.
+func NewForest(t Training, seed uint64) Model {
+	f, ranked := forest{make([]tree, trees), t.Classes}, rank(t.X)
+	workers := runtime.GOMAXPROCS(0)
+	var growing sync.WaitGroup
+	for first := range workers {
+		growing.Go(func() {
+			for i := first; i < trees; i += workers {
+				f.trees[i] = growTree(t, ranked, rand.New(rand.NewPCG(seed, uint64(i))))
+			}
+		})
+	}
+	growing.Wait()
+	return f
+}
+
+func (f forest) Predict(x *mat.Dense) []float64 {
+	predicted, votes := make([]float64, x.RawMatrix().Rows), make([]float64, f.classes)
+	for i := range predicted {
+		clear(votes)
+		for _, t := range f.trees {
+			if y := t.predict(x.RawRowView(i)); f.classes == 0 {
+				predicted[i] += y / trees
+			} else {
+				votes[int(y)]++
+			}
+		}
+		if f.classes > 0 {
+			predicted[i] = float64(floats.MaxIdx(votes))
+		}
+	}
+	return predicted
+}
+
+// rank returns, for each feature, how many distinct values lie below each row's.
+func rank(x *mat.Dense) [][]uint16 {
+	n, d := x.Dims()
+	if n > math.MaxUint16+1 {
+		panic("predict: too many rows for a forest")
+	}
+	ranks, column, order := make([][]uint16, d), make([]float64, n), make([]int, n)
+	for j := range ranks {
+		floats.Argsort(mat.Col(column, j, x), order)
+		ranks[j] = make([]uint16, n)
+		for place := 1; place < n; place++ {
+			if ranks[j][order[place]] = ranks[j][order[place-1]]; column[place] > column[place-1] {
+				ranks[j][order[place]]++
+			}
+		}
+	}
+	return ranks
+}

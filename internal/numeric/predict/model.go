@@ -1,0 +1,18 @@
+package predict
+
+import "gonum.org/v1/gonum/mat"
+
+// Training holds the rows that a model is frozen on, of which there must be at least one.
+type Training struct {
+	// X has standardised features.
+	X *mat.Dense
+	// Y has each row's response or, if Classes is not 0, the index of its class.
+	Y       []float64
+	Classes int
+}
+
+// A Model gives each standardised row a response or the index of a class, as in its Training.
+// Equal training gives equal models.
+type Model interface {
+	Predict(x *mat.Dense) []float64
+}
