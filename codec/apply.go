@@ -65,8 +65,10 @@ func (b *Batch) Consume(m *Model, missing Missing) (Mapped, error) {
 	}
 	p, _ := planFor(b.record.Schema, m.Features, "") // as in Apply
 	for _, s := range p.sites {
-		pool.Put(b.lent[s.column])
-		b.lent[s.column] = nil
+		if s.column < len(b.lent) {
+			pool.Put(b.lent[s.column])
+			b.lent[s.column] = nil
+		}
 	}
 	mapped.Output.lent, *b = b.lent, Batch{} // the other columns live on in the output
 	return mapped, nil
@@ -147,7 +149,7 @@ func applyInBlocks[T float](e *Extraction, t func(dst, x []T)) *Batch {
 			writeRows(p, y, values, first)
 		}
 	}
-	return out
+	return p.finish(out)
 }
 
 // hasEveryValue reports whether every line was read, no feature is null, and every vector has its length.

@@ -119,8 +119,9 @@ func (a Audit) extend(out columnar.Record, p *plan, raw columnar.Record, version
 		}
 	}
 	if a.KeepRaw {
+		features := p.reach(raw)
 		for _, s := range p.byColumn {
-			columns = append(columns, raw.Columns[s.column])
+			columns = append(columns, features[s.column])
 		}
 	}
 	if a.Annotate {
@@ -146,7 +147,7 @@ func (a Audit) schemaFor(out *columnar.Schema, p *plan, raw *columnar.Schema) (*
 	fields := slices.DeleteFunc(out.Arrow.Fields(), func(f arrow.Field) bool { return a.replaces(f.Name) })
 	taken := indexNames(columnNames(out)).exact
 	for _, s := range p.byColumn {
-		from := raw.Fields[s.column]
+		from := memoOf(raw).flat().fields[s.column]
 		f := arrow.Field{Name: rawPrefix + from.Name, Type: from.Type, Nullable: true}
 		switch {
 		case a.replaces(from.Name):

@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/format/columnar"
-	"github.com/otstream/otstream/internal/format/textfile"
 )
 
 // Batch is an immutable table, safe for concurrent use.
@@ -21,6 +20,8 @@ type Batch struct {
 	lent     [][]byte        // from the pool, by column, if it came from a file
 	borrowed []byte          // from the pool, for some of the above
 	unmasked *Batch          // the same rows before their markers were made null, or nil
+	markers  []string        // those that were declared for it
+	fromFile bool            // it is as a Reader gave it
 }
 
 // Release lets later batches reuse the memory of one that Apply returned. Calling
@@ -154,48 +155,6 @@ func (b *Batch) Take(rows []int) (*Batch, error) {
 	return out, err
 }
 
-func (b *Batch) with(record columnar.Record) *Batch { return &Batch{record: record, limits: b.limits} }
-
-// Columns lists the columns that could be features: numbers, and lists of
-// numbers that have one length in at least nine rows in ten.
-func (b *Batch) Columns() []Column {
-	var columns []Column
-	arrays := b.table().Columns
-	for i, field := range b.record.Schema.Fields {
-		t := &b.record.Schema.Types[i]
-		c := Column{Name: field.Name}
-		if s := textfile.SpellingOf(field); s != nil {
-			if s.Kind == textfile.Number || s.Kind == textfile.Vector && s.Width > 0 {
-				columns = append(columns, Column{Name: field.Name, Width: s.Width, Integer: s.Integer, empty: s.Empty, id: s.ID})
-			}
-			continue
-		}
-		if t.IsList() {
-			if c.Width = usualLength(t, &arrays[i]); c.Width == 0 {
-				continue
-			}
-			t = &t.Children[0]
-		}
-		c.Integer = arrow.IsInteger(t.Arrow.ID())
-		if c.Integer || t.IsFloat() {
-			columns = append(columns, c)
-		}
-	}
-	return columns
-}
-
-// usualLength returns the length that a list column's rows share, or 0.
-func usualLength(t *columnar.Type, a *columnar.Array) int {
-	if t.Layout == columnar.FixedList {
-		return t.Width
-	}
-	counts := map[int]int{}
-	for i := range a.Len {
-		if from, to := t.Range(a, i); !a.IsNull(i) {
-			if counts[to-from]++; 10*counts[to-from] >= 9*(a.Len-a.Nulls) {
-				return to - from
-			}
-		}
-	}
-	return 0
+func (b *Batch) with(record columnar.Record) *Batch {
+	return &Batch{record: record, limits: b.limits, markers: b.markers}
 }

@@ -1,10 +1,12 @@
 package codec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -40,7 +42,7 @@ func ChooseFeatures(source, target []Column, s Selection) (Features, error) {
 
 func choose(source, target Features, s Selection) (Features, error) {
 	names := target.columnNames()
-	left, err := matchAll(names, s.Ignore)
+	left, err := matchAll(target, s.Ignore)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +51,7 @@ func choose(source, target Features, s Selection) (Features, error) {
 			left[i] = true
 		}
 	}
-	named, err := matchAll(names, s.Features)
+	named, err := matchAll(target, s.Features)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +59,7 @@ func choose(source, target Features, s Selection) (Features, error) {
 		return nil, err
 	}
 
-	var chosen, integers Features
+	var chosen, integers, others Features
 	inSource, inTarget := indexNames(source.columnNames()), indexNames(names)
 	for i, c := range target {
 		if left[i] || pandasIndex.MatchString(c.Name) || len(s.Features) > 0 && !named[i] {
@@ -72,6 +74,13 @@ func choose(source, target Features, s Selection) (Features, error) {
 		}
 		if _, err := inTarget.find(c.Name); err != nil {
 			return nil, fmt.Errorf("in the target, %w", err)
+		}
+		caveat := cmp.Or(c.Caveat, source[j].Caveat)
+		if len(s.Features) == 0 && (caveat != "" || c.Nested) {
+			if caveat != timeCaveat && haveFloats(c, source[j]) {
+				others = append(others, Column{Name: c.Name, Width: c.Width})
+			}
+			continue
 		}
 		if len(s.Features) == 0 && (c.id || source[j].id || c.empty && source[j].empty) {
 			continue
@@ -97,8 +106,15 @@ func choose(source, target Features, s Selection) (Features, error) {
 		return chosen, nil
 	case len(integers) > 0:
 		return integers, nil
+	case len(others) > 0:
+		return others, nil
 	}
 	return nil, fmt.Errorf("no column of numbers is left that both sides have (the source has %v; the target has %v)", source, target)
+}
+
+// haveFloats reports whether two sides' columns make a feature of floats.
+func haveFloats(a, b Column) bool {
+	return a.Width == b.Width && !a.empty && !b.empty && (!a.Integer || !b.Integer)
 }
 
 func shape(width int) string {
@@ -126,10 +142,9 @@ func checkNamed(source, target Features, s Selection) error {
 		}
 	}
 	for i, columns := range []Features{source, target} {
-		side, names := []string{"source", "target"}[i], columns.columnNames()
-		index := indexNames(names)
+		side, index := []string{"source", "target"}[i], indexNames(columns.columnNames())
 		for _, entry := range s.Features {
-			found, err := match(names, index, entry)
+			found, err := match(columns, index, entry)
 			if err != nil {
 				return err
 			}
@@ -141,10 +156,10 @@ func checkNamed(source, target Features, s Selection) error {
 	return nil
 }
 
-func matchAll(names, entries []string) (map[int]bool, error) {
-	index, matched := indexNames(names), map[int]bool{}
+func matchAll(columns Features, entries []string) (map[int]bool, error) {
+	index, matched := indexNames(columns.columnNames()), map[int]bool{}
 	for _, entry := range entries {
-		found, err := match(names, index, entry)
+		found, err := match(columns, index, entry)
 		if err != nil {
 			return nil, err
 		}
@@ -156,8 +171,9 @@ func matchAll(names, entries []string) (map[int]bool, error) {
 }
 
 // match returns the columns that an entry selects. It is tried as a name first,
-// since names such as "T [K]" look like patterns.
-func match(names []string, index nameIndex, entry string) ([]int, error) {
+// since names such as "T [K]" look like patterns. A pattern without a dot takes
+// nested columns only if it matches no other.
+func match(columns Features, index nameIndex, entry string) ([]int, error) {
 	if found := index.exact[entry]; len(found) > 0 {
 		return found, nil
 	}
@@ -168,8 +184,8 @@ func match(names []string, index nameIndex, entry string) ([]int, error) {
 	for _, normalise := range []func(string) string{strings.TrimSpace, fold} {
 		// To path.Match a slash is special, but in "m/s" it is not.
 		text := func(s string) string { return strings.ReplaceAll(normalise(s), "/", "\x00") }
-		for i, name := range names {
-			ok, err := path.Match(text(entry), text(name))
+		for i, c := range columns {
+			ok, err := path.Match(text(entry), text(c.Name))
 			if err != nil {
 				return nil, fmt.Errorf("%q is neither a column nor a valid pattern", entry)
 			}
@@ -180,6 +196,10 @@ func match(names []string, index nameIndex, entry string) ([]int, error) {
 		if len(found) > 0 {
 			break
 		}
+	}
+	top := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return columns[i].Nested })
+	if len(top) > 0 && !strings.Contains(entry, ".") {
+		return top, nil
 	}
 	return found, nil
 }

@@ -40,7 +40,10 @@ type Extraction struct {
 	batch   *Batch
 	plan    *plan
 	numbers []columnar.Array // the batch's columns, parsed
-	fates   []fate           // by the batch's row; nil if all are complete
+	// Only once a row has a fault: those columns before they were parsed, and before their markers were made null.
+	unparsed, unmasked []columnar.Array
+
+	fates   []fate // by the batch's row; nil if all are complete
 	faults  []fault
 	markers []cell // those of the imputed values that came as markers
 	kept    []int  // the batch's rows that Output last put out
@@ -109,6 +112,7 @@ func dense(data []float64, columns int) *mat.Dense {
 func (e *Extraction) sort(x []float64, missing Missing, fill []float64) []float64 {
 	d, kept := e.plan.dims, x[:0]
 	e.fates = make([]fate, e.batch.Rows())
+	e.unparsed, e.unmasked = e.plan.reach(e.batch.record), e.plan.reach(e.batch.asItCame().record)
 	for i := range e.fates {
 		row := x[i*d : (i+1)*d]
 		if !simd.Finite(row) {
@@ -167,8 +171,8 @@ func (e *Extraction) Complete() (x *mat.Dense, labels []string) {
 		}
 		x = dense(data, e.plan.dims)
 	}
-	if c, r := e.plan.labelColumn, e.batch.record; c >= 0 && x != nil {
-		labels = readLabels(r, c, rows)
+	if c := e.plan.labelColumn; c >= 0 && x != nil {
+		labels = e.batch.readLabels(c, rows)
 	}
 	return x, labels
 }

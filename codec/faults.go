@@ -28,6 +28,7 @@ const (
 	notNumber
 	unread
 	wrongLength
+	sparse
 	overflows
 )
 
@@ -51,13 +52,16 @@ func (e *Extraction) diagnose(row int, values []float64) fault {
 		f, a := fault{row: row, kind: notFinite, site: s, index: k, value: own[k]}, &e.numbers[s.column]
 		if a.IsNull(row) {
 			if s.text != nil {
-				if text, malformed := s.text.Malformed(&e.batch.record.Columns[s.column], row); malformed {
+				if text, malformed := s.text.Malformed(&e.unparsed[s.column], row); malformed {
 					return fault{row: row, kind: notNumber, site: s, index: -1, text: fmt.Sprintf("%.40q", text)}
 				}
 			}
 			f.kind, f.index = isNull, -1
 		} else if s.Width > 0 {
 			from, length := s.vector(a, row)
+			if length == 0 && e.plan.flat.isSparkValues(s.column) {
+				return fault{row: row, kind: sparse, site: s, index: -1}
+			}
 			if length != s.Width {
 				return fault{row: row, kind: wrongLength, site: s, index: -1, value: float64(length)}
 			}
@@ -106,6 +110,8 @@ func (f fault) String() string {
 		return fmt.Sprintf("%s: %v is not a finite number %s", place, f.value, advice)
 	case notNumber:
 		return fmt.Sprintf("%s: %s is not a number (if it marks a missing value, declare it with --missing-value)", place, f.text)
+	case sparse:
+		return place + ": the Spark vector is sparse (convert the column with vector_to_array)"
 	case wrongLength:
 		return fmt.Sprintf("%s: the vector has %.0f values, not %d", place, f.value, f.site.Width)
 	}

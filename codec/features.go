@@ -11,8 +11,12 @@ type Column struct {
 	Name    string `json:"name"`
 	Width   int    `json:"width,omitempty"`   // 0 for a scalar, or else the vector's length
 	Integer bool   `json:"integer,omitempty"` // whether it holds integers
+	// Caveat, if set, says why the column is not chosen unless it is asked for: it is a "decimal" or a "time".
+	Caveat string `json:"caveat,omitempty"`
+	// Nested is set for a member of a struct, of which the same holds. Chosen features have neither.
+	Nested bool `json:"nested,omitempty"`
 
-	// What a reading of a whole text file showed.
+	// What a reading of a file showed.
 	empty, id bool
 }
 

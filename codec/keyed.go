@@ -73,7 +73,7 @@ func applyByKey[T float](e *Extraction, shared func(dst, x []T), m *Model, k *Ke
 	if inBlocks && e.fates == nil && allBelow(values, p.overflow) {
 		out, buffers := p.blank(e.batch)
 		writeRows(p, values, buffers, 0)
-		return Mapped{Output: out}, nil
+		return Mapped{Output: p.finish(out)}, nil
 	}
 	return e.mapped()
 }
@@ -94,12 +94,12 @@ func (e *Extraction) keyedRows(k *Keying) (r KeyedRows, _ error) {
 			return r, err
 		}
 		if c < 0 {
-			return r, fmt.Errorf("missing column %q, which holds the keys (the batch has %s; --by names the column)", k.Column, listNames(e.batch.Names()))
+			return r, fmt.Errorf("missing column %q, which holds the keys (the batch has %s; --by names the column)", k.Column, listNames(e.plan.flat.names()))
 		}
 		r.Keys = readKeys(e.batch.asItCame().record, c, rows)
 	}
 	if c := e.plan.labelColumn; c >= 0 && k.Map != nil {
-		r.Labels = readLabels(e.batch.record, c, rows)
+		r.Labels = e.batch.readLabels(c, rows)
 	}
 	if slices.Contains(e.fates, imputed) {
 		for _, row := range rows {

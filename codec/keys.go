@@ -41,13 +41,13 @@ func (e *Extraction) keyColumn(name string) (int, error) {
 	if last := e.plan.keys.Load(); last != nil && last.name == name {
 		return last.column, nil
 	}
-	schema := e.batch.record.Schema
-	c, err := indexNames(columnNames(schema)).find(name)
+	flat := e.plan.flat
+	c, err := flat.index.find(name)
 	if err != nil {
 		return -1, err
 	}
-	if c >= 0 && !canLabel(&schema.Types[c]) {
-		return -1, fmt.Errorf("the key column %q has the type %.200s: keys are text, numbers or booleans", name, schema.Fields[c].Type.String())
+	if c >= 0 && !canLabel(flat.types[c]) {
+		return -1, fmt.Errorf("the key column %q has the type %.200s: keys are text, numbers or booleans", name, flat.fields[c].Type.String())
 	}
 	for _, s := range e.plan.byColumn {
 		if s.column == c {
@@ -61,8 +61,9 @@ func (e *Extraction) keyColumn(name string) (int, error) {
 // readKeys returns the keys of the given rows. They are parts of one string, which
 // does not refer to the batch, so the number of allocations does not grow with the rows.
 func readKeys(r columnar.Record, column int, rows []int) []string {
-	t, a := &r.Schema.Types[column], &r.Columns[column]
-	if s := textfile.SpellingOf(r.Schema.Fields[column]); s != nil {
+	flat := memoOf(r.Schema).flat()
+	t, a := flat.types[column], &flat.upTo(r, column)[column]
+	if s := textfile.SpellingOf(flat.fields[column]); s != nil {
 		// The markers are left out: a device may be called 999 where that reading is a gap.
 		texts := (&textfile.Spelling{Kind: s.Kind, Comma: s.Comma, JSON: s.JSON}).Labels(a)
 		a = &texts

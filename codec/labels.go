@@ -3,6 +3,7 @@ package codec
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,17 +17,29 @@ func canLabel(t *columnar.Type) bool {
 	if t.Layout == columnar.Dictionary {
 		t = &t.Children[0]
 	}
-	return t.Layout == columnar.Fixed && (t.IsFloat() || arrow.IsInteger(t.Arrow.ID())) ||
+	return t.Layout == columnar.Fixed && (t.IsFloat() || arrow.IsInteger(t.Arrow.ID()) || isDecimal(t)) ||
 		t.Layout != columnar.Fixed && t.Layout <= columnar.View
 }
 
-// readLabels returns the labels of the given rows. Equal ones share their text,
-// which does not refer to the batch.
-func readLabels(r columnar.Record, column int, rows []int) []string {
-	t, a := &r.Schema.Types[column], &r.Columns[column]
-	if s := textfile.SpellingOf(r.Schema.Fields[column]); s != nil {
-		texts := s.Labels(a)
-		a = &texts
+// readLabels returns the labels of the given rows, with "" for a marker. Equal
+// ones share their text, which does not refer to the batch.
+func (b *Batch) readLabels(column int, rows []int) []string {
+	flat := memoOf(b.record.Schema).flat()
+	t, a := flat.types[column], &flat.upTo(b.table(), column)[column]
+	spelling := textfile.SpellingOf(flat.fields[column])
+	if spelling != nil {
+		a = new(spelling.Labels(a))
+	}
+	markers := textfile.NumericMarkers(b.markers)
+	spell := func(t *columnar.Type, value []byte) string {
+		label := labelText(t, value)
+		if spelling != nil {
+			label = spelling.PlainNumber(label)
+		}
+		if len(b.markers) > 0 && t.Layout != columnar.Bits && (slices.Contains(b.markers, label) || isNumberAmong(label, markers, t.Arrow.ID())) {
+			return ""
+		}
+		return label
 	}
 	out := make([]string, len(rows))
 	byIndex, byValue := map[int]string{}, map[string]string{}
@@ -37,7 +50,7 @@ func readLabels(r columnar.Record, column int, rows []int) []string {
 		value := t.Value(a, i)
 		label, ok := byValue[string(value)]
 		if !ok {
-			label = labelText(t, value)
+			label = spell(t, value)
 			byValue[string(value)] = label
 		}
 		return label
@@ -56,6 +69,13 @@ func readLabels(r columnar.Record, column int, rows []int) []string {
 	return out
 }
 
+// isNumberAmong reports whether a label is one of some numbers, in its column's width.
+func isNumberAmong(label string, numbers []float64, column arrow.Type) bool {
+	v, err := strconv.ParseFloat(label, 64)
+	equal := func(number float64) bool { return rounded(number, column) == rounded(v, column) }
+	return err == nil && slices.ContainsFunc(numbers, equal)
+}
+
 // labelText spells a label so that "1", 1, 1.0 and true are one class.
 func labelText(t *columnar.Type, value []byte) string {
 	id := t.Arrow.ID()
@@ -64,6 +84,8 @@ func labelText(t *columnar.Type, value []byte) string {
 		return strconv.Itoa(int(value[0]))
 	case t.Layout != columnar.Fixed:
 		return plainLabel(string(value))
+	case isDecimal(t):
+		return plainLabel(trailingZeros.ReplaceAllString(string(t.AppendDecimal(nil, value)), "$1"))
 	case id == arrow.INT64:
 		return strconv.FormatInt(arrow.GetData[int64](value)[0], 10)
 	case id == arrow.UINT64:
@@ -82,7 +104,10 @@ func labelText(t *columnar.Type, value []byte) string {
 	return strconv.FormatFloat(v[0], 'f', -1, 64)
 }
 
-var wholeFloat = regexp.MustCompile(`^(-?\d+)[.,]0+$`)
+var (
+	wholeFloat    = regexp.MustCompile(`^(-?\d+)[.,]0+$`)
+	trailingZeros = regexp.MustCompile(`(\.\d+?)0+$`)
+)
 
 func plainLabel(text string) string {
 	switch text = strings.TrimSpace(text); strings.ToLower(text) {

@@ -15,22 +15,29 @@ import (
 
 // MaskMarkers returns the batch with a null for each feature's value that is one
 // of the markers, which are written as in FileOptions.Missing. Other columns stay
-// as they are. Apply does this itself, with its model's markers.
+// as they are, but a label that is a marker is read as none.
+// Apply does this itself, with its model's markers.
 func (b *Batch) MaskMarkers(features Features, markers []string) (*Batch, error) {
 	if len(markers) == 0 {
 		return b, nil
 	}
-	r := b.table()
-	m, err := maskFor(r.Schema, features, markers)
+	m, err := maskFor(b.record.Schema, features, markers)
 	if err != nil {
 		return nil, err
 	}
-	masked, found := nullMarkers(r, m.columns, m.numbers)
-	if !found && m.schema == r.Schema {
-		return b, nil
+	return m.apply(b), nil
+}
+
+// apply returns b with nulls for its markers.
+func (m *mask) apply(b *Batch) *Batch {
+	out, r := *b, b.table()
+	if masked, found := m.nullMarkers(r); found || m.schema != r.Schema {
+		out = Batch{record: masked, limits: b.limits, unmasked: cmp.Or(b.unmasked, b.with(r))}
 	}
-	masked.Schema = m.schema
-	return &Batch{record: masked, limits: b.limits, unmasked: cmp.Or(b.unmasked, b.with(r))}, nil
+	if out.markers = m.markers; b.markers != nil {
+		out.markers = slices.Concat(b.markers, m.markers)
+	}
+	return &out
 }
 
 // A mask says where one schema may hold markers. It is remembered by the schema.
@@ -38,8 +45,8 @@ type mask struct {
 	features Features
 	markers  []string
 
-	numbers []float64 // those of the markers that are numbers
-	columns []int
+	numbers []float64        // those of the markers that are numbers
+	columns []int            // in the flat schema
 	schema  *columnar.Schema // in which those columns may be null, and text knows the markers
 }
 
@@ -49,9 +56,10 @@ func maskFor(schema *columnar.Schema, features Features, markers []string) (_ *m
 		return m, nil
 	}
 	m := &mask{features: slices.Clone(features), markers: slices.Clone(markers), numbers: textfile.NumericMarkers(markers), schema: schema}
-	index, fields, changed := indexNames(columnNames(schema)), schema.Arrow.Fields(), false
+	flat := memoOf(schema).flat()
+	fields, changed := slices.Clone(flat.fields), false
 	for _, c := range features {
-		i, _ := index.find(c.Name)
+		i, _ := flat.index.find(c.Name)
 		if i < 0 {
 			continue // the plan reports it
 		}
@@ -62,11 +70,11 @@ func maskFor(schema *columnar.Schema, features Features, markers []string) (_ *m
 				return nil, fmt.Errorf("column %q: the markers of a missing value are %w of %d", c.Name, ErrLimit, textfile.MaxMarkers)
 			}
 		}
-		changed = changed || !field.Equal(fields[i]) || !elementsMayBeNull(fields[i])
+		changed = changed || !field.Equal(fields[i]) || !elementsMayBeNull(fields[i]) || i >= flat.top
 		fields[i], m.columns = field, append(m.columns, i)
 	}
 	if changed {
-		if m.schema, err = schema.Reshape(fields); err != nil {
+		if m.schema, err = schema.Reshape(flat.nestFields(schema, fields, m.columns)); err != nil {
 			return nil, err
 		}
 	}
@@ -74,35 +82,57 @@ func maskFor(schema *columnar.Schema, features Features, markers []string) (_ *m
 	return m, nil
 }
 
+// maskAll returns the mask of every column of numbers. Text from a file knows its markers already.
+func maskAll(schema *columnar.Schema, markers []string) (m *mask, err error) {
+	m = &mask{markers: markers, numbers: textfile.NumericMarkers(markers), schema: schema}
+	if m.numbers == nil {
+		return m, nil
+	}
+	flat := memoOf(schema).flat()
+	fields := slices.Clone(flat.fields)
+	for i := range fields {
+		fields[i], m.columns = nullable(fields[i]), append(m.columns, i)
+	}
+	m.schema, err = schema.Reshape(flat.nestFields(schema, fields, m.columns))
+	return m, err
+}
+
 // nullMarkers makes null the numbers, alone or in a list, that are in one of the
-// columns and equal a marker. It reports whether there were any.
-func nullMarkers(r columnar.Record, columns []int, markers []float64) (_ columnar.Record, found bool) {
-	for _, i := range columns {
-		t, a := &r.Schema.Types[i], r.Columns[i]
+// mask's columns and equal a marker. It reports whether there were any.
+func (m *mask) nullMarkers(r columnar.Record) (_ columnar.Record, found bool) {
+	flat := memoOf(r.Schema).flat()
+	columns := flat.columns(r)
+	var changed []int
+	for _, i := range m.columns {
+		t, a := flat.types[i], columns[i]
 		numbers := &a
 		if t.IsList() {
 			a.Children = slices.Clone(a.Children)
 			t, numbers = &t.Children[0], &a.Children[0]
 		}
-		if !nullEqual(numbers, t.Arrow.ID(), markers) {
+		if !nullEqual(numbers, t, m.numbers) {
 			continue
 		}
-		if !found {
-			r.Columns, found = slices.Clone(r.Columns), true
+		if changed == nil {
+			columns = slices.Clone(columns)
 		}
-		r.Columns[i] = a
+		columns[i], changed = a, append(changed, i)
 	}
-	return r, found
+	return columnar.Record{Schema: m.schema, Rows: r.Rows, Columns: flat.nestColumns(columns, changed)}, changed != nil
 }
 
 // nullEqual gives a validity bitmap of its own, with nulls for the markers, to an array of numbers that has any.
-func nullEqual(a *columnar.Array, number arrow.Type, markers []float64) (found bool) {
+func nullEqual(a *columnar.Array, t *columnar.Type, markers []float64) (found bool) {
+	number, numbers := t.Arrow.ID(), a
+	if isDecimal(t) {
+		number, numbers = arrow.FLOAT64, new(decimalsAsFloats(t, *a))
+	}
 	if a.Len == 0 || !arrow.IsFloating(number) && !arrow.IsInteger(number) {
 		return false
 	}
 	values := spare.Borrow[float64](a.Len)
 	defer spare.GiveBack(values)
-	widen(values, number, a, 0)
+	widen(values, number, numbers, 0)
 	for _, marker := range markers {
 		marker = rounded(marker, number)
 		for k, v := range values {
@@ -116,15 +146,6 @@ func nullEqual(a *columnar.Array, number arrow.Type, markers []float64) (found b
 		}
 	}
 	return found
-}
-
-// allowNulls returns the schema with every column nullable.
-func allowNulls(schema *columnar.Schema) (*columnar.Schema, error) {
-	fields := schema.Arrow.Fields()
-	for i := range fields {
-		fields[i] = nullable(fields[i])
-	}
-	return schema.Reshape(fields)
 }
 
 // nullable lets a column, and a list's elements, be null.
@@ -148,12 +169,9 @@ func (b *Batch) asItCame() *Batch { return cmp.Or(b.unmasked, b) }
 // isMarker reports whether element k of a feature, which a row lacks, came as a marker.
 func (e *Extraction) isMarker(s *site, row, k int) bool {
 	if s.text != nil {
-		return s.text.IsMarker(&e.batch.record.Columns[s.column], row, k)
+		return s.text.IsMarker(&e.unparsed[s.column], row, k)
 	}
-	if e.batch.unmasked == nil {
-		return false
-	}
-	return s.isNull(&e.numbers[s.column], row, k) && !s.isNull(&e.batch.unmasked.record.Columns[s.column], row, k)
+	return s.isNull(&e.numbers[s.column], row, k) && !s.isNull(&e.unmasked[s.column], row, k)
 }
 
 func (s *site) isNull(a *columnar.Array, row, k int) bool {
@@ -192,7 +210,7 @@ func (e *Extraction) withholdMarkers(out columnar.Record, rows []int, values fun
 		if !kept {
 			continue
 		}
-		a, slot := &out.Columns[e.plan.outputColumn(c.site)], row*c.site.dims()+c.element
+		a, slot := &out.Columns[c.site.column], row*c.site.dims()+c.element
 		if c.site.Width > 0 {
 			a = &a.Children[0]
 		}

@@ -175,7 +175,7 @@ func (s *npySink) Write(r columnar.Record) error {
 			return err
 		}
 	}
-	e := Extraction{batch: &Batch{record: r}, plan: s.plan, numbers: s.plan.parse(r)}
+	e := Extraction{batch: &Batch{record: r}, plan: s.plan, numbers: s.plan.parse(r), unparsed: r.Columns, unmasked: r.Columns}
 	x := make([]float64, r.Rows*s.plan.dims)
 	readRows(s.plan, x, e.numbers, 0)
 	for i := range r.Rows {

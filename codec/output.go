@@ -34,7 +34,7 @@ func (e *Extraction) Output(mapped *mat.Dense) (out, rejected *Batch, err error)
 		e.plan.keepNulls(out.record, kept)
 	}
 	e.withholdMarkers(out.record, rows, buffers)
-	return out, rejected, err
+	return e.plan.finish(out), rejected, err
 }
 
 func (e *Extraction) contiguous(mapped *mat.Dense) ([]float64, error) {

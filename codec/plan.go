@@ -18,11 +18,15 @@ type plan struct {
 	features Features
 	label    string
 
+	flat *flatSchema // which the columns below count in
+
 	dims         int
 	sites        []site
 	byColumn     []*site // in the order of their columns
 	single       bool    // every feature is a float32
-	hasText      bool    // some feature has to be parsed
+	columns      []int   // of the sites
+	nested       bool    // some feature is a member of a struct
+	parsed       bool    // some feature is text or a decimal
 	labelColumn  int     // or -1
 	unreadColumn int     // or -1; see textfile.UnreadColumn
 
@@ -39,6 +43,7 @@ type site struct {
 	Column
 	column, dim int
 	text        *textfile.Spelling // nil unless it has to be parsed, to the types below
+	decimal     bool               // it has to be converted, likewise
 	list        *columnar.Type     // of a vector, in and out
 	number      arrow.Type         // of the scalar, or of the list's elements
 }
@@ -57,22 +62,14 @@ func (s *site) outputBytes() int {
 	return size * s.dims()
 }
 
-// outputColumn returns a feature's place in the output, which lacks the unread column.
-func (p *plan) outputColumn(s *site) int {
-	if p.unreadColumn >= 0 && s.column > p.unreadColumn {
-		return s.column - 1
-	}
-	return s.column
-}
-
 func planFor(schema *columnar.Schema, features Features, label string) (_ *plan, err error) {
 	remembered := &memoOf(schema).plan
 	if p := remembered.Load(); p != nil && p.label == label && p.features.Equal(features) {
 		return p, nil
 	}
 	p := &plan{features: slices.Clone(features), label: label, labelColumn: -1, unreadColumn: -1, overflow: math.Inf(1)}
-	index := indexNames(columnNames(schema))
-	if err := p.findFeatures(schema, index); err != nil {
+	p.flat = memoOf(schema).flat()
+	if err := p.findFeatures(); err != nil {
 		return nil, err
 	}
 	for i := range p.sites {
@@ -81,12 +78,12 @@ func planFor(schema *columnar.Schema, features Features, label string) (_ *plan,
 	slices.SortFunc(p.byColumn, func(a, b *site) int { return a.column - b.column })
 	p.single = !slices.ContainsFunc(p.sites, func(s site) bool { return s.number != arrow.FLOAT32 })
 	if label != "" {
-		if p.labelColumn, err = index.find(label); err != nil {
+		if p.labelColumn, err = p.flat.index.find(label); err != nil {
 			return nil, err
 		}
-		if p.labelColumn >= 0 && !canLabel(&schema.Types[p.labelColumn]) {
+		if p.labelColumn >= 0 && !canLabel(p.flat.types[p.labelColumn]) {
 			return nil, fmt.Errorf("the label column %q has the type %.200s: labels are text, numbers or booleans",
-				label, schema.Fields[p.labelColumn].Type.String())
+				label, p.flat.fields[p.labelColumn].Type.String())
 		}
 	}
 	if p.output, err = p.outputSchema(schema); err != nil {
@@ -96,7 +93,8 @@ func planFor(schema *columnar.Schema, features Features, label string) (_ *plan,
 	return p, nil
 }
 
-func (p *plan) findFeatures(schema *columnar.Schema, index nameIndex) error {
+func (p *plan) findFeatures() error {
+	flat, index := p.flat, p.flat.index
 	var absent []string
 	taken := map[int]bool{}
 	for _, c := range p.features {
@@ -110,20 +108,21 @@ func (p *plan) findFeatures(schema *columnar.Schema, index nameIndex) error {
 			continue
 		}
 		taken[i] = true
-		s, err := newSite(c, &schema.Types[i], textfile.SpellingOf(schema.Fields[i]))
+		s, err := newSite(c, flat.types[i], textfile.SpellingOf(flat.fields[i]))
 		if err != nil {
 			return err
 		}
 		s.column, s.dim = i, p.dims
 		_, overflow := floatFormat(s.outputNumber())
-		p.sites, p.dims, p.hasText = append(p.sites, s), p.dims+c.dims(), p.hasText || s.text != nil
+		p.sites, p.columns, p.dims = append(p.sites, s), append(p.columns, i), p.dims+c.dims()
+		p.nested, p.parsed = p.nested || i >= flat.top, p.parsed || s.text != nil || s.decimal
 		p.outputBytes, p.overflow = p.outputBytes+s.outputBytes(), min(p.overflow, overflow)
 	}
 	if len(absent) > 0 {
-		return fmt.Errorf("missing column %s (the batch has %s)", listNames(absent), listNames(columnNames(schema)))
+		return fmt.Errorf("missing column %s (the batch has %s)", listNames(absent), listNames(flat.names()))
 	}
 	for _, i := range index.exact[textfile.UnreadColumn] {
-		if s := textfile.SpellingOf(schema.Fields[i]); s != nil && s.Kind == textfile.Unread && !taken[i] {
+		if s := textfile.SpellingOf(flat.fields[i]); s != nil && s.Kind == textfile.Unread && !taken[i] {
 			p.unreadColumn = i
 		}
 	}
@@ -145,8 +144,10 @@ func newSite(c Column, t *columnar.Type, text *textfile.Spelling) (site, error) 
 	if c.Width > 0 && t.IsList() {
 		s.list, number = t, &t.Children[0]
 	}
-	s.number = number.Arrow.ID()
-	numeric := number.IsFloat() || arrow.IsInteger(s.number)
+	if s.number, s.decimal = number.Arrow.ID(), isDecimal(number); s.decimal {
+		s.number = arrow.FLOAT64
+	}
+	numeric := arrow.IsFloating(s.number) || arrow.IsInteger(s.number)
 	switch {
 	case t.Layout == columnar.Null: // how Python types a column of only None
 		return s, nil
@@ -158,9 +159,9 @@ func newSite(c Column, t *columnar.Type, text *textfile.Spelling) (site, error) 
 
 // outputSchema makes float64 the features that are not floats.
 func (p *plan) outputSchema(schema *columnar.Schema) (*columnar.Schema, error) {
-	fields, changed := schema.Arrow.Fields(), p.unreadColumn >= 0
+	fields, changed := slices.Clone(p.flat.fields), p.unreadColumn >= 0
 	for _, s := range p.sites {
-		if s.text == nil && s.number == s.outputNumber() {
+		if s.text == nil && !s.decimal && s.number == s.outputNumber() {
 			continue
 		}
 		f, element := &fields[s.column], arrow.Field{Name: "item", Nullable: true}
@@ -175,24 +176,34 @@ func (p *plan) outputSchema(schema *columnar.Schema) (*columnar.Schema, error) {
 			f.Metadata = arrow.Metadata{}
 		}
 	}
-	if p.unreadColumn >= 0 {
+	if fields = p.flat.nestFields(schema, fields, p.columns); p.unreadColumn >= 0 {
 		fields = slices.Delete(fields, p.unreadColumn, p.unreadColumn+1)
 	}
-	if !changed {
+	if !changed && !p.nested {
 		return schema, nil
 	}
 	return schema.Reshape(fields)
 }
 
-// parse returns r's columns, with the features that are text read as numbers.
-func (p *plan) parse(r columnar.Record) []columnar.Array {
-	if !p.hasText {
+// reach returns r's columns, and their members if a feature is one.
+func (p *plan) reach(r columnar.Record) []columnar.Array {
+	if !p.nested {
 		return r.Columns
 	}
-	columns := slices.Clone(r.Columns)
+	return p.flat.columns(r)
+}
+
+// parse is reach with the features that are text or decimals read as floats.
+func (p *plan) parse(r columnar.Record) []columnar.Array {
+	if !p.parsed {
+		return p.reach(r)
+	}
+	columns := slices.Clone(p.reach(r))
 	for _, s := range p.sites {
 		if s.text != nil {
-			columns[s.column] = s.text.Floats(&r.Columns[s.column], s.Width > 0)
+			columns[s.column] = s.text.Floats(&columns[s.column], s.Width > 0)
+		} else if s.decimal {
+			columns[s.column] = decimalsAsFloats(p.flat.types[s.column], columns[s.column])
 		}
 	}
 	return columns

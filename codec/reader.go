@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/otstream/otstream/internal/format/columnar"
-	"github.com/otstream/otstream/internal/format/textfile"
 )
 
 // A file is read in batches of about batchBytes, and at most batchRows.
@@ -23,12 +22,10 @@ func rowsPerBatch(rows, bytes int) int {
 
 // Reader reads a file batch by batch.
 type Reader struct {
-	path    string
-	close   func() error
-	source  source
-	schema  *columnar.Schema
-	markers []float64 // numbers that mean a missing value
-	columns []int     // that may hold them
+	path   string
+	close  func() error
+	source source
+	mask   *mask
 
 	record  columnar.Record // what the source gave last,
 	next    int             // and its first row not yet returned
@@ -75,16 +72,11 @@ func NewReader(name string, data io.ReaderAt, size int64, o FileOptions) (*Reade
 	if size == 0 {
 		return nil, fmt.Errorf("%s: the file is empty", name)
 	}
-	r := &Reader{path: name, close: func() error { return nil }, markers: textfile.NumericMarkers(options.Missing)}
+	r := &Reader{path: name, close: func() error { return nil }}
 	if r.source, err = format.open(io.NewSectionReader(data, 0, size), options); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if r.schema = r.source.Schema(); r.markers != nil {
-		for i := range r.schema.Fields {
-			r.columns = append(r.columns, i)
-		}
-		r.schema, err = allowNulls(r.schema)
-	}
+	r.mask, err = maskAll(r.source.Schema(), options.Missing)
 	return r, err
 }
 
@@ -98,12 +90,12 @@ func (r *Reader) Next() (*Batch, error) {
 			return nil, io.EOF
 		case errors.Is(err, io.EOF):
 			r.started = true
-			record, err = columnar.Concat(r.schema, nil)
+			record, err = columnar.Concat(r.mask.schema, nil)
 			return &Batch{record: record}, err
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", r.path, err)
 		}
-		record.Schema = r.schema
+		record.Schema = r.mask.schema
 		r.record, r.next = record, 0
 	}
 	from, rows := r.next, rowsPerBatch(r.record.Rows, r.record.Size())
@@ -112,9 +104,10 @@ func (r *Reader) Next() (*Batch, error) {
 	}
 	r.started = true
 	b := &Batch{record: r.record.Slice(from, r.next)}
-	if masked, found := nullMarkers(b.record, r.columns, r.markers); found {
-		b = &Batch{record: masked, unmasked: b}
+	if r.mask.markers != nil {
+		b = r.mask.apply(b)
 	}
+	b.fromFile = true
 	if l, ok := r.source.(lender); ok && b.Rows() == r.record.Rows {
 		b.lent = l.Borrowed()
 	}

@@ -3,19 +3,20 @@ package codec
 import (
 	"slices"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	pool "github.com/libp2p/go-buffer-pool"
 
 	"github.com/otstream/otstream/internal/format/columnar"
 )
 
 // blank returns the output for b with its features still to be written, in
-// full, and the buffer that each is to be written to.
+// full, and the buffer that each is to be written to. Then finish completes it.
 func (p *plan) blank(b *Batch) (out *Batch, values func(*site) []byte) {
 	if b.message != nil && p.output == b.record.Schema {
 		return p.blankMessage(b)
 	}
 	r, space := b.record, pool.Get(b.Rows()*p.outputBytes)
-	columns, out := slices.Clone(r.Columns), &Batch{limits: b.limits, borrowed: space}
+	columns, out := slices.Clone(p.reach(r)), &Batch{limits: b.limits, borrowed: space}
 	buffers := make([][]byte, len(columns))
 	for i := range p.sites {
 		s := &p.sites[i]
@@ -25,11 +26,19 @@ func (p *plan) blank(b *Batch) (out *Batch, values func(*site) []byte) {
 			columns[s.column] = s.asVectors(columns[s.column])
 		}
 	}
-	if p.unreadColumn >= 0 {
-		columns = slices.Delete(columns, p.unreadColumn, p.unreadColumn+1)
-	}
 	out.record = columnar.Record{Schema: p.output, Rows: r.Rows, Columns: columns}
 	return out, func(s *site) []byte { return buffers[s.column] }
+}
+
+// finish gives an output from blank the columns of its schema. Until then it has those that reach gives.
+func (p *plan) finish(out *Batch) *Batch {
+	if p.nested {
+		out.record.Columns = p.flat.nestColumns(out.record.Columns, p.columns)
+	}
+	if p.unreadColumn >= 0 {
+		out.record.Columns = slices.Delete(out.record.Columns, p.unreadColumn, p.unreadColumn+1)
+	}
+	return out
 }
 
 // blankMessage copies all of b's message but the features, which saves laying
@@ -61,12 +70,14 @@ func (p *plan) keepNulls(out, in columnar.Record) {
 	old := p.parse(in)
 	for i := range p.sites {
 		s := &p.sites[i]
-		s.copyNulls(&out.Columns[p.outputColumn(s)], &old[s.column])
-	}
-	for i := range out.Columns {
+		a := &out.Columns[s.column]
 		// pyarrow cannot write to Parquet a null list that covers values, and a cast empties it.
-		if t := &p.output.Types[i]; t.Layout == columnar.List && t.Children[0].IsFloat() {
-			out.Columns[i], _ = columnar.Cast(t, out.Columns[i], t)
+		if s.copyNulls(a, &old[s.column]); s.Width > 0 && s.list.Layout == columnar.List {
+			size, _ := floatFormat(s.outputNumber())
+			t := &columnar.Type{Layout: columnar.List, Width: s.list.Width, Children: []columnar.Type{
+				{Arrow: &arrow.FixedSizeBinaryType{ByteWidth: size}, Layout: columnar.Fixed, Width: size},
+			}}
+			*a, _ = columnar.Cast(t, *a, t)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 type memo struct {
 	plan    atomic.Pointer[plan] // the last one asked for
 	mask    atomic.Pointer[mask] // likewise
+	flat    func() *flatSchema
 	typing  func() (func(columnar.Record) columnar.Record, error)
 	rejects func() (*columnar.Schema, error)
 }
@@ -22,6 +23,7 @@ type memo struct {
 func memoOf(schema *columnar.Schema) *memo {
 	if schema.Memo.Load() == nil {
 		schema.Memo.CompareAndSwap(nil, &memo{
+			flat:    sync.OnceValue(func() *flatSchema { return flatten(schema) }),
 			typing:  sync.OnceValues(func() (func(columnar.Record) columnar.Record, error) { return textfile.Typing(schema) }),
 			rejects: sync.OnceValues(func() (*columnar.Schema, error) { return rejectsSchema(schema) }),
 		})

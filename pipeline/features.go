@@ -69,6 +69,9 @@ func (t *targetReader) settle(source []codec.Column) error {
 			codec.ErrSelection, minibatch.MaxFeatures, features, features.Dims())
 	}
 	t.log.Info("chose the features", zap.Stringer("features", features))
+	for _, sentence := range codec.LeftOut(source, t.columns.Columns, t.cfg.Selection(), features) {
+		t.log.Info("not mapped: " + sentence)
+	}
 	t.header.Features, t.header.Source, t.header.Target = features, source, t.columns.Columns
 	t.sample = minibatch.NewReference(t.cfg.Learn, features.Dims())
 	return nil

@@ -23,11 +23,7 @@ func (m *Message) Bytes() int { return len(m.record.Value) }
 // HasColumn reports whether the message has a column that answers to a name, be it one that cannot hold keys.
 func (m *Message) HasColumn(name string) bool {
 	batch, err := m.Batch()
-	if err != nil {
-		return false
-	}
-	labels, err := batch.Labels(name)
-	return labels != nil || err != nil
+	return err == nil && batch.Has(name)
 }
 
 func (m *Message) keying(by string, mapRows func(codec.KeyedRows)) *codec.Keying {

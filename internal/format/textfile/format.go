@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -39,12 +38,8 @@ func plain(t *columnar.Type, a *columnar.Array) (format formatter, needsQuotes b
 		return func(dst []byte, i int) []byte { return append(dst, t.Value(a, i)...) }, true
 	case *array.Binary, *array.FixedSizeBinary:
 		return func(dst []byte, i int) []byte { return base64.StdEncoding.AppendEncode(dst, t.Value(a, i)) }, true
-	case *array.Decimal128:
-		scale := t.Arrow.(arrow.DecimalType).GetScale()
-		return func(dst []byte, i int) []byte { return appendDecimal(dst, values.Value(i).BigInt().String(), scale) }, false
-	case *array.Decimal256:
-		scale := t.Arrow.(arrow.DecimalType).GetScale()
-		return func(dst []byte, i int) []byte { return appendDecimal(dst, values.Value(i).BigInt().String(), scale) }, false
+	case *array.Decimal128, *array.Decimal256:
+		return func(dst []byte, i int) []byte { return t.AppendDecimal(dst, t.Value(a, i)) }, false
 	case *array.Timestamp:
 		typ, layout := t.Arrow.(*arrow.TimestampType), "2006-01-02T15:04:05.999999999"
 		if typ.TimeZone != "" {
@@ -73,22 +68,6 @@ func appendFloat(dst []byte, v float64, bits int) []byte {
 		return strconv.AppendFloat(dst, v, 'f', 1, bits)
 	}
 	return strconv.AppendFloat(dst, v, 'f', -1, bits)
-}
-
-func appendDecimal(dst []byte, integer string, scale int32) []byte {
-	const maxScale = 76
-	if integer[0] == '-' {
-		dst, integer = append(dst, '-'), integer[1:]
-	}
-	switch {
-	case scale == 0:
-		return append(dst, integer...)
-	case scale < 0 || scale > maxScale:
-		return strconv.AppendInt(append(append(dst, integer...), 'e'), -int64(scale), 10)
-	}
-	dst = append(dst, bytes.Repeat([]byte("0"), max(0, int(scale)+1-len(integer)))...)
-	dst = append(dst, integer...)
-	return slices.Insert(dst, len(dst)-int(scale), '.')
 }
 
 // asJSON returns a formatter that writes JSON, nulls included.

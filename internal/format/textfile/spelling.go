@@ -208,6 +208,16 @@ func (s *Spelling) Labels(a *columnar.Array) columnar.Array {
 	return out
 }
 
+// PlainNumber respells a cell of a column of numbers as a typed file's would be: with a point, and with neither
+// thousands nor needless digits. Any other stays as it is, and so do ids, and numbers whose decimal mark is in doubt.
+func (s *Spelling) PlainNumber(text string) string {
+	v, ok := parseNumber(text, s.mark())
+	if digitsOnly := strings.Trim(text, "+-0123456789") == ""; !ok || digitsOnly || s.Kind != Number || s.Ambiguous {
+		return text
+	}
+	return strconv.FormatFloat(v, 'f', -1, 64)
+}
+
 func (s *Spelling) texts(a *columnar.Array) columnar.Array {
 	var out columnar.Strings
 	cell := cells(a)

@@ -3,7 +3,6 @@ package dataset
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sort"
 	"strings"
 
@@ -19,14 +18,14 @@ const recordKey = "_key"
 // Keying says where the piece's keys are: in the named column, or else in the name of a folder such as device=7.
 func (p Piece) Keying(column string) (*codec.Keying, error) {
 	named := func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), strings.TrimSpace(column)) }
-	if slices.ContainsFunc(p.Names(), named) {
+	if p.Has(column) {
 		return &codec.Keying{Column: column}, nil
 	}
 	for _, k := range p.folders {
 		if named(k.name) {
 			// It is spelled as it would be in a column. One column of text cannot fail.
 			batch, _ := codec.NewBatch(codec.Values{Name: column, Data: []string{k.value}})
-			spelled, err := batch.Labels(column)
+			spelled, err := batch.Keys(column)
 			return &codec.Keying{Key: spelled[0]}, err
 		}
 	}

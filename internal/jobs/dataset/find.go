@@ -14,6 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/maruel/natural"
+	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
@@ -31,7 +32,7 @@ func Open(name string, o codec.FileOptions) (*Table, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	t := &Table{Name: name, options: o}
+	t := &Table{Name: name, options: o, log: zap.NewNop()}
 	info, err := os.Stat(name)
 	switch {
 	case name == Stdio:

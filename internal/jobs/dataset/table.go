@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/minibatch"
 )
@@ -34,6 +36,7 @@ type Table struct {
 	Progress func(work int64)
 
 	options codec.FileOptions
+	log     *zap.Logger
 	spool   *os.File // the contents of a pipe
 }
 
@@ -49,10 +52,14 @@ type File struct {
 
 // Work returns the bytes that reading the file takes. Text is read twice.
 func (f File) Work() int64 {
-	if slices.Contains([]string{"csv", "tsv", "txt", "jsonl", "ndjson"}, f.Format) {
+	if f.isText() {
 		return 2 * f.Size
 	}
 	return f.Size
+}
+
+func (f File) isText() bool {
+	return slices.Contains([]string{"csv", "tsv", "txt", "jsonl", "ndjson"}, f.Format)
 }
 
 // Work returns the sum of its files' Work.

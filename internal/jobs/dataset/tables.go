@@ -28,6 +28,7 @@ func OpenAll(ctx context.Context, o codec.FileOptions, log *zap.Logger, names ..
 			all.Close()
 			return nil, err
 		}
+		table.log = log
 		if all = append(all, table); len(table.Skipped) > 0 {
 			log.Warn("skipped files that are empty or of no known format", zap.Int("count", len(table.Skipped)), zap.Strings("files", table.Skipped[:min(len(table.Skipped), mostNamed)]))
 		}

@@ -100,7 +100,7 @@ type producer struct {
 
 func (p *producer) add(ctx context.Context, batch *codec.Batch) error {
 	if p.by != "" {
-		keys, err := batch.Labels(p.by)
+		keys, err := batch.Keys(p.by)
 		if err != nil || keys != nil {
 			return cmp.Or(err, p.addByKey(ctx, batch, keys))
 		}
