@@ -29,9 +29,9 @@ var mayImport = map[string][]string{
 	"internal/web":               {"minibatch"},
 	"internal/fleet/state":       {"codec"},
 	"internal/fleet/protocol":    {"codec", "internal/fleet/state"},
-	"internal/fleet":             {"internal/format", "internal/keyed", "internal/keyed/keymap", "ot", "minibatch", "codec", "config", "internal/kafka", "internal/fleet/state", "internal/fleet/protocol"},
+	"internal/fleet":             {"internal/numeric", "internal/format", "internal/keyed", "internal/keyed/keymap", "ot", "minibatch", "codec", "config", "internal/kafka", "internal/fleet/state", "internal/fleet/protocol"},
 	"internal/jobs":              {"internal/keyed", "internal/keyed/keymap", "internal/numeric", "internal/numeric/recording", "ot", "minibatch", "codec", "config", "internal/kafka", "internal/web", "internal/fleet", "internal/fleet/protocol"},
-	"pipeline":                   {"internal/keyed", "internal/keyed/keymap", "minibatch", "codec", "config", "internal/kafka", "internal/web", "internal/fleet", "internal/fleet/state", "internal/fleet/protocol", "internal/jobs"},
+	"pipeline":                   {"ot", "internal/keyed", "internal/keyed/keymap", "minibatch", "codec", "config", "internal/kafka", "internal/web", "internal/fleet", "internal/fleet/state", "internal/fleet/protocol", "internal/jobs"},
 	"cmd":                        {"codec", "config", "internal/kafka", "internal/fleet", "internal/jobs", "pipeline"},
 }
 

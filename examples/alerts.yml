@@ -35,6 +35,27 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: 'Some keys keep getting the shared map. Raise keys.max or keys.max_bytes, add a worker, or check that by names a device.'}
+      # Each worker's figure counts by its rows.
+      - record: job_stage:otstream_accuracy:avg
+        expr: sum by (job, stage) (otstream_accuracy * ignoring (stage) group_left otstream_scored_rows) / on (job) group_left sum by (job) (otstream_scored_rows)
+      - record: job_stage:otstream_rmse:avg
+        expr: sqrt(sum by (job, stage) (otstream_rmse ^ 2 * ignoring (stage) group_left otstream_scored_rows) / on (job) group_left sum by (job) (otstream_scored_rows))
+      - alert: OtstreamMapDoesHarm
+        expr: >
+          (job_stage:otstream_accuracy:avg{stage="before"} - on (job) job_stage:otstream_accuracy:avg{stage="after"} > 0.05
+          or job_stage:otstream_rmse:avg{stage="after"} / on (job) job_stage:otstream_rmse:avg{stage="before"} > 1.2)
+          and on (job) sum by (job) (otstream_scored_rows) >= 100
+        for: 15m
+        labels: {severity: critical}
+        annotations: {summary: Labelled rows are predicted worse mapped than unmapped. Look for a forgotten pin or wrong labels.}
+      # Every worker exports the counts of the whole fleet.
+      - record: job_state:otstream_late_labels:max
+        expr: max by (job, state) (otstream_late_labels)
+      - alert: OtstreamLabelsUnmatched
+        expr: >
+          delta(job_state:otstream_late_labels:max{state="unmatched"}[1h]) > on (job) clamp_min(delta(job_state:otstream_late_labels:max{state="joined"}[1h]), 0)
+        labels: {severity: warning}
+        annotations: {summary: Most late labels find no row. Check their ids and labels.window.}
       # The median passes over an odd scrape, and the average outlives a worker.
       - record: job_feature:otstream_feature_shift:avg
         expr: avg by (job, feature) (quantile_over_time(0.5, otstream_feature_shift[5m]))

@@ -96,3 +96,44 @@ tests:
         exp_alerts:
           - exp_labels: {job: gas, severity: warning}
             exp_annotations: {summary: 'Some keys keep getting the shared map. Raise keys.max or keys.max_bytes, add a worker, or check that by names a device.'}
+
+  - name: a map does harm if the fleet's labelled rows say so, and not one worker's few
+    interval: 1m
+    input_series:
+      - {series: 'otstream_scored_rows{job="harmed", instance="a"}', values: 512x30}
+      - {series: 'otstream_accuracy{job="harmed", instance="a", stage="before"}', values: 0.8x30}
+      - {series: 'otstream_accuracy{job="harmed", instance="a", stage="after"}', values: 0.7x30}
+      - {series: 'otstream_scored_rows{job="helped", instance="a"}', values: 500x30}
+      - {series: 'otstream_accuracy{job="helped", instance="a", stage="before"}', values: 0.8x30}
+      - {series: 'otstream_accuracy{job="helped", instance="a", stage="after"}', values: 0.85x30}
+      - {series: 'otstream_scored_rows{job="helped", instance="b"}', values: 4x30}
+      - {series: 'otstream_accuracy{job="helped", instance="b", stage="before"}', values: 1x30}
+      - {series: 'otstream_accuracy{job="helped", instance="b", stage="after"}', values: 0.25x30}
+      - {series: 'otstream_scored_rows{job="number", instance="a"}', values: 200x30}
+      - {series: 'otstream_rmse{job="number", instance="a", stage="before"}', values: 4x30}
+      - {series: 'otstream_rmse{job="number", instance="a", stage="after"}', values: 5x30}
+      - {series: 'otstream_scored_rows{job="few", instance="a"}', values: 20x30}
+      - {series: 'otstream_rmse{job="few", instance="a", stage="before"}', values: 4x30}
+      - {series: 'otstream_rmse{job="few", instance="a", stage="after"}', values: 9x30}
+    alert_rule_test:
+      - {alertname: OtstreamMapDoesHarm, eval_time: 10m, exp_alerts: []}
+      - alertname: OtstreamMapDoesHarm
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: harmed, severity: critical}
+            exp_annotations: &harm {summary: Labelled rows are predicted worse mapped than unmapped. Look for a forgotten pin or wrong labels.}
+          - exp_labels: {job: number, severity: critical}
+            exp_annotations: *harm
+
+  - name: a few labels without a row are quiet, and most are not
+    interval: 1m
+    input_series:
+      - {series: 'otstream_late_labels{job="gas", instance="a", state="joined"}', values: 0+10x60 600x90}
+      - {series: 'otstream_late_labels{job="gas", instance="a", state="unmatched"}', values: 0+1x60 60+11x90}
+    alert_rule_test:
+      - {alertname: OtstreamLabelsUnmatched, eval_time: 60m, exp_alerts: []}
+      - alertname: OtstreamLabelsUnmatched
+        eval_time: 120m
+        exp_alerts:
+          - exp_labels: {job: gas, severity: warning}
+            exp_annotations: {summary: Most late labels find no row. Check their ids and labels.window.}

@@ -215,7 +215,9 @@ func pinTo(to state.Pointer) func(*state.View) state.Record {
 
 // ResetSource forgets all that the fleet has learned of the source, and which
 // topic that is. The model in service stays until a new one is fitted.
-func (f *Fleet) ResetSource(ctx context.Context) error { return f.change(ctx, protocol.ResetSource) }
+func (f *Fleet) ResetSource(ctx context.Context) error {
+	return f.change(ctx, func(view *state.View) state.Record { return protocol.ResetSource(view, time.Now().UnixMilli()) })
+}
 
 // ResetTarget also forgets the reference and the features. The new reference is
 // the target rows that are published after the call.
@@ -228,5 +230,5 @@ func (f *Fleet) ResetTarget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return f.change(ctx, func(view *state.View) state.Record { return protocol.ResetTarget(view, ends) })
+	return f.change(ctx, func(view *state.View) state.Record { return protocol.ResetTarget(view, ends, time.Now().UnixMilli()) })
 }

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/fleet/join"
 	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/fleet/state"
@@ -31,6 +33,7 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 		topics.Source.Partitions = max(topics.Source.Partitions, slices.Max(owned)+1)
 	} else {
 		w.metrics.published.Clear() // or an idle worker would report its last rows for ever
+		w.metrics.scores.Clear()
 	}
 	source, err := describeSource(ctx, w.client, topics.Source)
 	if err != nil {
@@ -63,6 +66,13 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 	defer w.metrics.lag.Reset()
 	start(func() error { return lag.run(stop, owned) })
 	start(func() error { return w.keepState(stop, inputs, owned) })
+	var ports map[int]*join.Port
+	if w.cfg.LateLabels() && len(owned) > 0 {
+		var joiner *join.Joiner
+		delivered := func(out *delivery.Outbox) { w.metrics.delivered(out, w.log) }
+		joiner, ports = join.New(join.Parts{Config: &w.cfg, Log: w.log, Client: w.client, Decoder: w.decoder, Store: w.store, Topics: topics, Delivered: delivered}, owned)
+		start(func() error { return joiner.Run(stop) })
+	}
 	for _, id := range owned {
 		log := w.log.With(zap.Int("partition", id))
 		parts := learning.Parts{Config: &w.cfg, Log: log, Store: w.store, Budget: w.budget, Metrics: learnerMetrics{w.metrics, w.cfg.Learn.SplitRows}, Now: w.clock.now}
@@ -73,6 +83,9 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 		}
 		if w.keys != nil {
 			p.keys = &partitionKeys{worker: w.keys, id: id, cfg: &w.cfg, client: w.client, decoder: w.decoder, health: w.health, log: log}
+		}
+		if ports != nil {
+			p.labels = &partitionLabels{port: ports[id], learner: p.learner, keys: p.keys, scores: w.metrics.scores}
 		}
 		start(func() error { return p.run(stop, drain) })
 		if !w.cfg.MapOnly {

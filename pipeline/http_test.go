@@ -73,6 +73,7 @@ func TestTheDocsAndAlertsNameRealMetrics(t *testing.T) {
 	store := must(cluster.OpenStore(t.Context(), r.client, r.cfg.Topics.State))
 	m.watch(store)
 	m.watchOutput(&r.cfg, store)
+	m.watchLabels(&r.cfg, store)
 	newWorkerKeys(&r.cfg, store, nil, m, r.log)
 	descriptions := make(chan *prometheus.Desc, 1000)
 	m.registry.Describe(descriptions)

@@ -76,5 +76,5 @@ func (w *worker) releaseBy(ctx context.Context) error {
 	if err != nil || view.Source().Body.By != w.cfg.By || protocol.PhaseOf(view) == protocol.Tracking {
 		return err
 	}
-	return w.store.Write(ctx, protocol.ResetSource(view))
+	return w.store.Write(ctx, protocol.ResetSource(view, view.Reset().Millis))
 }

@@ -23,6 +23,8 @@ type metrics struct {
 	history  live.History
 	// published is nil in a worker that serves no HTTP, since nobody could read its figures.
 	published *recent.Window
+	// scores is nil then too, and without a label or a response.
+	scores *recent.Scores
 
 	rowsIn, rowsOut, lostOffsets, rebalances prometheus.Counter
 	rowsDead, deadLetters                    *prometheus.CounterVec
@@ -58,7 +60,7 @@ func newMetrics() *metrics {
 		registry:    registry,
 		rowsIn:      counter("rows_in_total", "Source rows read and committed."),
 		rowsOut:     counter("rows_out_total", "Rows published to the mapped topic."),
-		rowsDead:    counters("rows_dead_total", "Source and target rows sent to the dead topic.", "cause"),
+		rowsDead:    counters("rows_dead_total", "Source, target and label rows sent to the dead topic.", "cause"),
 		deadLetters: counters("dead_letters_total", "Messages sent, whole or in part, to the dead topic.", "cause"),
 		lostOffsets: counter("offsets_lost_total", "Source offsets that retention deleted before they were mapped."),
 		rebalances:  counter("rebalances_total", "Generations of the consumer group that the worker joined."),

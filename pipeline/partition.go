@@ -40,6 +40,7 @@ type partition struct {
 	// These may be nil, as the worker's are.
 	keys        *partitionKeys
 	populations *learning.Populations
+	labels      *partitionLabels
 
 	machine *protocol.Partition
 	cursor  *kafkaio.Cursor
@@ -69,6 +70,9 @@ func (p *partition) run(stop, drain context.Context) error {
 	defer p.keys.drop()
 	for stop.Err() == nil {
 		ctx, in := stop, p.inputs.take()
+		if err := p.labels.take(drain, in, p.machine); err != nil {
+			return err
+		}
 		for _, action := range p.machine.Step(in.Input, p.lag.watermark(p.id)) {
 			switch action.(type) {
 			case protocol.Publish, protocol.WriteKeys:
@@ -81,6 +85,9 @@ func (p *partition) run(stop, drain context.Context) error {
 			}
 		}
 		setBehind(p.machine.CatchingUp())
+	}
+	if err := p.labels.take(drain, p.inputs.take(), p.machine); err != nil {
+		return err
 	}
 	for _, action := range p.machine.Stop(p.inputs.clock.now()) {
 		if err := p.do(drain, action, input{}); err != nil {
@@ -129,7 +136,9 @@ func (p *partition) doForKeys(ctx context.Context, action protocol.Action, in in
 		err = p.keys.owner.Restart(ctx, a.Keys)
 	case protocol.WriteKeys:
 		defer p.health.waiting(p.id, p.cfg.Topics.Keys)()
-		err = p.keys.owner.Write(ctx, a.Checkpoint)
+		if err = p.keys.owner.Write(ctx, a.Checkpoint); err == nil {
+			p.labels.keysWritten()
+		}
 		p.machine.KeysWritten()
 	case protocol.TendKeys:
 		defer p.health.waiting(p.id, p.cfg.Topics.Keys)()
@@ -194,6 +203,7 @@ func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) e
 		return err
 	}
 	p.metrics.published.Add(messages, model)
+	p.metrics.scores.AddPublished(messages, a.Learned, model)
 	p.populations.Observe(in.Now, messages, model)
 	p.published = &published{out, time.UnixMilli(messages[0].Timestamp())}
 	return nil

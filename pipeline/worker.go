@@ -128,6 +128,10 @@ func (w *worker) run(ctx context.Context) error {
 	if w.cfg.HTTP != "" {
 		meter := w.metrics.watchOutput(&w.cfg, w.store)
 		group.Go(func() error { return meter.run(ctx) })
+		if w.cfg.Outcome() != "" {
+			scores := w.metrics.watchLabels(&w.cfg, w.store)
+			group.Go(func() error { return scores.Run(ctx) })
+		}
 	}
 	group.Go(func() error {
 		defer stopFollowing()

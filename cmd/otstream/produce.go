@@ -11,7 +11,7 @@ func newProduce() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "produce --brokers HOST:PORT --topic TOPIC FILE...",
 		Short:   "Publish files, folders or standard input (-) to a topic as Arrow messages",
-		Example: "  otstream produce --brokers 127.0.0.1:9092 --topic gas.target training.parquet",
+		Example: "  otstream produce --brokers 127.0.0.1:9092 --topic gas.target training.parquet\n  otstream produce --brokers 127.0.0.1:9092 --topic gas.labels lab-results.csv",
 		Args:    cobra.MinimumNArgs(1),
 	}
 	var o topics.ProduceOptions

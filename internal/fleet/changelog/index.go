@@ -19,6 +19,8 @@ type entry struct {
 	sleeps bool
 	// shadowed says that a lower value or a null has landed after it.
 	shadowed bool
+	// restored says that an earlier owner had the key.
+	restored bool
 }
 
 func sortedNames[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }

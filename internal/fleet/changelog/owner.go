@@ -54,7 +54,7 @@ func Restore(ctx context.Context, log Log, scope Scope, limits *Limits, seeds ma
 	if err == nil {
 		var recent []string
 		for name, e := range o.index {
-			if e.sleeps && now-e.seen < limits.Sleep.Milliseconds() {
+			if e.restored = e.sleeps; e.sleeps && now-e.seen < limits.Sleep.Milliseconds() {
 				recent = append(recent, name)
 			}
 		}
@@ -106,6 +106,26 @@ func (o *Owner) Advance(ctx context.Context, target *keyed.Target, shared ot.Map
 	counts := o.table.Advance(target, shared, b, mapped)
 	counts.Refused += refused
 	return counts, nil
+}
+
+// Label is Table.Label for a key that the partition has, which it wakes. It returns the key, or nil if there is none or no room for it.
+func (o *Owner) Label(ctx context.Context, target *keyed.Target, name string, x []float64, label string) (*keyed.Key, error) {
+	if o.sleeps(name) {
+		if err := o.wake(ctx, []string{name}, o.limits.hasRoom); err != nil {
+			return nil, err
+		}
+	}
+	k := o.table.Get(name)
+	if k != nil {
+		o.table.Label(target, name, x, label)
+	}
+	return k, nil
+}
+
+// Restored reports whether an earlier owner had stored a key.
+func (o *Owner) Restored(name string) bool {
+	e := o.index[name]
+	return e != nil && e.restored
 }
 
 // seedOrList gives their seeds to those of some keys that are new, and returns those that sleep.

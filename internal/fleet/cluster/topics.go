@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/otstream/otstream/config"
@@ -27,6 +28,9 @@ func TopicSpecs(cfg config.Config, sourcePartitions int) []kafkaio.TopicSpec {
 		keys := store(t.Keys)
 		keys.Partitions, keys.Grows = sourcePartitions, true
 		specs = append(specs, keys)
+	}
+	if cfg.ID != "" && cfg.LateLabels() {
+		specs = append(specs, DataTopic(cfg, t.Labels, sourcePartitions))
 	}
 	return specs
 }
@@ -78,4 +82,14 @@ func EndOffsets(ctx context.Context, client *kafkaio.Client, topic kafkaio.Topic
 		ends[partition] = end
 	}
 	return ends, nil
+}
+
+// FindLabels describes the labels topic, and returns its id. A topic that is missing has no partitions, and is not created.
+func FindLabels(ctx context.Context, client *kafkaio.Client, cfg *config.Config) (topic kafkaio.Topic, id string, err error) {
+	if topic, err = client.Describe(ctx, cfg.Topics.Labels); err == nil {
+		id, err = client.TopicID(ctx, topic.Name)
+	} else if errors.Is(err, kafkaio.ErrNoTopic) {
+		err = nil
+	}
+	return topic, id, err
 }

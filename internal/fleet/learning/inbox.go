@@ -4,17 +4,20 @@ import (
 	"sync"
 
 	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/fleet/join"
 )
 
-// inboxBytes bounds the rows that wait for a partition's learner.
+// inboxBytes bounds the rows that wait for a partition's learner, and likewise the late labels.
 const inboxBytes = 8 << 20
 
 // pending is what has come for a learner since it last looked.
 type pending struct {
-	rows    []offeredRows
-	bytes   int
-	flushes []chan struct{}
-	closed  bool
+	rows       []offeredRows
+	bytes      int
+	labels     []join.Batch
+	labelBytes int
+	flushes    []chan struct{}
+	closed     bool
 }
 
 // An inbox carries rows from a partition's mapping to its learner. Offering

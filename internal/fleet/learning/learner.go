@@ -81,6 +81,9 @@ func (l *Learner) Run(ctx context.Context) error {
 		offered := l.inbox.take()
 		view, changed := l.Store.Watch()
 		solved, err := l.step(ctx, view, offered)
+		if err == nil {
+			err = l.writeJoin(ctx, offered.closed)
+		}
 		if err != nil || offered.closed {
 			return err
 		}
@@ -90,10 +93,14 @@ func (l *Learner) Run(ctx context.Context) error {
 		if solved {
 			continue
 		}
+		rest := l.Config.RefitInterval / 4
+		if l.machine.AwaitsLabelGap() {
+			rest = min(rest, labelTick)
+		}
 		select {
 		case <-l.inbox.wake:
 		case <-changed:
-		case <-time.After(l.Config.RefitInterval / 4):
+		case <-time.After(rest):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -114,6 +121,7 @@ func (l *Learner) step(ctx context.Context, view *state.View, offered pending) (
 		return false, err
 	}
 	l.admit(offered.rows)
+	l.admitLabels(offered.labels)
 	l.admitBags(ctx, protocol.PhaseOf(view), offered)
 
 	// A caller that waits for the summary leaves its core free.
@@ -178,7 +186,7 @@ func (l *Learner) write(ctx context.Context, summary *minibatch.Summary) error {
 		return err
 	}
 	admitted, learned, skipped := summary.Counts()
-	header := l.machine.Summarised(l.Now(), admitted, learned, skipped)
+	header := l.machine.Summarised(l.Now(), admitted, learned, skipped, summary.LateLabels())
 	header.Sections = sections
 	if err := l.Store.Write(ctx, state.SummaryKey(l.id).Record(header, payload)); err != nil {
 		return err

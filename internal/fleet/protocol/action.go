@@ -69,6 +69,8 @@ type Publish struct {
 	Messages []Message
 	// Orphans are from a log that has since been cut or created anew. No key learns from them.
 	Orphans bool
+	// Learned is the offset before which the learner has had the messages already, as after a warm-up.
+	Learned int64
 }
 
 // Commit records the offset from which the partition resumes.

@@ -174,7 +174,7 @@ func TestWithKeysABacklogDoesNotWaitAndTheLearnerGetsASample(t *testing.T) {
 func TestAResetDropsTheKeysUntilTheNextRefit(t *testing.T) {
 	s := newScript(t, 1).tracking()
 	p := s.withKeys()
-	s.put(ResetSource(s.View))
+	s.put(ResetSource(s.View, 0))
 	s.step(p, "dropkeys")
 	s.step(p, "fetch")
 	s.expect(p.Stop(s.Now), "")

@@ -21,6 +21,7 @@ type Learner struct {
 	// summaries since the refit whose sequence number is lastRefit.
 	unreported, reported int
 	lastRefit            int64
+	late                 lateLabels
 }
 
 // NewLearner returns the machine of a partition's learner, which starts at the first Follow.
@@ -40,7 +41,7 @@ func (l *Learner) Follow(now Millis, view *state.View) (restart bool) {
 	if l.active = PhaseOf(view) != ChoosingFeatures; upToDate || !l.active {
 		return false
 	}
-	l.header, l.written, l.unreported = view.Summary(l.id).Body, startedAt(now), 0
+	l.header, l.written, l.unreported, l.late = view.Summary(l.id).Body, startedAt(now), 0, lateLabels{}
 	l.header.Epoch, l.targetEpoch = reset.Epoch, reset.TargetEpoch
 	return true
 }
@@ -66,6 +67,9 @@ func (l *Learner) Count(rows int) { l.unreported += rows }
 // SummaryDue reports whether to write a summary now. It is urgent after a Flush,
 // and when the partition is given up.
 func (l *Learner) SummaryDue(now Millis, view *state.View, urgent bool) bool {
+	if l.active && l.late.unreported && (urgent || l.written.reached(LabelGap, now)) {
+		return true
+	}
 	if !l.active || l.unreported == 0 {
 		return false
 	}
@@ -78,8 +82,9 @@ func (l *Learner) SummaryDue(now Millis, view *state.View, urgent bool) bool {
 }
 
 // Summarised returns the header to write with a summary that has these counts.
-func (l *Learner) Summarised(now Millis, admitted, learned, skipped int64) state.Summary {
+func (l *Learner) Summarised(now Millis, admitted, learned, skipped, labels int64) state.Summary {
 	l.header.Admitted, l.header.Learned, l.header.Skipped = admitted, learned, skipped
+	l.header.Labels, l.late.unreported = labels, false
 	l.written, l.reported, l.unreported = startedAt(now), l.reported+l.unreported, 0
 	return l.header
 }

@@ -21,7 +21,7 @@ func TestALearnerAdmitsEachOffsetOnceInALineage(t *testing.T) {
 	expect(Lineage{}, 11, false)
 	expect(Lineage{Rewinds: 1}, 1, true)
 	expect(Lineage{}, 12, false)
-	s.put(ResetSource(s.View))
+	s.put(ResetSource(s.View, 0))
 	expect(Lineage{Rewinds: 1}, 2, false)
 	expect(Lineage{Epoch: 1, Rewinds: 1}, 1, true)
 }
@@ -36,7 +36,7 @@ func TestSummariesSlowDownButGoOnWhileNoRefitComes(t *testing.T) {
 			t.Fatalf("at %d ms, want %v", s.Now, want)
 		}
 		if want {
-			l.Summarised(s.Now, 0, 0, 0)
+			l.Summarised(s.Now, 0, 0, 0, 0)
 		}
 	}
 	expect(499, false)

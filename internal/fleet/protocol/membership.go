@@ -60,7 +60,7 @@ func ClaimSource(topic, by string, view *state.View) ([]state.Record, error) {
 func (s Settings) Repairs(view *state.View, owned []int) (records []state.Record) {
 	var keys []string
 	for _, id := range owned {
-		keys = append(keys, string(state.SummaryKey(id)))
+		keys = append(keys, string(state.SummaryKey(id)), string(state.JoinKey(id)))
 	}
 	if s.Refits(owned) {
 		keys = append(keys, string(state.ResetKey), string(state.SourceKey), string(state.RestartsKey),

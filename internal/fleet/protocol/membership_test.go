@@ -38,7 +38,7 @@ func TestOfTwoClaimsOnASourceTheFirstStands(t *testing.T) {
 	if repairs := s.settings.Repairs(s.View, []int{0}); !reflect.DeepEqual(repairs, first) {
 		t.Errorf("compaction would keep the second claim, as the repairs are %s", repairs)
 	}
-	s.put(ResetSource(s.View))
+	s.put(ResetSource(s.View, 0))
 	if claim, err := ClaimSource("b", "", s.View); claim == nil || err != nil {
 		t.Errorf("after a reset, got %v", err)
 	}
@@ -47,7 +47,7 @@ func TestOfTwoClaimsOnASourceTheFirstStands(t *testing.T) {
 func TestAResetOfTheTargetPassesAReferenceOfALaterEpoch(t *testing.T) {
 	s := newScript(t, 1)
 	s.put(state.ReferenceKey.Record(state.Reference{TargetEpoch: 1, Sequence: 9}, nil))
-	if s.put(ResetTarget(s.View, nil)); s.View.Reference().Found() || s.View.Reset().TargetEpoch != 2 {
+	if s.put(ResetTarget(s.View, nil, 0)); s.View.Reference().Found() || s.View.Reset().TargetEpoch != 2 {
 		t.Errorf("got %+v", s.View.Reset())
 	}
 }
@@ -76,7 +76,7 @@ func TestALostModelIsRepublishedOnlyFromAGuide(t *testing.T) {
 	if sequence, due := Republish(s.Input); !due || sequence != 2 {
 		t.Errorf("got %d, %v", sequence, due)
 	}
-	s.put(ResetSource(s.View))
+	s.put(ResetSource(s.View, 0))
 	if _, due := Republish(s.Input); due {
 		t.Error("a model is republished from a void guide")
 	}

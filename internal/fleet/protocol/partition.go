@@ -37,6 +37,8 @@ type Partition struct {
 	orphans queue
 
 	lineage Lineage
+	// lineageFrom is the committed offset at which this generation met the lineage.
+	lineageFrom int64
 	// offered is the offset after the last message that the learner has had in this lineage.
 	offered int64
 	early   earlyMessages
@@ -71,6 +73,7 @@ func NewPartition(s Settings, source Topic, id int, view *state.View, offsets Of
 	if stored.Next > offsets.End || differ(stored.TopicID, source.ID) || unproven {
 		p.lineage.Rewinds, p.offered = p.lineage.Rewinds+1, 0
 	}
+	p.lineageFrom = p.committed
 	return p
 }
 
@@ -110,7 +113,7 @@ func (p *Partition) follow(view *state.View) {
 		}
 		p.lineage.Epoch, p.lineage.TargetEpoch, p.offered = reset.Epoch, reset.TargetEpoch, 0
 		// A warm-up reads its rows again, since the reset voids them and no others may come.
-		p.positioned = p.mapping
+		p.positioned, p.lineageFrom = p.mapping, p.Progress().Next
 	}
 	if stored := view.Summary(p.id).Body; stored.Rewinds > p.lineage.Rewinds {
 		p.lineage.Rewinds, p.offered = stored.Rewinds, stored.Next
@@ -146,7 +149,8 @@ func (p *Partition) Fetched(now Millis, f Fetched) {
 	}
 	p.queue.messages, p.queue.next, p.queue.end = append(p.queue.messages, f.Messages...), f.Next, f.End
 	if f.Rewound {
-		p.keys.rewind(f.TopicID, p.queue.position())
+		p.lineageFrom = p.queue.position()
+		p.keys.rewind(f.TopicID, p.lineageFrom)
 	}
 	if p.fetched = startedAt(now); f.Rewound && !p.mapping {
 		p.committed = p.queue.position()
@@ -211,7 +215,7 @@ func (p *Partition) deliver(out *actions, in Input, n int) {
 	messages := p.queue.take(n)
 	p.survey.note(p.settings, in.View, messages)
 	p.committed = p.queue.position()
-	out.add(Publish{Messages: messages}, Commit{p.committed})
+	out.add(Publish{Messages: messages, Learned: p.offered}, Commit{p.committed})
 	p.keys.delivered = startedAt(in.Now)
 	p.keys.committed(out, in.Now, p.committed)
 	if p.settings.keysLiftStaleness(in.View) {

@@ -95,7 +95,7 @@ func TestAResetDuringTheWarmupReadsTheSameRowsAgain(t *testing.T) {
 	s.step(p, "flush, write backlog/0, wait")
 	s.grantTo(8)
 	s.step(p, "learn 5-7")
-	s.put(ResetTarget(s.View, nil))
+	s.put(ResetTarget(s.View, nil, 0))
 	s.step(p, "seek 5, fetch")
 	p.Fetched(s.Now, fetched(5, 8))
 	s.step(p, "write columns/0, wait")

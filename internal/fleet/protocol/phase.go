@@ -34,18 +34,18 @@ func HasModel(view *state.View) bool { return view.InService().Version != "" }
 // awaitsFirstModel reports whether a worker with these settings maps nothing yet.
 func (s Settings) awaitsFirstModel(view *state.View) bool { return !HasModel(view) && !s.Passthrough }
 
-// ResetSource returns the record that voids the summaries and the guide.
-func ResetSource(view *state.View) state.Record {
+// ResetSource returns the record that voids the summaries, the guide, and the late labels from before a Unix time.
+func ResetSource(view *state.View, millis int64) state.Record {
 	reset := view.Reset()
-	reset.Epoch++
+	reset.Epoch, reset.Millis = reset.Epoch+1, millis
 	return state.ResetKey.Record(reset, nil)
 }
 
 // ResetTarget returns the record that also voids the reference and the features.
 // The next reference starts at the given offsets of the target.
-func ResetTarget(view *state.View, from map[int]int64) state.Record {
+func ResetTarget(view *state.View, from map[int]int64, millis int64) state.Record {
 	old := view.Reset()
 	// A stored reference outranks every one of a lower epoch, so the new epoch must pass its too.
 	targetEpoch := max(old.TargetEpoch, state.Get(view, state.ReferenceKey).Body.TargetEpoch) + 1
-	return state.ResetKey.Record(state.Reset{Epoch: old.Epoch + 1, TargetEpoch: targetEpoch, TargetFrom: from}, nil)
+	return state.ResetKey.Record(state.Reset{Epoch: old.Epoch + 1, TargetEpoch: targetEpoch, TargetFrom: from, Millis: millis}, nil)
 }

@@ -60,7 +60,7 @@ func (r *Refitter) Step(in Input) Action {
 		return Wait{refitterTick}
 	}
 
-	guide := state.Guide{Epoch: view.Reset().Epoch, Sequence: view.Guide().Body.Sequence + 1, Admitted: round.admitted, Map: r.settings.Map}
+	guide := state.Guide{Epoch: view.Reset().Epoch, Sequence: view.Guide().Body.Sequence + 1, Admitted: round.admitted, Labels: round.labels, Map: r.settings.Map}
 	if r.refitDue(in, round, guide) {
 		r.attempt = guide
 		return Refit{Guide: guide, ModelSequence: nextModelSequence(view), Grants: r.grant(in, round, r.settings.MaxStaleness)}
@@ -113,7 +113,7 @@ func (r *Refitter) roundOpen(in Input, round round) bool {
 func (r *Refitter) refitDue(in Input, round round, next state.Guide) bool {
 	s, view := r.settings, in.View
 	intervalOver := r.refitted.reached(s.RefitInterval, in.Now)
-	same := next.Epoch == r.attempt.Epoch && next.Sequence == r.attempt.Sequence && next.Admitted == r.attempt.Admitted
+	same := next.Epoch == r.attempt.Epoch && next.Sequence == r.attempt.Sequence && next.Admitted == r.attempt.Admitted && next.Labels == r.attempt.Labels
 	if r.failed && same {
 		// The same rows would most likely fail again, but a fleet with no model may get no others.
 		return intervalOver && !HasModel(view)
@@ -125,7 +125,9 @@ func (r *Refitter) refitDue(in Input, round round, next state.Guide) bool {
 	case Tracking:
 		fresh := round.admitted - view.Guide().Body.Admitted
 		awaited := len(round.waiting) > 0 || intervalOver
-		return fresh != 0 && (awaited || fresh >= int64(s.RefitRows) && r.rateAllows(in.Now))
+		newLabels := round.labels != view.Guide().Body.Labels
+		enough := fresh >= int64(s.RefitRows) || newLabels && r.refitted.reached(LabelGap, in.Now)
+		return (fresh != 0 || newLabels) && (awaited || enough && r.rateAllows(in.Now))
 	default:
 		return false
 	}

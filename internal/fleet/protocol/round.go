@@ -10,8 +10,8 @@ import (
 
 // A round is where the fleet's partitions stand, as the state topic tells it.
 type round struct {
-	// admitted counts the rows in all summaries.
-	admitted int64
+	// admitted and labels count the rows and the late labels in all summaries.
+	admitted, labels int64
 	// busy holds the grants that are not yet used up.
 	busy map[int]state.Grant
 	// waiting holds the backlogs that have no grant.
@@ -25,6 +25,7 @@ func readRound(view *state.View, partitions int) round {
 	grants := state.Get(view, state.GrantsKey).Body.Partitions
 	for id := range partitions {
 		r.admitted += view.Summary(id).Body.Admitted
+		r.labels += view.Summary(id).Body.Labels
 		switch backlog := state.Get(view, state.BacklogKey(id)); {
 		case !backlog.Found():
 			r.unheard++

@@ -20,21 +20,8 @@ const placeColumn = "otstream_place_in_sample"
 func (w *Window) Pairs(features codec.Features, cfg *config.Config) (raw, published *mat.Dense) {
 	var before, after []float64
 	for _, e := range w.lend() {
-		input, outputs := e.mapAgain(cfg)
-		if input == nil {
-			continue
-		}
-		came := completeRows(input, features)
-		for _, output := range outputs {
-			places := completeRows(output, codec.Features{{Name: placeColumn}})
-			for i, y := range completeRows(output, features) {
-				if y == nil || places[i] == nil {
-					continue
-				}
-				if x := came[int(places[i][0])]; x != nil {
-					before, after = append(before, x...), append(after, y...)
-				}
-			}
+		for _, p := range e.pairs(features, cfg, "") {
+			before, after = append(before, p.Raw...), append(after, p.Mapped...)
 		}
 	}
 	if len(before) == 0 {
@@ -42,6 +29,37 @@ func (w *Window) Pairs(features codec.Features, cfg *config.Config) (raw, publis
 	}
 	d := features.Dims()
 	return mat.NewDense(len(before)/d, d, before), mat.NewDense(len(after)/d, d, after)
+}
+
+// A Pair is a row as it came and as it is mapped, with its label or "".
+type Pair struct {
+	Raw, Mapped []float64
+	Label       string
+}
+
+// pairs returns those of the entry's rows that have every feature on both sides. The column of labels may be "".
+func (e entry) pairs(features codec.Features, cfg *config.Config, column string) (pairs []Pair) {
+	input, outputs := e.mapAgain(cfg)
+	if input == nil {
+		return nil
+	}
+	came, labels := completeRows(input, features), make([]string, input.Rows())
+	if column != "" {
+		found, _ := input.Labels(column) // mapping has reported a column that cannot hold them
+		copy(labels, found)
+	}
+	for _, output := range outputs {
+		places := completeRows(output, codec.Features{{Name: placeColumn}})
+		for i, y := range completeRows(output, features) {
+			if y == nil || places[i] == nil {
+				continue
+			}
+			if place := int(places[i][0]); came[place] != nil {
+				pairs = append(pairs, Pair{came[place], y, labels[place]})
+			}
+		}
+	}
+	return pairs
 }
 
 // mapAgain returns the entry's rows, and the batches that the mapped topic got of them, with

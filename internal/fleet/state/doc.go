@@ -18,6 +18,7 @@
 //	all/summary/P    owner of P       Summary     the learner's summary
 //	all/columns/P    owner of P       Columns
 //	all/backlog/P    owner of P       Backlog
+//	all/join/P       owner of P       Join
 //	all/reference    refitter         Reference   the target sample
 //	all/guide        refitter         Guide       the learners' guide
 //	all/current      refitter         Current

@@ -58,13 +58,21 @@ type Summary struct {
 	Admitted int64 `json:"admitted"`
 	Learned  int64 `json:"learned"`
 	Skipped  int64 `json:"skipped"`
+	// Labels counts the late labels that the learner has had.
+	Labels int64 `json:"labels,omitempty"`
 	// Sections are the first part of the stored summary, as those of a Guide are.
 	Sections []byte `json:"sections,omitempty"`
 }
 
 func (s Summary) sections() []byte { return s.Sections }
 
-func (s Summary) rank() []int64 { return []int64{s.Epoch, s.Rewinds, s.Next, s.Learned} }
+func (s Summary) rank() []int64 {
+	rank := []int64{s.Epoch, s.Rewinds, s.Next, s.Learned}
+	if s.Labels > 0 { // a longer rank would outrank an older worker's equal one
+		rank = append(rank, s.Labels)
+	}
+	return rank
+}
 
 // Columns is the union of the numeric columns in a partition's first rows.
 type Columns struct {
@@ -122,7 +130,8 @@ func (r Reference) rank() []int64 { return []int64{r.TargetEpoch, r.Sequence} }
 type Guide struct {
 	Epoch    int64 `json:"epoch"`
 	Sequence int64 `json:"sequence"`
-	// Admitted is the number of rows that the summaries then held.
+	// Admitted and Labels are the numbers of rows and of late labels that the summaries then held.
+	Labels   int64  `json:"labels,omitempty"`
 	Admitted int64  `json:"admitted"`
 	Map      string `json:"map"`
 	// Sections are the first part of the stored guide. They stand here because the first release refuses a payload with them.
@@ -168,6 +177,8 @@ type Reset struct {
 	TargetEpoch int64 `json:"target_epoch"`
 	// TargetFrom is where the new reference starts in each target partition.
 	TargetFrom map[int]int64 `json:"target_from,omitempty"`
+	// Millis is the Unix time of the last reset, which voids the late labels from before it. It is 0 if unknown.
+	Millis int64 `json:"millis,omitempty"`
 }
 
 // supersedes keeps a late write from undoing a reset. A rank in the envelope would

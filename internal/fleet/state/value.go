@@ -62,7 +62,7 @@ var parsers = map[string]func(json.RawMessage) (any, error){
 	"summary": parseBody[Summary], "columns": parseBody[Columns], "backlog": parseBody[Backlog],
 	"reference": parseBody[Reference], "guide": parseBody[Guide], "current": parseBody[Current],
 	"grants": parseBody[Grants], "pin": parseBody[Pin], "reset": parseBody[Reset], "start": parseBody[Start],
-	"source": parseBody[Source], "restarts": parseBody[Restarts],
+	"source": parseBody[Source], "restarts": parseBody[Restarts], "join": parseBody[Join],
 }
 
 func parseBody[T any](text json.RawMessage) (any, error) {

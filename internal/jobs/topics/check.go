@@ -71,5 +71,23 @@ func Check(ctx context.Context, cfg config.Config, log *zap.Logger, out io.Write
 			fmt.Fprintf(out, "topic %s: the source has %d partitions, so `run` adds the rest, which needs Alter on the topic\n", topic.Name, sourcePartitions)
 		}
 	}
+	if cfg.ID == "" && cfg.LateLabels() {
+		faults = append(faults, checkLabels(ctx, client, &cfg, out))
+	}
 	return errors.Join(faults...)
+}
+
+// checkLabels tells of a labels topic that the fleet can do without.
+func checkLabels(ctx context.Context, client *kafkaio.Client, cfg *config.Config, out io.Writer) error {
+	switch topic, _, err := cluster.FindLabels(ctx, client, cfg); {
+	case kafkaio.IsDenied(err):
+		fmt.Fprintf(out, "topic %s: not permitted, so `run` does without late labels\n", cfg.Topics.Labels)
+	case err != nil:
+		return err
+	case topic.Partitions == 0:
+		fmt.Fprintf(out, "topic %s: missing, so `run` does without late labels until it is there\n", cfg.Topics.Labels)
+	default:
+		fmt.Fprintf(out, "topic %s: ok, partitions %d; without --id, a label needs its row's features\n", topic.Name, topic.Partitions)
+	}
+	return nil
 }

@@ -41,7 +41,7 @@ type Counts struct {
 }
 
 // Produce publishes files as Arrow messages, dealt to the topic's partitions in
-// turn, or with a by as one key's rows each, under that key. It creates the topic if it is missing.
+// turn, or with a by as one key's rows each, under that key. Labels all go to the first partition. It creates the topic if it is missing.
 func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.Logger) (Counts, error) {
 	if o.Rows < 1 {
 		return Counts{}, fmt.Errorf("%w: --rows must be at least 1", config.ErrInvalid)
@@ -71,6 +71,9 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 		return Counts{}, err
 	}
 	p := producer{client: client, topic: topic, rows: o.Rows, by: cfg.By, log: log, pending: make([][]kafkaio.Record, topic.Partitions)}
+	if strings.HasSuffix(o.Topic, ".labels") || o.Topic == cfg.Topics.Labels {
+		p.pending = p.pending[:1] // only within a partition does a correction surely follow its label
+	}
 	tables.Watch(o.Progress)
 	for _, table := range tables {
 		for batch, err := range table.Batches() {

@@ -120,6 +120,9 @@ func check(code int16, detail, acl string) error {
 	}
 }
 
+// IsDenied reports whether an error is a broker's refusal of access to a topic.
+func IsDenied(err error) bool { return errors.Is(err, kafka.TopicAuthorizationFailed) }
+
 // explain adds the way out to a failure to connect.
 func explain(err error) error {
 	switch {

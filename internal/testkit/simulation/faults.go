@@ -17,9 +17,9 @@ var faults = []fault{
 	{"a worker pauses", func(f *fleet) { f.withWorker(func(w *worker) { f.halt(w, f.between(1, 2*f.group.session)) }) }},
 	{"a worker stops", func(f *fleet) { f.withWorker(func(w *worker) { w.stopping = true }) }},
 	{"the group rebalances", func(f *fleet) { f.group.rebalance() }},
-	{"the source is reset", func(f *fleet) { f.write("the operator", protocol.ResetSource(f.state.view)) }},
+	{"the source is reset", func(f *fleet) { f.write("the operator", protocol.ResetSource(f.state.view, 0)) }},
 	{"the target is reset", func(f *fleet) {
-		f.write("the operator", protocol.ResetTarget(f.state.view, map[int]int64{0: f.targetEnd}))
+		f.write("the operator", protocol.ResetTarget(f.state.view, map[int]int64{0: f.targetEnd}, 0))
 	}},
 	{"the target grows", func(f *fleet) { f.targetEnd++ }},
 	{"the model is pinned", func(f *fleet) { f.pin(f.state.view.InService()) }},

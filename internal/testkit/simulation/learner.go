@@ -59,7 +59,7 @@ func (l *learner) run(p *process) {
 		}
 		if l.machine.SummaryDue(f.scheduler.now, view, closed || flushes > l.flushed) {
 			p.sleep(f.latency())
-			header := l.machine.Summarised(f.scheduler.now, l.summary.rows(), l.summary.rows(), 0)
+			header := l.machine.Summarised(f.scheduler.now, l.summary.rows(), l.summary.rows(), 0, 0)
 			w.write(p, state.SummaryKey(l.id).Record(header, f.summaries.store(slices.Clone(l.summary))))
 		}
 		if flushes > l.flushed {

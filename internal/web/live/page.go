@@ -29,6 +29,11 @@ type Status struct {
 	DeadLetters     int64
 	// Lag holds the messages that wait in each partition that the worker owns.
 	Lag map[int]int64
+	// LateLabels counts the fleet's, by what has become of them.
+	LateLabels map[string]int64
+	// Accuracy, in percent, or else RMSE is that of ScoredRows labelled rows, "before" and "after" mapping.
+	Accuracy, RMSE map[string]float64
+	ScoredRows     int64
 }
 
 // Page returns the history and a status as an HTML page that reloads itself.

@@ -1,0 +1,204 @@
+package recent
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/fleet/protocol"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/minibatch"
+)
+
+const (
+	// ScoredRows is how many labelled rows a Score is of. An accuracy is then good to about two points.
+	ScoredRows = 512
+	// restFactor keeps the search for labels, and their scoring, each to a hundredth of a core.
+	restFactor = 100
+	// restDebt is how much rest may be owed. A burst of a hundredth of it is thus scored in full.
+	restDebt = 30 * time.Second
+)
+
+// A Score is the mean loss, on a worker's last labelled rows, of a model that is frozen on the target.
+type Score struct {
+	Rows             int
+	Unmapped, Mapped float64
+}
+
+// Scores keeps a Score. When labelled rows come faster than it may work, it takes the
+// newest. Its methods are safe for concurrent use, and a nil one ignores rows and Clear.
+type Scores struct {
+	cfg  *config.Config
+	view func() *state.View
+	wake chan struct{}
+
+	mu sync.Mutex
+	// inline and late wait to be scored.
+	inline *Window
+	late   []Pair
+	// losses are unmapped and mapped, oldest first, and of this epoch.
+	losses [][2]float64
+	epoch  int64
+	search pace
+}
+
+// A pace spreads work out, so that each piece is followed by restFactor times as much rest.
+type pace struct{ rested time.Time }
+
+func (p *pace) worked(began time.Time) {
+	if p.rested.Before(began) {
+		p.rested = began
+	}
+	p.rested = p.rested.Add(restFactor * time.Since(began))
+}
+
+// wait is how long the next piece must wait. It may be negative.
+func (p *pace) wait() time.Duration { return time.Until(p.rested) - restDebt }
+
+// NewScores returns the scores of a worker with a label or a response. Run must be called.
+func NewScores(cfg *config.Config, view func() *state.View) *Scores {
+	return &Scores{cfg: cfg, view: view, wake: make(chan struct{}, 1), inline: new(Window)}
+}
+
+// AddPublished takes in a delivery, but for the messages before an offset, which were learned from before they were mapped.
+func (s *Scores) AddPublished(messages []protocol.Message, learned int64, model *models.File) {
+	if s == nil || model == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	began := time.Now()
+	if s.search.wait() > 0 {
+		return
+	}
+	defer s.search.worked(began)
+	var labelled []protocol.Message
+	for i, rows := len(messages)-1, 0; i >= 0 && rows < windowRows && messages[i].Offset() >= learned; i-- {
+		if m := messages[i].(*delivery.Message); s.hasLabels(m) {
+			labelled, rows = append(labelled, m), rows+m.LiveRows()
+		}
+	}
+	if slices.Reverse(labelled); labelled != nil {
+		s.inline.Add(labelled, model)
+		s.signal()
+	}
+}
+
+func (s *Scores) hasLabels(m *delivery.Message) bool {
+	batch, err := m.Batch()
+	column := s.cfg.Outcome()
+	// Most streams have no such column, and this finds that out for far less than reading it does.
+	if err != nil || !slices.ContainsFunc(batch.Names(), func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), column) }) {
+		return false
+	}
+	labels, _ := batch.Labels(column)
+	return slices.ContainsFunc(labels, func(label string) bool { return label != "" })
+}
+
+// AddLate takes in a row whose label came late. It calls pair only if there is room.
+func (s *Scores) AddLate(pair func() Pair) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.late) < ScoredRows {
+		s.late = append(s.late, pair())
+		s.signal()
+	}
+}
+
+func (s *Scores) signal() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Clear forgets the rows that are scored.
+func (s *Scores) Clear() {
+	if s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.losses = nil
+	}
+}
+
+// Run scores what is added, until ctx ends.
+func (s *Scores) Run(ctx context.Context) error {
+	var work pace
+	for {
+		select {
+		case <-s.wake:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		began := time.Now()
+		s.score()
+		work.worked(began)
+		select {
+		case <-time.After(work.wait()):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *Scores) score() {
+	s.mu.Lock()
+	inline, pairs := s.inline, s.late
+	s.inline, s.late = new(Window), nil
+	s.mu.Unlock()
+	view := s.view()
+	reference, _ := state.Payload[minibatch.Reference](view.Reference()) // the learner reports a damaged one
+	if reference == nil || reference.Rows() == 0 {
+		return
+	}
+	features := view.Reference().Body.Features
+	for _, e := range inline.lend() {
+		pairs = append(pairs, e.pairs(features, s.cfg, s.cfg.Outcome())...)
+	}
+	var values []float64
+	var labels []string
+	for _, p := range pairs {
+		if p.Label != "" && len(p.Raw) == features.Dims() {
+			values, labels = append(append(values, p.Raw...), p.Mapped...), append(labels, p.Label, p.Label)
+		}
+	}
+	if labels == nil {
+		return
+	}
+	losses := reference.Losses(s.cfg.Learn, minibatch.Rows{X: mat.NewDense(len(labels), features.Dims(), values), Labels: labels})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if epoch := view.Reset().Epoch; epoch != s.epoch {
+		s.losses, s.epoch = nil, epoch
+	}
+	for loss := range slices.Chunk(losses, 2) {
+		if !math.IsNaN(loss[0] + loss[1]) {
+			s.losses = append(s.losses, [2]float64(loss))
+		}
+	}
+	s.losses = s.losses[max(0, len(s.losses)-ScoredRows):]
+}
+
+// Score returns the present one, which has no rows after a reset.
+func (s *Scores) Score() (score Score) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.losses) == 0 || s.epoch != s.view().Reset().Epoch {
+		return score
+	}
+	for _, loss := range s.losses {
+		score.Unmapped, score.Mapped = score.Unmapped+loss[0], score.Mapped+loss[1]
+	}
+	n := len(s.losses)
+	return Score{n, score.Unmapped / float64(n), score.Mapped / float64(n)}
+}

@@ -1,0 +1,146 @@
+package pipeline
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/delivery"
+	"github.com/otstream/otstream/internal/fleet/join"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/testkit/samples"
+)
+
+func withClass(c *config.Config) { c.Label, c.Topics.Partitions = "class", 2 }
+
+func withID(c *config.Config) { c.ID = "id" }
+
+// classOf names the cluster of a row that has not drifted.
+func classOf(row []float64) string {
+	switch {
+	case row[2] > 3.5:
+		return "d"
+	case row[1] > 3:
+		return "c"
+	case row[0] > 2:
+		return "b"
+	}
+	return "a"
+}
+
+func (r *rig) sendClassifiedTarget() {
+	x, classes := r.clean(600), make([]string, 600)
+	for i := range classes {
+		classes[i] = classOf(x.RawRowView(i))
+	}
+	r.publish(r.cfg.Topics.Target, 0, kafkaio.Record{Value: samples.Message(x, codec.Values{Name: "class", Data: classes})})
+}
+
+func (r *rig) classes(from, to int) (classes []string) {
+	for _, row := range r.truth[from:to] {
+		classes = append(classes, classOf(row))
+	}
+	return classes
+}
+
+func (r *rig) sendLabelColumns(partition int, columns ...codec.Values) {
+	r.publish(r.cfg.Topics.Labels, partition, kafkaio.Record{Value: must(must(codec.NewBatch(columns...)).Encode(math.MaxInt32))[0]})
+}
+
+// sendLabels has the ids from one on as text, where the source has numbers.
+func (r *rig) sendLabels(partition, from int, classes ...string) {
+	ids := make([]string, len(classes))
+	for i := range ids {
+		ids[i] = strconv.Itoa(from + i)
+	}
+	r.sendLabelColumns(partition, codec.Values{Name: "id", Data: ids}, codec.Values{Name: "class", Data: classes})
+}
+
+// awaitLabels waits for the fleet's counts, and for a refit with so many labels.
+func (r *rig) awaitLabels(want join.Counts, learned int64) {
+	r.Helper()
+	var got join.Counts
+	var gotLearned int64
+	defer func() { r.Logf("counted %+v, and learned from %d", got, gotLearned) }()
+	r.eventually("the labels are counted and in a refit", func() bool {
+		view := r.view()
+		got, gotLearned = join.Count(view, time.Now()), view.Guide().Body.Labels
+		return got == want && gotLearned == learned
+	})
+}
+
+func TestLateLabelsJoinOnceThroughARestartAndNotThroughAReset(t *testing.T) {
+	r := newRig(t, withClass, withID)
+	r.sendClassifiedTarget()
+	r.sendSource(16, 32)
+	stop := r.start()
+	r.awaitRows(0)
+
+	// The rows 0 to 31 are in partition 0, and 32 to 63 in partition 1. Row 512 is yet to come.
+	r.sendLabels(1, 0, r.classes(0, 40)...)
+	r.sendLabels(0, 512, "a")
+	r.sendLabels(0, 1_000_000, "a")
+	r.sendLabelColumns(1, codec.Values{Name: "id", Data: []int64{3}})
+	r.awaitLabels(join.Counts{Joined: 40, Waiting: 2}, 40)
+	stop()
+
+	r.sendLabels(0, 0, append(r.classes(0, 2), "wrong", "")...)
+	r.sendLabels(0, 100, r.classes(100, 110)...)
+	r.start(serveHTTP)
+	r.sendSource(2, 32)
+	r.awaitLabels(join.Counts{Joined: 51, Waiting: 1, Repeated: 2, Corrected: 2}, 53)
+	r.awaitAnswer("/metrics", `otstream_late_labels{state="joined"} 51`, "otstream_scored_rows 11")
+	if before, after := r.gauge(`otstream_accuracy{stage="before"}`), r.gauge(`otstream_accuracy{stage="after"}`); !(before < 0.6 && after > 0.8) {
+		t.Errorf("accuracy is %v before mapping, and %v after", before, after)
+	}
+	r.awaitAnswer("/", "% mapped, and ", "<td>corrected</td>")
+
+	// Neither the old labels come back after a reset, nor new ones of the old rows.
+	r.check(r.fleet().ResetSource(t.Context()))
+	r.awaitAnswer("/metrics", "otstream_scored_rows 0")
+	r.sendSource(8, 32)
+	r.sendLabels(1, 570, r.classes(570, 580)...)
+	r.awaitLabels(join.Counts{Joined: 55, Waiting: 7, Repeated: 2, Corrected: 2}, 4)
+
+	dead := r.read(r.cfg.Topics.Dead)
+	if len(dead) != 1 || !strings.Contains(dead[0].Header(delivery.HeaderError), `missing column "class"`) || dead[0].Header(delivery.HeaderOrigin) != r.cfg.Topics.Labels+"/1/1" {
+		t.Errorf("the dead topic has %v", dead)
+	}
+	if mapped := r.awaitRows(0); len(mapped) != r.sent {
+		t.Errorf("%d messages were mapped, of %d", len(mapped), r.sent)
+	}
+}
+
+func TestLabelsWithFeaturesReachTheirKeyFromATopicThatComesLater(t *testing.T) {
+	r := newRig(t, byDevice, withClass)
+	r.sendClassifiedTarget()
+	d := &devices{r, map[string]int64{}}
+	d.send(6, 0, 1)
+	r.start(serveHTTP)
+	d.awaitRows(0)
+	if _, err := r.client.Describe(t.Context(), r.cfg.Topics.Labels); err == nil {
+		t.Fatal("a fleet without ids has created the labels topic")
+	}
+	must(r.client.Ensure(t.Context(), kafkaio.TopicSpec{Name: r.cfg.Topics.Labels, Partitions: 1}))
+	label := func(device, rows int) {
+		first := len(r.truth)
+		x := values(d.message(device, rows).Value, samples.Features)
+		classes := r.classes(first, first+rows)
+		r.truth = r.truth[:first]
+		names := strings.Fields(strings.Repeat(deviceName(device)+" ", rows))
+		r.publish(r.cfg.Topics.Labels, 0, kafkaio.Record{Value: samples.Message(x, codec.Values{Name: "class", Data: classes}, codec.Values{Name: "device", Data: names})})
+	}
+	label(1, 20)
+	label(3, 10) // which has not sent yet
+	r.awaitLabels(join.Counts{Joined: 30}, 30)
+	r.awaitAnswer("/metrics", "otstream_scored_rows 20")
+	if after := r.gauge(`otstream_accuracy{stage="after"}`); !(after > 0.8) {
+		t.Errorf("the key's rows have an accuracy of %v", after)
+	}
+	d.send(1, 3)
+	r.awaitAnswer("/metrics", "otstream_scored_rows 30")
+}
