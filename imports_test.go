@@ -19,6 +19,7 @@ var mayImport = map[string][]string{
 	"internal/numeric":           nil,
 	"ot":                         {"internal/numeric"},
 	"internal/numeric/recording": {"internal/numeric", "ot"},
+	"internal/numeric/paired":    {"internal/numeric", "ot"},
 	"minibatch":                  {"internal/numeric", "ot"},
 	"internal/format":            {"internal/numeric"},
 	"internal/keyed/keymap":      {"internal/numeric", "internal/format"},
@@ -30,7 +31,7 @@ var mayImport = map[string][]string{
 	"internal/fleet/state":       {"codec"},
 	"internal/fleet/protocol":    {"codec", "internal/fleet/state"},
 	"internal/fleet":             {"internal/numeric", "internal/format", "internal/keyed", "internal/keyed/keymap", "ot", "minibatch", "codec", "config", "internal/kafka", "internal/fleet/state", "internal/fleet/protocol"},
-	"internal/jobs":              {"internal/keyed", "internal/keyed/keymap", "internal/numeric", "internal/numeric/recording", "ot", "minibatch", "codec", "config", "internal/kafka", "internal/web", "internal/fleet", "internal/fleet/protocol"},
+	"internal/jobs":              {"internal/keyed", "internal/keyed/keymap", "internal/numeric", "internal/numeric/recording", "internal/numeric/paired", "ot", "minibatch", "codec", "config", "internal/kafka", "internal/web", "internal/fleet", "internal/fleet/protocol"},
 	"pipeline":                   {"ot", "internal/keyed", "internal/keyed/keymap", "minibatch", "codec", "config", "internal/kafka", "internal/web", "internal/fleet", "internal/fleet/state", "internal/fleet/protocol", "internal/jobs"},
 	"cmd":                        {"codec", "config", "internal/kafka", "internal/fleet", "internal/jobs", "pipeline"},
 }

@@ -15,7 +15,7 @@ func newFit() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "fit --source FILE --target FILE --out MODEL",
 		Short:   "Learn a map from one file's rows to another's",
-		Example: "  otstream fit --source live.parquet --target training.parquet --label label --out model.arrow",
+		Example: "  otstream fit --source live.parquet --target training.parquet --label label --out model.arrow\n  otstream fit --paired --id sample --source new.csv --target old.csv --out model.arrow",
 		Args:    quotedPatterns,
 	}
 	var o fit.Options
@@ -33,9 +33,10 @@ func newFit() *cobra.Command {
 	flags.StringVar(&o.Plan, "plan", "", "a `file` for a joint or an aligned fit's coupling, with columns source, target and mass")
 	flags.BoolVar(&o.Aligned, "aligned", false, "the files record one run: couple their rows in time order, through lag, dropouts and different clocks")
 	flags.IntVar(&o.Band, "band", 0, "with --aligned, the most `rows` by which either file gets ahead, beyond what their lengths force (default: any)")
+	flags.BoolVar(&o.Paired, "paired", false, "the files hold the same samples, measured on two instruments: row by row, or by --id")
 	fileFlags(cmd, &o.Read)
 	require(cmd, "source", "target", "out")
-	return action(cmd, []string{"label", "response", "by", "bag", "features", "ignore", "max-move", "map", "sigma", "seed"}, func(c call) error {
+	return action(cmd, []string{"label", "response", "id", "by", "bag", "features", "ignore", "max-move", "map", "sigma", "seed"}, func(c call) error {
 		if o.Joint = *method == "joint"; !o.Joint && *method != "minibatch" {
 			return wrongCallf("--method %q is not one of minibatch, joint", *method)
 		}

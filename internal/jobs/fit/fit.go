@@ -39,6 +39,8 @@ type Options struct {
 	// if not zero, is how many rows either may get ahead, beyond what their lengths force.
 	Aligned bool
 	Band    int
+	// Paired takes the rows with one id, or else those in the same place, for one sample.
+	Paired bool
 	// Plan is a file for a joint or an aligned fit's coupling, or empty.
 	Plan string
 	// HoldOut is the share of the source's rows that are kept for an evaluation.
@@ -50,7 +52,7 @@ type Options struct {
 // Run learns a map from the source file's rows to the target file's, and writes
 // it as a model file. Rows with a missing feature are counted and left out.
 func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*models.File, error) {
-	if err := o.checkAligned(); err != nil {
+	if err := cmp.Or(o.checkPaired(cfg), o.checkAligned()); err != nil {
 		return nil, err
 	}
 	if !(o.HoldOut >= 0 && o.HoldOut < 1) || o.HoldOut > 0 && (o.Aligned || cfg.Bag != "") {
@@ -114,16 +116,22 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 		return nil, err
 	}
 
-	fit := fitMinibatches
-	if o.Joint {
-		fit = fitAllRows
+	if !o.Aligned {
+		if err := matchFileBags(ctx, cfg, from, source, target, log); err != nil {
+			return nil, err
+		}
 	}
-	if o.Aligned {
-		fit = fitAligned
-	} else if err := matchFileBags(ctx, cfg, from, source, target, log); err != nil {
-		return nil, err
+	var model *codec.Model
+	switch {
+	case o.Paired:
+		model, err = fitPaired(ctx, cfg, [2]*dataset.Table{from, to}, features, [2]dataset.Sample{source, target}, log)
+	case o.Aligned:
+		model, err = fitAligned(ctx, cfg.Learn, o, features, source, target, log)
+	case o.Joint:
+		model, err = fitAllRows(ctx, cfg.Learn, o, features, source, target, log)
+	default:
+		model, err = fitMinibatches(ctx, cfg.Learn, o, features, source, target, log)
 	}
-	model, err := fit(ctx, cfg.Learn, o, features, source, target, log)
 	if err != nil {
 		return nil, err
 	}
