@@ -23,6 +23,7 @@ func newFit() *cobra.Command {
 	flags.StringVar(&o.Source, "source", "", "the `file`, folder or quoted pattern of rows to be mapped, or - for standard input")
 	flags.StringVar(&o.Target, "target", "", "the `file`, folder or quoted pattern of rows to map them onto")
 	flags.StringVar(&o.Out, "out", "", "the model `file` to write")
+	flags.StringVar(&o.Labels, "labels", "", "a `file`, folder or pattern of more labels or responses, each with its row's --id or with the features")
 	flags.Float64Var(&o.HoldOut, "hold-out", 0, "the `share` of the source's rows to keep out of the fit, for evaluate")
 	method := flags.String("method", "minibatch", "minibatch, as the worker learns, or joint, the paper's problem on all rows")
 	noBias := flags.Bool("no-bias", false, "fit a map with no constant term")

@@ -36,14 +36,15 @@ same command resumes a run that was interrupted.`,
 	flags.BoolVar(&o.Inverse, "inverse", false, "map from the target back to the source")
 	learn := flags.Bool("learn", false, "learn from the rows in their order while mapping them, as a worker would have")
 	flags.StringVar(&o.Target, "target", "", "with --learn, the `file`, folder or pattern of rows to map onto")
+	flags.StringVar(&o.Labels, "labels", "", "with --learn, a `file`, folder or pattern of more labels or responses, each with its row's --id or with the features")
 	fileFlags(cmd, &o.Read)
 	require(cmd, "in", "out")
-	learning := []string{"label", "response", "features", "ignore", "map", "sigma", "seed"}
+	learning := []string{"label", "response", "id", "features", "ignore", "map", "sigma", "seed"}
 	return action(cmd, append([]string{"by", "missing", "max-move", "keep-raw", "annotate"}, learning...), func(c call) error {
 		if *learn == (o.Model != "") || *learn != (o.Target != "") {
 			return wrongCallf("give either --model, or --learn with --target")
 		}
-		for _, name := range learning {
+		for _, name := range append(learning, "labels") {
 			if flags.Changed(name) && !*learn {
 				return wrongCallf("--%s needs --learn: a model has its own features and settings", name)
 			}

@@ -32,11 +32,16 @@ type Learner struct {
 // New rehearses on the target, and returns a learner that has no keys.
 func New(cfg config.Config, target *minibatch.Reference, log *zap.Logger) *Learner {
 	l := &Learner{
-		limits: cfg.Keys, log: log, features: target.Features(), budget: keyed.NewBudget(cfg.Keys.Max, cfg.Keys.MaxBytes),
+		limits: cfg.Keys, log: log, features: target.Features(),
 		target: keyed.NewTarget(target, keyed.Settings{Learn: cfg.Learn, Barycentric: cfg.Keys.Barycentric}),
 	}
-	l.table = keyed.NewTable(l.features, l.budget)
+	l.clear()
 	return l
+}
+
+func (l *Learner) clear() {
+	l.budget = keyed.NewBudget(l.limits.Max, l.limits.MaxBytes)
+	l.table = keyed.NewTable(l.features, l.budget)
 }
 
 // LogNotes logs what the rehearsal found.
@@ -62,6 +67,13 @@ func (l *Learner) Advance(shared ot.Map, rows codec.KeyedRows) {
 	batch := keyed.Batch{X: rows.Raw, Keys: rows.Keys, Labels: rows.Labels, Imputed: rows.Imputed, Offset: l.batches}
 	l.batches++
 	l.warnOfRefusals(l.table.Advance(l.target, shared, batch, rows.Mapped), rows.Keys)
+}
+
+// Label takes in labelled rows that are no part of the stream.
+func (l *Learner) Label(rows minibatch.Rows) {
+	for i, key := range rows.Keys {
+		l.table.Label(l.target, key, rows.X.RawRowView(i), rows.Labels[i])
+	}
 }
 
 // warnOfRefusals warns once in a run.
@@ -95,8 +107,9 @@ func (l *Learner) State() State {
 	return s
 }
 
-// Restore takes a new learner to a state.
+// Restore takes the learner to a state.
 func (l *Learner) Restore(s State) error {
+	l.clear()
 	for name, data := range s.Keys {
 		k, err := keyed.DecodeKey(name, data, l.features)
 		if err != nil {

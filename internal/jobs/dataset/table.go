@@ -38,6 +38,7 @@ type Table struct {
 	options codec.FileOptions
 	log     *zap.Logger
 	spool   *os.File // the contents of a pipe
+	joined  *joined  // set by JoinLabels
 }
 
 // A File is one of a table's files.
@@ -93,6 +94,7 @@ type Piece struct {
 	Row int64
 
 	folders []key // the file's partition keys
+	joined  *joined
 }
 
 // Locate restates the cause of a rejection in the piece, with the file and its row. An empty one stays so.
@@ -117,7 +119,10 @@ func (p Piece) Complete(features codec.Features, label, by string) (e *codec.Ext
 		return nil, rows, fmt.Errorf("%s: %w", p.Path, err)
 	}
 	rows.X, rows.Labels = e.Complete()
-	return e, rows, nil
+	if p.joined != nil && label != "" {
+		err = p.joined.relabel(p, e, &rows)
+	}
+	return e, rows, err
 }
 
 // NoRows returns the error for a table with no row to learn from, given the first fault.
@@ -191,7 +196,7 @@ func (t *Table) read(f File, yield func(Piece) bool) (err error) {
 		if err != nil {
 			return err
 		}
-		p := Piece{batch, f.Path, row, f.keys()}
+		p := Piece{batch, f.Path, row, f.keys(), t.joined}
 		// The rows are counted first, as the batch may be used up once it is yielded.
 		if row += int64(batch.Rows()); !yield(p) {
 			return nil

@@ -28,6 +28,8 @@ type Options struct {
 	// Source and Target are each a file, a folder, a pattern, or "-" for standard input.
 	Source, Target string
 	Out            string
+	// Labels, if not empty, names more labels of the source, as Source does its rows.
+	Labels string
 	// Read says how to read the data files.
 	Read codec.FileOptions
 	// Joint solves the paper's problem on all rows, in place of mini-batches.
@@ -61,6 +63,9 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 	if cfg.By != "" && (o.Aligned || !cfg.Learn.Bias) {
 		return nil, fmt.Errorf("%w: --by cannot go with --aligned, which is for one device's run, or with --no-bias, since each key has offsets", config.ErrInvalid)
 	}
+	if o.Labels != "" && (o.Aligned || o.Paired || cfg.Bag != "") {
+		return nil, fmt.Errorf("%w: --labels cannot go with --aligned or --paired, which need none, or with --bag, whose labels are no single row's", config.ErrInvalid)
+	}
 	if !o.Joint && !o.Aligned && (o.Plan != "" || o.Tolerance != 0) {
 		return nil, fmt.Errorf("%w: --plan and --tolerance need --method joint", config.ErrInvalid)
 	}
@@ -69,7 +74,11 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 	}
 	o.Read.Missing = models.Markers(o.Read.Missing, cfg.Features.MissingValues)
 	cfg.Features.MissingValues = o.Read.Missing
-	tables, err := dataset.OpenAll(ctx, o.Read, log, o.Source, o.Target)
+	names := []string{o.Source, o.Target}
+	if o.Labels != "" {
+		names = append(names, o.Labels)
+	}
+	tables, err := dataset.OpenAll(ctx, o.Read, log, names...)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +92,13 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 		return nil, err
 	}
 	log.Info("chose the features", zap.Stringer("features", features))
-	tables.Watch(o.Progress)
+	var labelled minibatch.Rows
+	if o.Labels != "" {
+		if labelled, err = dataset.JoinLabels(ctx, from, tables[2], features, cfg, log); err != nil {
+			return nil, err
+		}
+	}
+	tables[:2].Watch(o.Progress)
 	draw := dataset.Draw{Features: features, Label: cfg.Outcome(), By: cfg.By, Limit: dataset.Limit(features), Seed: uint64(cfg.Learn.Seed)}
 	if o.Aligned {
 		draw.Limit = min(mostAlignedRows, dataset.MostValues/features.Dims())
@@ -99,7 +114,7 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 		return nil, err
 	}
 	tables.Watch(nil)
-	if cfg.Outcome() != "" && source.Labels == nil && target.Labels == nil {
+	if cfg.Outcome() != "" && source.Labels == nil && target.Labels == nil && o.Labels == "" {
 		return nil, fmt.Errorf("%w: neither file has a label in a column named %q", config.ErrInvalid, cfg.Outcome())
 	}
 	even := source
@@ -116,6 +131,7 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 		return nil, err
 	}
 
+	source = sampleWithLabelled(source, labelled)
 	if !o.Aligned {
 		if err := matchFileBags(ctx, cfg, from, source, target, log); err != nil {
 			return nil, err
@@ -142,7 +158,7 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (*m
 		if err != nil {
 			return nil, err
 		}
-		bykey.New(cfg, reference, log).Fit(model, rows)
+		bykey.New(cfg, reference, log).Fit(model, withLabelled(rows, labelled))
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err

@@ -27,6 +27,8 @@ type history struct {
 	features codec.Features
 	// warmupFiles is how many files the warm-up read.
 	warmupFiles int
+	// joinsLabels is set with --labels.
+	joinsLabels bool
 
 	// keys is nil without --by.
 	keys *bykey.Learner
@@ -47,7 +49,9 @@ type checkpoint struct {
 }
 
 // startHistory reads the target, and fits the first model on the source's first rows.
-func startHistory(ctx context.Context, cfg config.Config, source, target *dataset.Table, log *zap.Logger) (*history, error) {
+// The tables are the source, the target and any labels.
+func startHistory(ctx context.Context, cfg config.Config, tables dataset.Tables, log *zap.Logger) (*history, error) {
+	source, target := tables[0], tables[1]
 	if cfg.By != "" && !cfg.Learn.Bias {
 		return nil, fmt.Errorf("%w: --by needs learn.bias, since each key has offsets", config.ErrInvalid)
 	}
@@ -64,7 +68,12 @@ func startHistory(ctx context.Context, cfg config.Config, source, target *datase
 			}
 		},
 	}}
-	labelled := false
+	if h.joinsLabels = len(tables) > 2; h.joinsLabels {
+		if h.replay.Labelled, err = dataset.JoinLabels(ctx, source, tables[2], features, cfg, log); err != nil {
+			return nil, err
+		}
+	}
+	labelled := h.joinsLabels
 	err = h.scan(ctx, target, cfg.By, func(_ dataset.Piece, rows minibatch.Rows) bool {
 		h.replay.Reference.Add(rows)
 		labelled = labelled || rows.Labels != nil
@@ -95,6 +104,7 @@ func startHistory(ctx context.Context, cfg config.Config, source, target *datase
 	if cfg.By != "" {
 		h.keys = bykey.New(cfg, h.replay.Reference, log)
 		h.keys.LogNotes()
+		h.keys.Label(h.replay.Labelled)
 	}
 	return h, h.refitted(report)
 }
@@ -186,10 +196,35 @@ func (h *history) mapByKey(t task) outcome {
 	if err != nil {
 		return outcome{err: err}
 	}
-	keying.Map = func(rows codec.KeyedRows) { h.keys.Advance(t.model.Model.Map, rows) }
+	var complete minibatch.Rows
+	if h.joinsLabels {
+		if _, complete, err = t.Complete(h.features, h.cfg.Outcome(), ""); err != nil {
+			return outcome{err: err}
+		}
+	}
+	keying.Map = func(rows codec.KeyedRows) {
+		if complete.Labels != nil {
+			rows.Labels = amongImputed(complete.Labels, rows.Imputed)
+		}
+		h.keys.Advance(t.model.Model.Map, rows)
+	}
 	audit := t.model.Audit
 	audit.Keying = keying
 	return t.outcome(audit.Apply(t.Batch, t.model.Model, h.cfg.Outcome(), codec.Missing(h.cfg.Features.Missing)))
+}
+
+// amongImputed spaces out the labels of complete rows, with none for the imputed rows between them.
+func amongImputed(labels []string, imputed []bool) []string {
+	if imputed == nil {
+		return labels
+	}
+	all := make([]string, len(imputed))
+	for i := range all {
+		if !imputed[i] {
+			all[i], labels = labels[0], labels[1:]
+		}
+	}
+	return all
 }
 
 // learn takes in rows that have been mapped, and refits if they end the block.

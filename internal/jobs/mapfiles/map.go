@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
@@ -21,6 +22,8 @@ import (
 type Options struct {
 	// Model is a model file. Without one, Run learns as it goes, onto Target.
 	Model, Target string
+	// Labels, if not empty, names more labels of the rows to learn from, as In does the rows.
+	Labels string
 	// In is a file, a folder, a pattern, or "-" for standard input. Out is a file,
 	// a folder for the files of a folder or a pattern, or "-" for Stdout.
 	In, Out string
@@ -64,6 +67,9 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (Re
 	names := []string{o.In}
 	if o.Target != "" {
 		names = append(names, o.Target)
+		if o.Labels != "" {
+			names = append(names, o.Labels)
+		}
 	}
 	tables, err := dataset.OpenAll(ctx, o.Read, log, names...)
 	if err != nil {
@@ -77,7 +83,7 @@ func Run(ctx context.Context, cfg config.Config, o Options, log *zap.Logger) (Re
 	if o.Model != "" {
 		err = m.load()
 	} else {
-		m.history, err = startHistory(ctx, cfg, m.in, tables[1], log)
+		m.history, err = startHistory(ctx, cfg, tables, log)
 	}
 	if err != nil {
 		return Result{}, err
@@ -120,11 +126,18 @@ func (m *mapRun) load() error {
 }
 
 // fingerprint spells out all that the outputs depend on, but for their own inputs.
-func (m *mapRun) fingerprint(target dataset.Tables) string {
+func (m *mapRun) fingerprint(others dataset.Tables) string {
 	c, o := m.cfg, m.options
 	parts := []any{m.version, o.Inverse, o.Read, c.Features.Missing, c.MaxMove, c.KeepRaw, c.Annotate, c.By}
 	if h := m.history; h != nil {
-		parts = append(parts, h.features, h.replay.Block, c.Outcome(), c.Learn, c.Keys, c.WarmupRows, stamps(target[0].Files), stamps(m.in.Files[:h.warmupFiles]))
+		parts = append(parts, h.features, h.replay.Block, c.Outcome(), c.Learn, c.Keys, c.WarmupRows, stamps(others[0].Files), stamps(m.in.Files[:h.warmupFiles]))
+		if h.joinsLabels {
+			// Which labelled rows are no part of the stream depends on all of its files.
+			parts = append(parts, c.ID, stamps(others[1].Files), h.replay.Labelled.Labels)
+			if x := h.replay.Labelled.X; x != nil {
+				parts = append(parts, mat.Col(nil, 0, x))
+			}
+		}
 	}
 	return fmt.Sprintf("%#v", parts)
 }

@@ -5,6 +5,7 @@ package replay
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -23,6 +24,8 @@ type Replay struct {
 	Block int
 	// OnSplit is that of the minibatch.Driver.
 	OnSplit func(error)
+	// Labelled holds rows for the warm-up to learn from that are no part of the stream. It may be empty.
+	Labelled minibatch.Rows
 	State
 }
 
@@ -105,6 +108,9 @@ func (r *Replay) refit(ctx context.Context) (minibatch.Report, error) {
 			rows.Labels = open.Labels
 		}
 		learners[id].Admit(rows)
+	}
+	if r.Guide == nil && r.Labelled.X != nil {
+		learners[slices.Min(slices.Collect(maps.Keys(learners)))].Label(r.Labelled, nil)
 	}
 	r.Open = nil
 	driver := minibatch.Driver{Settings: r.Settings, Reference: r.Reference, Guide: r.Guide, OnSplit: r.OnSplit}
