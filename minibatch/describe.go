@@ -63,7 +63,7 @@ func (r *Reference) Losses(s Settings, rows Rows) []float64 {
 	for i := range labelled {
 		labelled[i].label = rows.label(i)
 	}
-	return t.losses(labelled, t.standardise(mat.DenseCopyOf(rows.X)))
+	return t.losses(labelled, rows.X)
 }
 
 // Sound lists those of some finite source rows that have no spike or error code, as told from

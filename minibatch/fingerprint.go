@@ -17,6 +17,10 @@ func (s Settings) fingerprint() uint64 {
 
 // methodHash also names epochs, and so seeds the random draws. A setting added to it would change every seeded result.
 func (s Settings) methodHash() uint64 {
+	if s.Response {
+		s.Response = false
+		return hash(s.methodHash())
+	}
 	return hashText(fmt.Sprintln(s.Prior, s.Pull, s.Scale, s.Debias, s.Bias, s.Coupling, s.Map, s.Landmarks, s.Sigma))
 }
 

@@ -32,8 +32,8 @@ func Fit(ctx context.Context, s Settings, source, target Rows) (*Model, Report, 
 		return nil, Report{}, err
 	}
 	// The warm-up has used all of a small table, but for the rows that it held out of transport.
-	if chosen := driver.Guide.model.recipe; chosen == identityRecipe || n <= s.poolRows(d) && (s.Pull != 0 || !chosen.transports()) {
-		return driver.Guide.model, report, nil
+	if chosen := driver.Guide.model.recipe; chosen == identityRecipe || driver.Guide.model.diagnosed() || n <= s.poolRows(d) && (s.Pull != 0 || !chosen.transports()) {
+		return driver.Guide.Model(), report, nil
 	}
 
 	// The warm-up has sampled the labels of the whole table, so the stream needs none.
@@ -50,7 +50,7 @@ func Fit(ctx context.Context, s Settings, source, target Rows) (*Model, Report, 
 			report = next
 		}
 	}
-	return driver.Guide.model, report, nil
+	return driver.Guide.Model(), report, nil
 }
 
 func (r Rows) check(side string) error {

@@ -13,7 +13,7 @@ const labelMemory = 8
 // Guide is all that a refit publishes for the learners and for the next refit. It is immutable.
 type Guide struct {
 	features int
-	model    *Model
+	model    *Model   // the learner's own, which service may replace
 	prior    *mapping // what the model is pulled toward
 
 	clock int64         // rows that the fleet has admitted since the warm-up
@@ -41,10 +41,8 @@ type Guide struct {
 	levels  *levels
 	markers []Marker // of the last rows that were taken in
 	late    lateMarks
+	service service
 }
-
-// Model returns the model in service.
-func (g *Guide) Model() *Model { return g.model }
 
 // Features returns the number of features.
 func (g *Guide) Features() int { return g.features }
@@ -130,7 +128,10 @@ func (r *refitter) absorb(fresh, labelled []row, elapsed int64) {
 func (g *Guide) absorbLabelled(s Settings, labelled []row) {
 	halfLife := labelMemory * float64(s.HalfLife)
 	labelled = filter(labelled, func(r row) bool { return r.label != "" }) // a late label may have withdrawn it
-	g.labelled = since(pooled(g.labelled, labelled, s.labelledRows(g.features), 0, halfLife), float64(g.clock)-4*halfLife)
+	// A calibration against a reference must outlast the reference, so responses serve until the sensors change.
+	if g.labelled = pooled(g.labelled, labelled, s.labelledRows(g.features), 0, halfLife); !s.Response {
+		g.labelled = since(g.labelled, float64(g.clock)-4*halfLife)
+	}
 	g.newLabels += int64(len(labelled))
 }
 

@@ -54,6 +54,8 @@ func (m *Model) Notes() map[string]string {
 		notes["class_mix"] = "estimated"
 	}
 	switch {
+	case m.why.code == reasonSteered:
+		notes["method"], notes["class_mix"] = "steered by responses", "estimated"
 	case m.recipe.shrinkage > 0:
 		notes["method"], notes["class_mix"] = "matching within classes", "estimated"
 	case !m.recipe.transports():

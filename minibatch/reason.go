@@ -25,6 +25,10 @@ const (
 	reasonDiscrepancyRemoved
 	reasonCrossValidation
 	reasonStartedFromLabels
+	reasonSensorsSound
+	reasonSensorsMoved
+	reasonSteered
+	reasonFellBack
 )
 
 // sentences are part of the stored form: a guide holds the sentence and not the
@@ -45,6 +49,10 @@ var sentences = map[reasonCode]string{
 	reasonDiscrepancyRemoved: "it removes a discrepancy between source and target of %.0f standard errors",
 	reasonCrossValidation:    "in cross-validation the %d labelled rows put %.0f%% of each other in their class, and the best map without them %.0f%%",
 	reasonStartedFromLabels:  "started from the labelled rows, it brings held-out rows among the target's",
+	reasonSensorsSound:       "a change of the world explains how the source differs, as the features keep their relations (%s)",
+	reasonSensorsMoved:       "the features have left their relations, and only that is corrected (%s)",
+	reasonSteered:            "a reference steers it: %s",
+	reasonFellBack:           "labelled source rows are predicted clearly worse mapped than unmapped, so the map is set aside",
 }
 
 // reason is why a recipe was chosen: a code to decide by, and a sentence for the model's notes.

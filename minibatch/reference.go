@@ -119,8 +119,8 @@ func (r *Reference) rare(n int) []row {
 func (r *Reference) target(s Settings) *target {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.cached == nil || r.cached.scale != s.Scale {
-		r.cached = newTarget(r, s.Scale)
+	if r.cached == nil || r.cached.scale != s.Scale || r.cached.numeric != s.Response {
+		r.cached = newTarget(r, s)
 	}
 	return r.cached
 }

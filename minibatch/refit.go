@@ -85,20 +85,25 @@ func Refit(ctx context.Context, s Settings, ref *Reference, summaries map[int]*S
 	return g, r.report, nil
 }
 
-func (r *refitter) warmUp(ref *Reference, fresh, labelled []row) error {
+func (r *refitter) warmUp(ref *Reference, fresh, labelled []row) (err error) {
 	g := r.g
 	r.absorb(fresh, labelled, 0)
 	g.changedAt = -int64(len(fresh))
 	g.markers = g.fence.markers(fresh)
 	r.report.Stuck = stuckFeatures(r.t, last(r.soundPool(), 512))
-	if err := r.publishReview(ref, r.recentValidationSet(fresh), nil); err != nil {
+	if r.cautious() {
+		err = r.publishDiagnosis(true)
+	} else {
+		err = r.publishReview(ref, r.recentValidationSet(fresh), nil)
+	}
+	if err != nil {
 		return err
 	}
 	r.nameShifts(nil, nil)
-	return nil
+	return r.serve(nil, true)
 }
 
-// advance screens the fresh rows, and learns from those that pass.
+// advance scores the model in service on the new labelled rows, and then learns from all the new rows.
 func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous *Guide, fresh, labelled []row) (err error) {
 	g := r.g
 	if r.guarded() && len(fresh) < r.s.windowRows() {
@@ -106,6 +111,22 @@ func (r *refitter) advance(ref *Reference, summaries map[int]*Summary, previous 
 		g.clock, g.seen, fresh, labelled = previous.clock, previous.seen, nil, nil
 	}
 	labelled = append(labelled, r.takeLate(summaries)...)
+	r.score(labelled)
+	if r.cautious() {
+		err = r.followSensors(fresh, labelled, g.clock-previous.clock)
+		r.nameShifts(previous, nil)
+	} else {
+		err = r.followRows(ref, summaries, previous, fresh, labelled)
+	}
+	if err != nil {
+		return err
+	}
+	return r.serve(previous, len(labelled) > 0 || r.labelsRenewed)
+}
+
+// followRows screens the fresh rows, and learns from those that pass.
+func (r *refitter) followRows(ref *Reference, summaries map[int]*Summary, previous *Guide, fresh, labelled []row) (err error) {
+	g := r.g
 	var passed []row
 	if len(fresh) > 0 {
 		fence := r.t.sourceFence(g.pool, fresh)

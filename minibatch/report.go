@@ -37,6 +37,8 @@ type Report struct {
 	Held bool
 	// Ambiguous is true when those rows fit a real event and a drift of the sensors about equally well.
 	Ambiguous bool
+	// FellBack is true while the identity is in service, because labelled source rows are predicted clearly worse under the map.
+	FellBack bool
 
 	// Moved is how far the model moves a row, as a root mean square over rows and
 	// features, in the target's standard deviations.

@@ -26,7 +26,7 @@ func (r *refitter) reviewDue(ref *Reference, current *evidence) bool {
 
 // incumbentVoid reports whether the model in service must be replaced, however well it fits.
 func (r *refitter) incumbentVoid() bool {
-	return r.g.settings != r.s.fingerprint() || r.g.refusals >= maxRefusals
+	return r.g.settings != r.s.fingerprint() || r.g.refusals >= maxRefusals || r.g.model != nil && r.g.model.diagnosed()
 }
 
 // labelsArrived reports whether the labelled sample has grown much since the last review, and is not yet full.

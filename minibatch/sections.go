@@ -35,6 +35,7 @@ func (g *Guide) sections() []section {
 		}},
 		{"markers", len(g.markers) > 0, g.markersLayout},
 		{"late", len(g.late.taken) > 0 || g.late.restartedAt > 0, g.late.layout},
+		{"service", g.service != service{}, func(w *wire) { g.service.layout(w, g.features) }},
 	}
 }
 

@@ -59,6 +59,9 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 	defer giveBack(p.mapped)
 	numbers := map[string]int{}
 	for i, source := range sp.rows {
+		if t.numeric {
+			source.label = ""
+		}
 		if _, ok := numbers[source.label]; !ok {
 			numbers[source.label] = len(numbers)
 		}
@@ -86,13 +89,18 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 		mix = t.mixOf(groups)
 	}
 	drawn := t.draw(count, mix, rng)
-	groups := make([]int, len(drawn))
+	known := outcomes{groups: make([]int, len(drawn))}
 	for k, j := range drawn {
-		groups[k] = t.group[j]
+		if known.groups[k] = t.group[j]; t.response != nil {
+			known.responses = append(known.responses, t.responses[j])
+		}
+	}
+	if t.response != nil {
+		p.responses = t.standardResponses(sp.rows)
 	}
 	y := pickTo(borrow(len(drawn), len(t.unit)), t.y, drawn)
 	defer giveBack(y)
-	goals, err := c.barycentres(ctx, s, p, y, groups)
+	goals, err := c.barycentres(ctx, s, p, y, known)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +109,7 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 			// The cost of moving is meant to act on the map, so the controls must not cancel it.
 			s.LambdaGamma = 0
 		}
-		biased, err := c.barycentres(ctx, s, p, head(controls, count), nil)
+		biased, err := c.barycentres(ctx, s, p, head(controls, count), outcomes{})
 		if err != nil {
 			return nil, err
 		}
@@ -145,17 +153,24 @@ func (t *target) draw(n int, mix []float64, rng *rand.Rand) []int {
 
 // problem is a split's source rows in standard space.
 type problem struct {
-	mapped  *mat.Dense // by the current map
-	origin  *mat.Dense // by the prior, when the settings need them
-	masses  []float64
-	classes []int // among the target's groups, or −1
-	labels  []int // the source's own labels, numbered
+	mapped    *mat.Dense // by the current map
+	origin    *mat.Dense // by the prior, when the settings need them
+	masses    []float64
+	classes   []int     // among the target's groups, or −1
+	labels    []int     // the source's own labels, numbered
+	responses []float64 // nil, or in standard units with NaN for none
 }
 
-// barycentres couples p to the rows y, whose groups may be nil, and returns each
+// outcomes are the groups and the responses of the rows on a split's other side. Either may be nil.
+type outcomes struct {
+	groups    []int
+	responses []float64
+}
+
+// barycentres couples p to the rows y, of which nothing need be known, and returns each
 // source row's barycentre in a borrowed matrix.
-func (c *coupler) barycentres(ctx context.Context, s Settings, p problem, y *mat.Dense, groups []int) (*mat.Dense, error) {
-	coupling, err := c.solve(ctx, s, p, y, groups)
+func (c *coupler) barycentres(ctx context.Context, s Settings, p problem, y *mat.Dense, known outcomes) (*mat.Dense, error) {
+	coupling, err := c.solve(ctx, s, p, y, known)
 	if err != nil {
 		return nil, fmt.Errorf("couple a split: %w", err)
 	}
@@ -176,13 +191,13 @@ func (c *coupler) barycentres(ctx context.Context, s Settings, p problem, y *mat
 	return out, nil
 }
 
-func (c *coupler) solve(ctx context.Context, s Settings, p problem, y *mat.Dense, groups []int) (*ot.Coupling, error) {
+func (c *coupler) solve(ctx context.Context, s Settings, p problem, y *mat.Dense, known outcomes) (*ot.Coupling, error) {
 	if s.Steps > 0 {
 		joint := ot.Joint{LambdaGamma: max(s.LambdaGamma, 1e-9), MaxIterations: s.Steps}
 		solution, err := joint.Couple(ctx, ot.Samples{Source: p.origin, Target: y, SourceWeights: p.masses}, p.mapped)
 		return solution.Coupling, err
 	}
-	cost, usual := p.cost(s, y, groups)
+	cost, usual := p.cost(s, y, known)
 	defer giveBack(cost)
 	var solution ot.Solution
 	var err error
@@ -240,8 +255,8 @@ func (c *coupler) assign(ctx context.Context, cost *mat.Dense, masses []float64)
 }
 
 // cost returns ‖T(x) − y‖² + d·λγ·C / max C in a borrowed matrix, and its mean.
-// A labelled row pays extra to leave its class.
-func (p problem) cost(s Settings, y *mat.Dense, groups []int) (cost *mat.Dense, usual float64) {
+// A labelled row pays extra to leave its class, or in proportion to the squared difference of the responses.
+func (p problem) cost(s Settings, y *mat.Dense, known outcomes) (cost *mat.Dense, usual float64) {
 	m, d := y.Dims()
 	cost = squaredDistances(p.mapped, y)
 	values := cost.RawMatrix().Data
@@ -256,10 +271,20 @@ func (p problem) cost(s Settings, y *mat.Dense, groups []int) (cost *mat.Dense, 
 		if class < 0 {
 			continue
 		}
-		for j, g := range groups {
+		for j, g := range known.groups {
 			if g != class {
 				values[i*m+j] += 4 * usual
 			}
+		}
+	}
+	for i, own := range p.responses {
+		for j := 0; j < len(known.responses) && !math.IsNaN(own); j++ {
+			// A partner with no response costs what one drawn at random would.
+			extra := square(own - known.responses[j])
+			if math.IsNaN(extra) {
+				extra = 1 + own*own
+			}
+			values[i*m+j] += usual * min(extra, 4)
 		}
 	}
 	return cost, usual

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/kmeans"
+	"github.com/otstream/otstream/internal/numeric/response"
 	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
@@ -60,17 +61,23 @@ type target struct {
 	regions         *regions
 	standardMoments featureMoments
 	covariance      *mat.Cholesky
+
+	// numeric is set if the labels are responses. response is nil unless enough of them can be
+	// used, and responses has that of each row of y, in standard units, or NaN.
+	numeric   bool
+	response  *response.Target
+	responses []float64
 }
 
-func newTarget(r *Reference, scale string) *target {
+func newTarget(r *Reference, s Settings) *target {
 	fence, resting := targetFence(r.fair)
 	fair := fence.inside(r.fair)
-	t := &target{scale: scale, raw: fair, resting: resting, moments: momentsOf(fair)}
+	t := &target{scale: s.Scale, numeric: s.Response, raw: fair, resting: resting, moments: momentsOf(fair)}
 	for f := range r.features {
 		values := column(nil, fair, f)
 		t.lowest, t.highest = append(t.lowest, slices.Min(values)), append(t.highest, slices.Max(values))
 	}
-	t.unit, t.sharedUnit = units(fair, t.moments, scale)
+	t.unit, t.sharedUnit = units(fair, t.moments, s.Scale)
 	for _, unit := range t.unit {
 		t.perUnit, t.zeros = append(t.perUnit, 1/unit), append(t.zeros, 0)
 	}
@@ -80,6 +87,9 @@ func newTarget(r *Reference, scale string) *target {
 	if len(fair) > anchorRows {
 		threshold := fair[anchorRows-1].rank(r.halfLife)
 		rare = filter(r.rare(1), func(kept row) bool { return kept.rank(r.halfLife) > threshold })
+	}
+	if t.numeric {
+		rare = nil
 	}
 	rows := slices.Concat(fair[:t.fairAnchors], rare, fair[t.fairAnchors:])
 	for i := range rows {
@@ -92,6 +102,9 @@ func newTarget(r *Reference, scale string) *target {
 	t.anchorPoints.Set(t.anchors)
 	t.findGroups(rows)
 	t.measureSpacing()
+	if t.numeric {
+		t.describeResponse(rows)
+	}
 	sample := pick(t.y, first(t.fair, 2*anchorRows))
 	t.regions, t.standardMoments, t.covariance = newRegions(sample, newRand(r.seed)), momentsOf(rowsOf(sample)), factorCovariance(sample)
 	return t
@@ -177,7 +190,7 @@ func (t *target) findGroups(rows []row) {
 			t.groupOf[r.label], known = 0, append(known, i)
 		}
 	}
-	t.labelled = len(t.groupOf) >= 2 && len(t.groupOf) <= maxClasses
+	t.labelled = !t.numeric && len(t.groupOf) >= 2 && len(t.groupOf) <= maxClasses
 	if t.labelled {
 		t.names = slices.Sorted(maps.Keys(t.groupOf))
 		for g, name := range t.names {

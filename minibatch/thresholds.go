@@ -80,6 +80,9 @@ const (
 	minSupervisedRows = 8
 )
 
+// scoreHalfLife, in labelled rows, remembers enough to show a loss of 5 points of accuracy, and forgets it within a few refits.
+const scoreHalfLife = 256
+
 // When a review is due.
 const (
 	// minReviewInterval and maxReviewInterval, in rows, bound a schedule that doubles:

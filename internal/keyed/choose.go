@@ -4,12 +4,59 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
+	"github.com/otstream/otstream/internal/numeric/response"
 )
 
 // choose gives the key the best map for the rows, and reports whether that is a new one.
 func (f *fitter) choose() (changed bool) {
+	k := f.k
+	// What the labels put in its place is no map to learn on from.
+	if k.replaced {
+		k.own, k.learned, k.replaced = k.learned, nil, false
+	}
+	if f.cautious() {
+		changed = f.diagnose()
+	} else {
+		changed = f.match()
+	}
+	if m := f.replacement(); m != nil {
+		k.own, k.learned, k.replaced = m, k.own, true
+	}
+	k.newLabels = 0
+	f.measureMove()
+	return changed
+}
+
+// replacement returns the map that the key's labelled rows ask for in place of its own, or nil.
+func (f *fitter) replacement() *keymap.Map {
+	if f.t.response != nil {
+		return f.steered()
+	}
+	rows := where(count(f.x), func(i int) bool { return f.rows.class[i] >= 0 })
+	if len(rows) < judgedRows/2 {
+		return nil
+	}
+	// The map has seen these labels, which can only flatter it.
+	losses := func(z *mat.Dense) []float64 {
+		losses := make([]float64, len(rows))
+		for i, class := range f.t.anchors.classesOf(pickRows(z, rows)) {
+			if class != f.rows.class[rows[i]] {
+				losses[i] = 1
+			}
+		}
+		return losses
+	}
+	if response.Worse(losses(f.served()), losses(f.rows.z)) > fallbackZ {
+		return f.t.identity
+	}
+	return nil
+}
+
+// match gives the key the map that best takes its rows onto the target's, and reports whether that is a new one.
+func (f *fitter) match() (changed bool) {
 	k := f.k
 	var best *candidate
 	if f.t.rehearsal.recipe != keymap.Barycentric {
@@ -26,6 +73,12 @@ func (f *fitter) choose() (changed bool) {
 		changed = best.m != k.own && (best.m != nil || k.own.Recipe != keymap.Shared)
 		f.adopt(best)
 	}
+	return changed
+}
+
+// served returns the rows as the key's map takes them, in standard space.
+func (f *fitter) served() *mat.Dense {
+	k := f.k
 	mapped := f.images(k.own)
 	if k.own != nil && k.own.Classes != nil {
 		for i := range count(mapped) {
@@ -33,9 +86,12 @@ func (f *fitter) choose() (changed bool) {
 		}
 		f.t.standardise(mapped)
 	}
-	moves := mapped.RawMatrix().Data
-	k.moved = floats.Distance(moves, f.rows.z.RawMatrix().Data, 2) / math.Sqrt(float64(len(moves)))
-	return changed
+	return mapped
+}
+
+func (f *fitter) measureMove() {
+	moves := f.served().RawMatrix().Data
+	f.k.moved = floats.Distance(moves, f.rows.z.RawMatrix().Data, 2) / math.Sqrt(float64(len(moves)))
 }
 
 // chooseAffine returns the likeliest of the maps that may be trusted on these rows.

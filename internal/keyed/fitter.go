@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/otstream/otstream/internal/keyed/keymap"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -16,10 +17,12 @@ type fitter struct {
 	k          *Key
 	population *population
 	shared     ot.Map
+	sharedCopy func() *keymap.Map // nil where the shared map has no form as a key's
 
 	// x holds the raw rows that have no bad value, and rows the same in standard space.
-	x    *mat.Dense
-	rows sample
+	x      *mat.Dense
+	rows   sample
+	labels []string
 	// recent lists those of the window's rows that are among them.
 	recent []int
 	// They are worth effective independent ones.
@@ -40,6 +43,7 @@ func (t *Table) newFitter(target *Target, shared ot.Map, k *Key, recent *mat.Den
 		return nil
 	}
 	f := &fitter{t: target, k: k, population: &t.population, shared: shared, x: pickRows(x, sound)}
+	f.labels, f.sharedCopy = pick(labels, sound), func() *keymap.Map { return t.copyOf(shared) }
 	f.rows = sample{z, target.classesOf(labels)}.pick(sound)
 	for _, i := range sound {
 		if at := i - (count(x) - count(recent)); at >= 0 {

@@ -13,6 +13,10 @@ type Key struct {
 	own        *keymap.Map
 	rows       int64
 	next, seen int64
+	// If replaced is set, own is what the key's labels ask for, and learned the map that it would otherwise have.
+	replaced  bool
+	learned   *keymap.Map
+	newLabels int64 // since the last refit
 
 	// These are of the last refit.
 	moved float64
@@ -61,5 +65,5 @@ func (k *Key) Held() bool { return k.held }
 
 // Bytes returns about how much memory the key takes, which is more than its stored form does.
 func (k *Key) Bytes() int {
-	return keyBytes + len(k.name) + k.own.Bytes() + k.recent.bytes() + k.labelled.bytes() + k.watch.bytes()
+	return keyBytes + len(k.name) + k.own.Bytes() + k.learned.Bytes() + k.recent.bytes() + k.labelled.bytes() + k.watch.bytes()
 }

@@ -166,6 +166,12 @@ func (t *Target) Notes() map[string]string {
 		keymap.Identity:    "the identity, since mapping did not help the target's own; a key is corrected only if it lies further off than they do",
 		keymap.Barycentric: "barycentric: a row goes to the medians of its likely classes, which costs the detail within a class (keys.barycentric=false forbids it)",
 	}[r.recipe]}
+	if t.response != nil {
+		if notes["keys.rehearsal"] = t.response.Rehearsal().String(); t.response.Rehearsal().Harmful {
+			notes["keys.recipe"] = "the identity, unless a key's features have left their relations"
+		}
+		notes["keys.recipe"] += "; a key's own responses steer its map"
+	}
 	if r.recipe != keymap.Barycentric && t.classPrior != nil {
 		notes["keys.recipe"] += "; a key whose own labels favour it gets the barycentric map, which costs the detail within a class"
 	}

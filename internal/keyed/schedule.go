@@ -29,11 +29,12 @@ func (t *Table) learn(target *Target, shared ot.Map, k *Key, x []float64, label 
 	}
 	if labelled {
 		k.labelled.addLabelled(x, target.mean, strings.Clone(label), k.rows)
+		k.newLabels++
 	}
 	if k.rows%(1<<k.stride) != 0 || !k.recent.add(x, target.mean) {
 		return false
 	}
-	if !k.due() {
+	if !k.due() && !(target.response != nil && k.responsesDue()) {
 		return false
 	}
 	t.refit(target, shared, k)
@@ -48,9 +49,17 @@ func (k *Key) due() bool {
 	return n >= least && bits.OnesCount(uint(n)) == 1
 }
 
+// responsesDue reports whether the key's responses have grown by a share that could change its map.
+func (k *Key) responsesDue() bool {
+	return k.newLabels > 0 && newLabelsOneIn*k.newLabels >= int64(k.labelled.len()) && k.recent.len() >= firstRows/2
+}
+
 // refit chooses the key's map afresh. If its window is full, it then settles or makes room.
 func (t *Table) refit(target *Target, shared ot.Map, k *Key) {
-	k.labelled.expire(k.rows - labelledLife)
+	// A calibration against a reference must outlast the reference, so responses serve until the sensors change.
+	if target.response == nil {
+		k.labelled.expire(k.rows - labelledLife)
+	}
 	f := t.newFitter(target, shared, k, mat.NewDense(k.recent.len(), t.features, k.recent.appendRaw(nil)))
 	changed := f != nil && f.choose()
 	if f != nil && k.own == nil && count(f.x) >= judgedRows {

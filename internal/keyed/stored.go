@@ -33,6 +33,9 @@ const (
 	tagLabelTimes
 	tagWatchRows
 	tagWatch
+	tagReplaced
+	tagLearned
+	tagNewLabels
 )
 
 // Encode returns the key's stored form, which does not hold its name.
@@ -57,6 +60,13 @@ func (k *Key) Encode() []byte {
 		w.Floats32(tagLabelled, l.values)
 		w.Bytes(tagLabels, labels)
 		w.Floats(tagLabelTimes, l.times)
+	}
+	if k.replaced {
+		w.Flag(tagReplaced, true)
+		w.Bytes(tagLearned, k.learned.Encode())
+	}
+	if k.newLabels > 0 {
+		w.Int(tagNewLabels, k.newLabels)
 	}
 	if v := k.watch; v != nil {
 		w.Int(tagWatchRows, v.rows)
@@ -88,6 +98,10 @@ func decodeKey(data []byte, d int) (*Key, error) {
 		labelled: window{origin: f.Floats(tagLabelledOrigin), values: f.Floats32(tagLabelled), times: f.Floats(tagLabelTimes)},
 	}
 	if k.own, err = keymap.Decode(f.Bytes(tagMap), d); err != nil {
+		return nil, err
+	}
+	k.replaced, k.newLabels = f.Flag(tagReplaced), f.Int(tagNewLabels)
+	if k.learned, err = keymap.Decode(f.Bytes(tagLearned), d); err != nil {
 		return nil, err
 	}
 	if labels := f.Bytes(tagLabels); labels != nil {

@@ -115,7 +115,7 @@ func (t *Table) Label(target *Target, name string, x []float64, label string) {
 	if usable {
 		k.labelled.addLabelled(x, target.mean, strings.Clone(label), k.rows)
 	}
-	k.watch, k.settledRows = nil, 0
+	k.watch, k.settledRows, k.newLabels = nil, 0, k.newLabels+1
 	t.markChanged(k)
 	t.charge(k)
 }

@@ -9,6 +9,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
+	"github.com/otstream/otstream/internal/numeric/predict"
+	"github.com/otstream/otstream/internal/numeric/response"
 	"github.com/otstream/otstream/internal/numeric/simd"
 	"github.com/otstream/otstream/minibatch"
 )
@@ -43,6 +45,8 @@ type Target struct {
 	devices    population
 	classPrior *classPrior
 	rehearsal  rehearsal
+	// response is nil unless the labels are a number to predict.
+	response *response.Target
 }
 
 // sample is some rows in standard space.
@@ -66,6 +70,9 @@ func NewTarget(reference *minibatch.Reference, s Settings) *Target {
 	t.perUnit = each(t.unit, func(unit float64) float64 { return 1 / unit })
 	t.identity = &keymap.Map{Recipe: keymap.Identity, Centre: t.mean, Offset: t.mean, Gains: ones(len(t.mean))}
 	byClass := groups(rows.Labels)
+	if s.Learn.Response {
+		byClass, t.response = nil, response.NewTarget(rows.X, response.Numbers(rows.Labels), rows.Keys)
+	}
 	for _, label := range slices.Sorted(maps.Keys(byClass)) {
 		if len(byClass) <= maxAnchors/2 {
 			t.classes[label] = len(t.classes)
@@ -121,6 +128,10 @@ func (t *Target) describe(all sample, devices [][]int) {
 
 // usable reports whether a source row's label is one to learn from.
 func (t *Target) usable(label string) bool {
+	if t.response != nil {
+		_, known := predict.Number(label)
+		return known
+	}
 	_, known := t.classes[label]
 	return known
 }

@@ -32,6 +32,8 @@ const (
 	// maxLabelled rows are kept beside the window, each for labelledLife of the key's rows.
 	maxLabelled  = 128
 	labelledLife = 4096
+	// A key is also refitted when one in newLabelsOneIn of its responses is new, since the first few tell the most.
+	newLabelsOneIn = 4
 	// A key keeps only every second row from then on, down to one in maxStride, if its window is worth
 	// under one row in strideInflation or, where it is no fair sample, one in runInflation.
 	runInflation    = 3.0
@@ -70,6 +72,10 @@ const (
 	maxTrackedStep = 0.25
 	// farOff is a distance at which a value that never changes is a fault, and one among very few rows a spike.
 	farOff = 10
+	// fallbackZ, in standard errors, is high because the key's map is compared with the identity at every refit.
+	fallbackZ = 3
+	// sharedCost, in nats, is odds of 7 to 1 against a key's having the fault that the shared map corrects.
+	sharedCost = 2
 	// transportPull draws the matrix toward the gains, in units of the rows' variance about their anchors, on a full
 	// window. Eight times as much keeps half of the cross-talk between gas sensors.
 	transportPull = 0.25

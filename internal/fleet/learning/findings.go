@@ -41,6 +41,11 @@ func (f *Findings) Log(log *zap.Logger, report minibatch.Report, features []stri
 	if len(report.TargetOnly) > 0 && !slices.Equal(report.TargetOnly, f.last.TargetOnly) {
 		log.Info("the target has classes that no labelled source row has", zap.Strings("classes", few(report.TargetOnly)))
 	}
+	if report.FellBack && !f.last.FellBack {
+		log.Warn("labelled source rows are predicted clearly worse mapped than unmapped, so rows now go on unmapped; if the labels are right, consider retraining")
+	} else if f.last.FellBack && !report.FellBack {
+		log.Info("the map is no longer the worse on labelled source rows, and is back in service")
+	}
 	f.last = report
 }
 

@@ -28,6 +28,7 @@ const (
 	Gains       Recipe = "gains"       // its own gains and offsets
 	Transport   Recipe = "transport"   // a matrix, from couplings with the target
 	Barycentric Recipe = "barycentric" // onto the target's classes
+	Steered     Recipe = "steered"     // one of the others, corrected by the key's own responses
 )
 
 // A Map takes a key's raw rows to the target. It never changes, and needs nothing else to be applied.

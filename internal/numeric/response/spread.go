@@ -1,0 +1,213 @@
+package response
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/numeric/simd"
+)
+
+// A spread is a model of the mean m of a group of rows:
+//
+//	m = world + drift + faults,  world ~ N(0, c·C),  drift ~ N(0, s·I)
+//
+// C is the covariance of single rows, so the world keeps the relations among the features and the
+// sensors do not. The faults are of a few features. c is about usual, with the heavy tail of Student's t.
+type spread struct {
+	// C has these variances along the axes, which are the rows, and floor across them.
+	axes      *mat.Dense
+	variances []float64
+	// usual is c for the target's own groups, and fault the usual size of a fault.
+	usual, fault float64
+}
+
+// newSpread takes C from centred rows, and the usual c from the means of groups of them.
+func newSpread(z *mat.Dense, groups [][]float64, fault float64) *spread {
+	s := &spread{fault: fault}
+	s.axes, s.variances = principalAxes(z)
+	floats.AddConst(floor, s.variances)
+	world := s.precision(1, 0)
+	for _, m := range groups {
+		v := s.split(m)
+		s.usual += world.product(v, v) / float64(len(m)*len(groups))
+	}
+	return s
+}
+
+// principalAxes returns the axes of centred rows, and their variances, from the smaller of the two Gram matrices.
+func principalAxes(z *mat.Dense) (axes *mat.Dense, variances []float64) {
+	n, d := z.Dims()
+	if d <= min(n, maxAxes) {
+		gram := mat.NewDense(d, d, nil)
+		simd.MulTransA(gram, z, z)
+		axes, variances = eigen(gram)
+		floats.Scale(1/float64(n), variances)
+		return axes, variances
+	}
+	z = pickRows(z, thin(numbers(n), maxAxes))
+	n = count(z)
+	gram := mat.NewDense(n, n, nil)
+	simd.MulTransB(gram, z, z)
+	vectors, variances := eigen(gram)
+	axes = mat.NewDense(n, d, nil)
+	simd.Mul(axes, vectors, z)
+	for k, variance := range variances {
+		// An axis of no variance is rounding, and becomes 0.
+		floats.Scale(1/math.Sqrt(max(variance, stuckVariance)), axes.RawRowView(k))
+		variances[k] /= float64(n)
+	}
+	return axes, variances
+}
+
+// A vector is given whole and along the axes.
+type vector struct{ whole, along []float64 }
+
+func (s *spread) split(whole []float64) vector {
+	v := vector{whole, make([]float64, len(s.variances))}
+	for k := range v.along {
+		v.along[k] = simd.Dot(s.axes.RawRowView(k), whole)
+	}
+	return v
+}
+
+// A precision is the inverse of c·C + s·I: across times I, and excess more along each axis.
+type precision struct {
+	across float64
+	excess []float64
+	// logVolume is half the logarithm of the covariance's determinant, over C's.
+	logVolume float64
+}
+
+func (s *spread) precision(c, drift float64) precision {
+	p := precision{across: 1 / (c*floor + drift), excess: make([]float64, len(s.variances))}
+	p.logVolume = float64(s.axes.RawMatrix().Cols-len(s.variances)) * math.Log(c+drift/floor) / 2
+	for k, variance := range s.variances {
+		p.excess[k] = 1/(c*variance+drift) - p.across
+		p.logVolume += math.Log(c+drift/variance) / 2
+	}
+	return p
+}
+
+func (p precision) product(a, b vector) float64 {
+	sum := p.across * simd.Dot(a.whole, b.whole)
+	for k, excess := range p.excess {
+		sum += excess * a.along[k] * b.along[k]
+	}
+	return sum
+}
+
+// times returns the product of p and v.
+func (s *spread) times(p precision, v vector) []float64 {
+	out := floats.ScaleTo(make([]float64, len(v.whole)), p.across, v.whole)
+	for k, excess := range p.excess {
+		simd.AddScaled(out, excess*v.along[k], s.axes.RawRowView(k))
+	}
+	return out
+}
+
+// An explanation is the likeliest account of a mean.
+type explanation struct {
+	// sensors is the part of it that is drift and faults.
+	sensors []float64
+	faults  []int
+	drifted bool
+	// moved is set if the world is much further off than usual.
+	moved bool
+	// cost is minus the logarithm of its probability, less a constant.
+	cost float64
+}
+
+func (e explanation) blamesSensors() bool { return e.drifted || len(e.faults) > 0 }
+
+// explain returns the account of m with the highest marginal likelihood, where c is expected to be about usual.
+func (s *spread) explain(whole []float64, usual float64) explanation {
+	m := s.split(whole)
+	suspects, units := s.suspects(m)
+	best := explanation{cost: math.Inf(1), sensors: make([]float64, len(whole))}
+	var sizes []float64
+	var chosen precision
+	var chosenDrift float64
+	// A group's mean varies no more than one row does, so c ends at 1.
+	for c := usual; ; c = min(1, 2*c) {
+		for _, drift := range drifts {
+			p := s.precision(c, drift)
+			cost := p.logVolume + p.product(m, m)/2 + worldFreedom*(math.Log(c/usual)+usual/c)/2
+			if drift > 0 {
+				cost += driftCost
+			}
+			for k := range len(suspects) + 1 {
+				if fitted, change := s.fitFaults(p, m, units[:k]); cost+change < best.cost {
+					best.cost, best.faults, best.drifted, best.moved = cost+change, suspects[:k], drift > 0, c > movedWorld*usual
+					sizes, chosen, chosenDrift = fitted, p, drift
+				}
+			}
+		}
+		if c >= 1 {
+			break
+		}
+	}
+	for k, f := range best.faults {
+		best.sensors[f] = sizes[k]
+	}
+	if best.drifted {
+		simd.AddScaled(best.sensors, chosenDrift, s.times(chosen, s.split(minus(whole, best.sensors))))
+	}
+	return best
+}
+
+// suspects returns the few features whose faults would explain most of m, the likeliest first, and their unit vectors.
+func (s *spread) suspects(m vector) (features []int, units []vector) {
+	d, world := len(m.whole), s.precision(1, 0)
+	own := slices.Repeat([]float64{world.across}, d)
+	for k, excess := range world.excess {
+		for f, v := range s.axes.RawRowView(k) {
+			own[f] += excess * v * v
+		}
+	}
+	for left := m; len(features) < min(maxFaults, max(1, d/featuresPerFault)); {
+		gains := each(s.times(world, left), square)
+		floats.Div(gains, own)
+		for _, f := range features {
+			gains[f] = -1
+		}
+		unit := make([]float64, d)
+		unit[floats.MaxIdx(gains)] = 1
+		features, units = append(features, floats.MaxIdx(gains)), append(units, s.split(unit))
+		rest := slices.Clone(m.whole)
+		sizes, _ := s.fitFaults(world, m, units)
+		for k, f := range features {
+			rest[f] -= sizes[k]
+		}
+		left = s.split(rest)
+	}
+	return features, units
+}
+
+// fitFaults returns the sizes of faults along some unit vectors, by generalised least squares, and how they change the cost.
+func (s *spread) fitFaults(p precision, m vector, units []vector) (sizes []float64, change float64) {
+	k := len(units)
+	if k == 0 {
+		return nil, 0
+	}
+	gram, pull := mat.NewSymDense(k, nil), mat.NewVecDense(k, nil)
+	for i, a := range units {
+		pull.SetVec(i, p.product(a, m))
+		for j, b := range units[:i+1] {
+			gram.SetSym(j, i, p.product(a, b))
+		}
+	}
+	var factors mat.Cholesky
+	solved := mat.NewVecDense(k, nil)
+	if !factors.Factorize(gram) || factors.SolveVecTo(solved, pull) != nil {
+		return make([]float64, k), math.Inf(1)
+	}
+	sizes, change = solved.RawVector().Data, max(0, factors.LogDet()/2+float64(k)*math.Log(s.fault))-mat.Dot(solved, pull)/2
+	for _, size := range sizes {
+		// Any feature may be the one, and sizes follow Cauchy's distribution.
+		change += faultCost + math.Log(float64(len(m.whole))) + math.Log1p(square(size/s.fault))
+	}
+	return sizes, change
+}

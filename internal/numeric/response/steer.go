@@ -1,0 +1,131 @@
+package response
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/otstream/otstream/internal/numeric/simd"
+)
+
+// A Steering is a correction that source rows with a response ask for.
+type Steering struct {
+	Correction Correction
+	// Coupled is set if each feature was first matched to the target rows of like responses.
+	Coupled bool
+	rows    int
+}
+
+func (s Steering) String() string {
+	if s.Coupled {
+		return fmt.Sprintf("%d source responses set each feature's gain and offset, and remove the error that remains", s.rows)
+	}
+	return fmt.Sprintf("%d source responses move the rows along the direction in which the target's response rises", s.rows)
+}
+
+// Steer returns the correction that lowers the error on mapped rows, in order of time, whose responses are y.
+// It reports false if none has a usable response, or if in cross-validation the rows are clearly better as they are.
+func (t *Target) Steer(images *mat.Dense, y []float64) (Steering, bool) {
+	y = t.standardResponses(y)
+	known := where(len(y), func(i int) bool { return !math.IsNaN(y[i]) })
+	if len(known) == 0 {
+		return Steering{}, false
+	}
+	z, y := pickRows(t.standardise(images), known), pick(y, known)
+	s := Steering{rows: len(y)}
+	alone := func(z *mat.Dense, y []float64) Correction { return t.removeError(identity(len(t.mean)), z, y) }
+	coupled := func(z *mat.Dense, y []float64) Correction { return t.removeError(t.couple(z, y), z, y) }
+	fit := alone
+	if len(y) >= minValidatedRows {
+		best := t.crossValidate(z, y, alone)
+		if other := t.crossValidate(z, y, coupled); Worse(best, other) > significantZ {
+			fit, best, s.Coupled = coupled, other, true
+		}
+		if Worse(best, capped(t.losses(z, y))) > significantZ {
+			return Steering{}, false
+		}
+	}
+	s.Correction = t.raw(fit(z, y))
+	return s, true
+}
+
+// Worse returns by how many standard errors the losses a exceed the losses b of the same rows.
+func Worse(a, b []float64) float64 {
+	excess := minus(a, b)
+	return floats.Sum(excess) / max(floats.Norm(excess, 2), math.SmallestNonzeroFloat64)
+}
+
+func capped(losses []float64) []float64 {
+	return each(losses, func(loss float64) float64 { return min(loss, maxLoss) })
+}
+
+// crossValidate returns each row's loss under a correction that was fitted without its stretch of rows. Its neighbours in time would give it away.
+func (t *Target) crossValidate(z *mat.Dense, y []float64, fit func(*mat.Dense, []float64) Correction) []float64 {
+	n, images := len(y), mat.DenseCopyOf(z)
+	for fold := range folds {
+		others := where(n, func(i int) bool { return i*folds/n != fold })
+		c := fit(pickRows(z, others), pick(y, others))
+		for _, i := range where(n, func(i int) bool { return i*folds/n == fold }) {
+			images.SetRow(i, c.ApplyOne(z.RawRowView(i)))
+		}
+	}
+	return capped(t.losses(images, y))
+}
+
+// couple pairs each row with the anchors of the nearest responses, and gives each feature the mean and deviation of the partners.
+func (t *Target) couple(z *mat.Dense, y []float64) Correction {
+	anchors := len(t.ordered)
+	width, weights := min(partners, anchors/2), make([]float64, anchors)
+	for _, response := range y {
+		at, _ := slices.BinarySearch(t.ordered, response)
+		floats.AddConst(1, weights[max(0, min(at-width/2, anchors-width)):][:width])
+	}
+	from, scale := columnMoments(z)
+	to, column := make([]float64, len(from)), make([]float64, anchors)
+	for f, variance := range scale {
+		var want float64
+		to[f], want = stat.PopMeanVariance(mat.Col(column, f, t.anchors), weights)
+		if scale[f] = 0; min(variance, want) > stuckVariance {
+			scale[f] = math.Log(variance/want) / 2
+		}
+	}
+	return diagonal(from, scale, to)
+}
+
+// removeError follows a diagonal map by a step along the target's direction, of the size of the error that is
+// expected of each row. That is a regression of the errors on a constant, the prediction and, less freely, the features.
+func (t *Target) removeError(c Correction, z *mat.Dense, y []float64) Correction {
+	z = c.apply(z)
+	n, d := z.Dims()
+	predicted, residuals := t.linear(z), t.neighbours(z)
+	for i, near := range residuals {
+		residuals[i] = y[i] - (predicted[i]+near)/2
+	}
+	terms := 1
+	if d <= maxDense {
+		terms += 1 + d
+	}
+	constant, gain, feature := math.Sqrt(priorError), math.Sqrt(priorError), math.Sqrt(priorError/2/float64(d))
+	design := mat.NewDense(n, terms, nil)
+	for i := range n {
+		row := design.RawRowView(i)
+		if row[0] = constant; terms > 1 {
+			row[1] = gain * predicted[i]
+			floats.ScaleTo(row[2:], feature, z.RawRowView(i))
+		}
+	}
+	fitted := robustFit(design, residuals, t.noise)
+	step := constant * fitted[0]
+	if terms > 1 {
+		c.weights, c.direction = floats.ScaleTo(make([]float64, d), feature, fitted[2:]), t.direction
+		simd.AddScaled(c.weights, gain*fitted[1], t.weights)
+		step += simd.Dot(c.weights, c.Offset)
+		floats.Mul(c.weights, c.Gains)
+	}
+	c.Offset = floats.AddScaledTo(make([]float64, d), c.Offset, step, t.direction)
+	return c
+}

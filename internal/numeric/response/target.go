@@ -1,0 +1,227 @@
+// Package response calibrates features for a model that predicts a number.
+//
+// Such a stream is seldom a fair sample of its target: seasons and sites really differ, and the number
+// follows them. So a [Target] tells a fault of the sensors from a change of the world, and where
+// some source rows have the true number, it fits a correction to those. docs/responses.md has the method.
+package response
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/otstream/otstream/internal/numeric/predict"
+	"github.com/otstream/otstream/internal/numeric/simd"
+)
+
+// A Target is what the rows that a model was trained on show of the world. It never changes, and is safe for concurrent use.
+//
+// Its exported methods take raw values. Within, features and responses have a mean of 0 and a deviation of 1.
+type Target struct {
+	mean, unit   []float64
+	centre, span float64 // the mean and the deviation of the response
+
+	// levels is how the mean of a group of rows varies, and scales how the logarithms of its deviations do.
+	levels, scales *spread
+	variance       []float64 // 1, or 0 for a constant feature
+
+	// weights are those of a linear model, and noise is the variance that it leaves. direction is how the
+	// features move, on average, as its prediction rises by 1.
+	weights, direction []float64
+	noise              float64
+	// anchors are some rows in the order of their responses, which are ordered.
+	anchors *mat.Dense
+	points  simd.Points
+	ordered []float64
+
+	rehearsal Rehearsal
+}
+
+// Numbers reads the responses of some rows, with NaN for an unknown one.
+func Numbers(labels []string) []float64 {
+	y := make([]float64, len(labels))
+	for i, label := range labels {
+		number, known := predict.Number(label)
+		if y[i] = number; !known {
+			y[i] = math.NaN()
+		}
+	}
+	return y
+}
+
+// NewTarget describes finite rows in order of time. y has NaN for an unknown response, and keys is
+// nil or names each row's device. It returns nil if too few rows have a response, or it never varies.
+func NewTarget(x *mat.Dense, y []float64, keys []string) *Target {
+	t := new(Target)
+	known := t.setResponse(y)
+	if len(known) < minTargetRows {
+		return nil
+	}
+	t.mean, t.unit = columnMoments(x)
+	t.variance = make([]float64, len(t.mean))
+	for f, variance := range t.unit {
+		if t.unit[f] = max(1, math.Abs(t.mean[f])); variance > 0 {
+			t.unit[f], t.variance[f] = math.Sqrt(variance), 1
+		}
+	}
+	if !simd.Finite(t.unit) {
+		return nil
+	}
+	z, responses := t.standardise(x), t.standardResponses(y)
+	groups, kind := groupsOf(len(y), keys)
+	t.describeSpread(z, groups)
+	t.fitModels(pickRows(z, known), pick(responses, known))
+	t.rehearsal = t.rehearse(z, responses, groups, kind)
+	return t
+}
+
+// setResponse takes the response's moments, less error codes, and returns the rows that it took them from.
+func (t *Target) setResponse(y []float64) []int {
+	known := where(len(y), func(i int) bool { return !math.IsNaN(y[i]) })
+	if len(known) == 0 {
+		return nil
+	}
+	sorted := slices.Sorted(slices.Values(pick(y, known)))
+	low, high := sorted[len(sorted)/20], sorted[len(sorted)-1-len(sorted)/20]
+	if reach := farOff * (high - low); reach > 0 {
+		known = slices.DeleteFunc(known, func(i int) bool { return y[i] < low-reach || y[i] > high+reach })
+	}
+	if t.centre, t.span = stat.PopMeanStdDev(pick(y, known), nil); !(t.span > 0 && t.span < math.Inf(1)) {
+		return nil
+	}
+	return known
+}
+
+// Standard returns a response in the target's deviations from its mean, or NaN if it is unknown or too far off to be true.
+func (t *Target) Standard(y float64) float64 {
+	if y = (y - t.centre) / t.span; !(math.Abs(y) < 4*farOff) {
+		return math.NaN()
+	}
+	return y
+}
+
+func (t *Target) standardResponses(y []float64) []float64 { return each(y, t.Standard) }
+
+func (t *Target) standardise(x *mat.Dense) *mat.Dense {
+	z := mat.DenseCopyOf(x)
+	z.Apply(func(_, f int, v float64) float64 { return max(-farthest, min(farthest, (v-t.mean[f])/t.unit[f])) }, z)
+	return z
+}
+
+// groupsOf cuts n rows into their devices or, where those are too few, into periods.
+func groupsOf(n int, keys []string) (groups [][]int, kind string) {
+	place := map[string]int{}
+	for i, key := range keys {
+		if _, met := place[key]; !met {
+			place[key], groups = len(groups), append(groups, nil)
+		}
+		groups[place[key]] = append(groups[place[key]], i)
+	}
+	if groups = slices.DeleteFunc(groups, func(rows []int) bool { return len(rows) < minGroupRows }); len(groups) >= minDevices {
+		return groups, "devices"
+	}
+	return slices.Collect(slices.Chunk(numbers(n), (n+periods-1)/periods)), "periods"
+}
+
+func (t *Target) describeSpread(z *mat.Dense, groups [][]int) {
+	var levels, scales [][]float64
+	for _, rows := range groups {
+		level, scale := t.profile(pickRows(z, rows))
+		levels, scales = append(levels, level), append(scales, scale)
+	}
+	// The logarithm of a deviation varies as half the mean square does.
+	halfSquares := mat.DenseCopyOf(z)
+	halfSquares.Apply(func(_, f int, v float64) float64 { return (v*v - t.variance[f]) / 2 }, z)
+	t.levels, t.scales = newSpread(z, levels, faultOffset), newSpread(halfSquares, scales, faultLogGain)
+}
+
+// profile returns the mean of standardised rows, and the logarithm of each deviation over the target's.
+// The second is 0 for a feature that is constant on either side, which shows no gain.
+func (t *Target) profile(z *mat.Dense) (level, scale []float64) {
+	level, scale = columnMoments(z)
+	for f, variance := range scale {
+		if scale[f] = 0; min(variance, t.variance[f]) > stuckVariance {
+			scale[f] = math.Log(variance) / 2
+		}
+	}
+	return level, scale
+}
+
+// fitModels freezes a linear model and nearest neighbours on the rows.
+func (t *Target) fitModels(z *mat.Dense, y []float64) {
+	n, d := z.Dims()
+	order := numbers(n)
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(y[a], y[b]) })
+	order = thin(order, maxAnchors)
+	t.anchors, t.ordered = pickRows(z, order), pick(y, order)
+	t.points.Set(t.anchors)
+
+	// Ridge regression along the principal axes, which are those of all the rows, and so may be more than these.
+	axes := t.levels.axes
+	scores := mat.NewDense(n, count(axes), nil)
+	simd.MulTransB(scores, z, axes)
+	centre, _ := columnMoments(scores)
+	scores.Apply(func(_, k int, v float64) float64 { return v - centre[k] }, scores)
+	onAxes := newRegression(scores, y).solve(linearRidge*float64(n) + float64(count(axes))/4)
+	t.weights, t.direction = make([]float64, d), make([]float64, d)
+	for k, weight := range onAxes {
+		simd.AddScaled(t.weights, weight, axes.RawRowView(k))
+	}
+	predicted := t.linear(z)
+	t.noise = max(minNoise, stat.PopVariance(minus(y, predicted), nil))
+	floats.AddConst(-stat.Mean(predicted, nil), predicted)
+	for i, p := range predicted {
+		simd.AddScaled(t.direction, p, z.RawRowView(i))
+	}
+	floats.Scale(1/max(floats.Dot(predicted, predicted), minExplained*float64(n)), t.direction)
+}
+
+func (t *Target) linear(z *mat.Dense) []float64 {
+	predicted := make([]float64, count(z))
+	for i := range predicted {
+		predicted[i] = simd.Dot(z.RawRowView(i), t.weights)
+	}
+	return predicted
+}
+
+// neighbours predicts by the mean response of the nearest anchors.
+func (t *Target) neighbours(z *mat.Dense) []float64 {
+	const block = 64
+	n, d := z.Dims()
+	k := min(neighbourCount, len(t.ordered)/4)
+	predicted, zeros := make([]float64, n), make([]float64, len(t.ordered))
+	space := make([]float64, min(n, block)*len(zeros))
+	for start := 0; start < n; start += block {
+		rows := min(block, n-start)
+		squared := mat.NewDense(rows, len(zeros), space[:rows*len(zeros)])
+		t.points.SquaredDistances(squared, z.Slice(start, start+rows, 0, d).(*mat.Dense))
+		for i := range rows {
+			for range k {
+				_, j := simd.Least(squared.RawRowView(i), zeros, math.Inf(1))
+				squared.Set(i, max(0, j), math.Inf(1))
+				predicted[start+i] += t.ordered[max(0, j)] / float64(k)
+			}
+		}
+	}
+	return predicted
+}
+
+// losses returns each row's squared error, as the mean of those of the two models. Either alone would reward a map that suits only its kind.
+func (t *Target) losses(z *mat.Dense, y []float64) []float64 {
+	losses := t.linear(z)
+	for i, near := range t.neighbours(z) {
+		losses[i] = (square(losses[i]-y[i]) + square(near-y[i])) / 2
+	}
+	return losses
+}
+
+// Losses returns the squared error on each row of models that are frozen on the target, or NaN where y is of no use.
+func (t *Target) Losses(x *mat.Dense, y []float64) []float64 {
+	losses := t.losses(t.standardise(x), t.standardResponses(y))
+	floats.Scale(square(t.span), losses)
+	return losses
+}

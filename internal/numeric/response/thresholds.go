@@ -1,0 +1,83 @@
+package response
+
+// Features and responses are in the target's deviations, and costs in nats.
+
+// The target.
+const (
+	// minTargetRows with a response leave two to each period.
+	minTargetRows = 2 * periods
+	// periods are six weeks each of a year: short enough to show its seasons, and long enough to average out days.
+	periods = 8
+	// Devices stand in for periods if minDevices of them have minGroupRows, which give a mean to 0.2 deviations.
+	minDevices   = 4
+	minGroupRows = 32
+	// maxAxes bound the cost of a wide target. The variance across them counts as the floor.
+	maxAxes = 256
+	// floor is the least variance along any direction. Relations that are tighter than 0.14 deviations do not last from year to year.
+	floor = 0.02
+	// stuckVariance is that under which a feature shows no gain: it varies a thirtieth as much as it should.
+	stuckVariance = 1e-3
+	// farOff, in widths of the middle 90% of the responses, is where one is an error code. That width is 3 to 4 deviations.
+	farOff = 5
+	// farthest bounds a feature, so that its squared distances fit a float32.
+	farthest = 1e9
+	// The rehearsal shows harm if it adds negligibleHarm to the squared error, and harmOverChance times what random groups get.
+	negligibleHarm = 0.02
+	harmOverChance = 4
+)
+
+// The frozen models.
+const (
+	// linearRidge, per row, keeps the linear model off relations that only rounding breaks.
+	linearRidge = 1e-3
+	// Each prediction is the mean of neighbourCount among maxAnchors rows, which bound its cost.
+	neighbourCount = 8
+	maxAnchors     = 1024
+	// minNoise is the least variance of an error, for a response that the features give exactly.
+	minNoise = 1e-4
+	// minExplained is the least share of the response's variance that a direction is scaled by. Where the
+	// linear model explains less, a step that removed the whole error would take rows off the target.
+	minExplained = 0.2
+)
+
+// The diagnosis.
+const (
+	// worldFreedom is the degrees of freedom of the world's Student's t: a later year may be stranger than any period of the first.
+	worldFreedom = 3
+	// movedWorld is the factor on the usual variance from which the world counts as having moved.
+	movedWorld = 8
+	// driftCost and faultCost are odds of 55 and of 20 to 1 against, since a stream is diagnosed again and again.
+	driftCost = 4
+	faultCost = 3
+	// faultOffset and faultLogGain are the usual sizes of a fault.
+	faultOffset  = 2
+	faultLogGain = 0.5
+	// The other features must show where a faulty one should be, so there is at most one in featuresPerFault. More than maxFaults are drift.
+	featuresPerFault = 3
+	maxFaults        = 3
+	// minGainRows are the fewest whose deviations mean anything.
+	minGainRows = 32
+)
+
+// drifts are the variances of drift that are tried: none, and from 0.03 deviations to a change of units.
+var drifts = []float64{0, 1e-3, 4e-3, 0.016, 0.06, 0.25, 1, 4, 16, 256, 1e4, 1e6, 1e9}
+
+// The steering.
+const (
+	// priorError is the variance of a sensor's bias and of its gain before any response is seen: each is off by about a quarter.
+	priorError = 0.06
+	// maxDense is the most features that get more than an offset, since the rest needs a matrix.
+	maxDense = 64
+	// partners is the number of anchors that a row is coupled with: 3% of them.
+	partners = 32
+	// From minValidatedRows, each of the folds has four rows.
+	minValidatedRows = 16
+	folds            = 4
+	// significantZ is the usual 5% level, in standard errors.
+	significantZ = 2
+	// maxLoss is an error of 5 deviations. A larger one counts no more, as its response may be wrong.
+	maxLoss = 25
+	// outlierReach, in median residuals, is 2.7 deviations of a Gaussian. Each of robustPasses draws in those beyond it.
+	outlierReach = 4
+	robustPasses = 2
+)
