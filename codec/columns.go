@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -118,4 +119,14 @@ func isTime(name string, values []float64) bool {
 		return slices.Min(values) >= year2000*perSecond && slices.Max(values) < year2100*perSecond
 	})
 	return named && (rising || unix) || rising && unix
+}
+
+// Explain adds to an error about missing features the advice for a column that holds numbers in a form that is not read.
+func (b *Batch) Explain(err error) error {
+	for _, field := range memoOf(b.record.Schema).flat().fields {
+		if s := textfile.SpellingOf(field); s != nil && s.Advice != "" {
+			return fmt.Errorf("%w; in column %.80q, %.200s", err, field.Name, s.Advice)
+		}
+	}
+	return err
 }

@@ -71,7 +71,7 @@ func (b *Batch) prepare(features Features, label string, missing Missing, fill [
 	}
 	p, err := planFor(b.record.Schema, features, label)
 	if err != nil {
-		return nil, err
+		return nil, b.Explain(err)
 	}
 	rows := b.Rows()
 	switch l := b.limits; {

@@ -95,6 +95,14 @@ func TestBadFilesNameTheirCause(t *testing.T) {
 		{"a.csv", "a,b\n1,\"open\n2,3\n", `line 2`},
 		{"a.csv", "a,b\n1,caf\xe9\n", "--encoding"},
 		{"a.csv", "a,b\n1,2,3\n4,5,6\n", "more cells than the 2"},
+		{"a.csv", "u,v,w\n1.5,2,3\nv,u,w\n4.5,5,6\n", "line 3 is a header with other columns than line 1"},
+		{"a.csv", "u,v\n1.5,2\n2.5,3\nu,new,v\n4.5,5,6\n", "line 4 is a header"},
+		{"a.tsv", "u\tv\n1\t2.5\t3\n2\t4.5\t6\n", "every column has a name"},
+		{"a.dat", "LOGGER,7\nu,v\n", `first line is "LOGGER,7" (if it is separated text, pass --format csv)`},
+		{"a.dat", "3 1:0.5 2:-7\n", "LIBSVM"},
+		{"a.csv", "3;9 1:0.5 2:-7\n4;9 1:0.5 2:-7\n", "LIBSVM"},
+		{"a.csv.gz", gzipped("u\n1\n2\n")[:20], "gzip data is damaged or cut short"},
+		{"a.arrows", "\x0c\x00\x00\x00\x04\x00\x00\x00 and the rest", "before Arrow 0.15"},
 		{"a.jsonl", "[\n{\"a\": 1},\n{\"a\": 2}\n]", "jq -c"},
 	} {
 		_, err := readAll(tempFile(t, c[0], c[1]), FileOptions{})

@@ -39,6 +39,8 @@ type output struct {
 	*bufio.Writer
 	file io.WriterAt // nil unless it can be gone back to
 	raw  io.Writer
+
+	escapeFormulas bool
 }
 
 const (
@@ -49,7 +51,7 @@ const (
 
 func newOutput(w io.Writer) *output {
 	file, _ := w.(io.WriterAt)
-	return &output{bufio.NewWriterSize(w, bufferBytes), file, w}
+	return &output{Writer: bufio.NewWriterSize(w, bufferBytes), file: file, raw: w}
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -94,6 +96,14 @@ func FormatOf(path string) string {
 		return ""
 	}
 	return extension
+}
+
+// InputFormatOf is FormatOf for a file that is read, which may be text with .gz after its extension.
+func InputFormatOf(path string) string {
+	if inner := FormatOf(strings.TrimSuffix(strings.ToLower(path), ".gz")); formats[inner].text {
+		return inner
+	}
+	return FormatOf(path)
 }
 
 // findFormat returns the format that the path's extension names, or else the fallback.
@@ -147,11 +157,11 @@ func openCSV(file *io.SectionReader, o textfile.Options) (source, error) {
 }
 
 func createCSV(w *output, schema *columnar.Schema) (sink, error) {
-	return textfile.NewCSVWriter(w, schema, 0)
+	return textfile.NewCSVWriter(w, schema, 0, w.escapeFormulas)
 }
 
 func createTSV(w *output, schema *columnar.Schema) (sink, error) {
-	return textfile.NewCSVWriter(w, schema, '\t')
+	return textfile.NewCSVWriter(w, schema, '\t', w.escapeFormulas)
 }
 
 func openJSONLines(file *io.SectionReader, o textfile.Options) (source, error) {

@@ -17,10 +17,13 @@ type FileOptions struct {
 	Missing []string
 
 	// These are for text files, and are worked out if left empty.
-	Separator  string // one character, or "tab"
+	Separator  string // one character, "tab", or "spaces" for any run of them
 	Decimal    string // "." or ","
 	HeaderLine int    // counted from 1; -1 if there is no header
 	Encoding   string // such as "windows-1252"; otherwise UTF-8, or as a byte-order mark says
+
+	// Names are columns that a text file is known to have. The header is a line that has them all, if there is one.
+	Names []string
 }
 
 // Validate reports an option that no file could satisfy.
@@ -31,7 +34,7 @@ func (o FileOptions) Validate() error {
 
 func (o FileOptions) parse() (textfile.Options, error) {
 	t := textfile.Options{
-		HeaderLine: o.HeaderLine, Encoding: o.Encoding,
+		HeaderLine: o.HeaderLine, Encoding: o.Encoding, Names: o.Names,
 		MaxColumns: fileLimits.Columns, BatchRows: batchRows, BatchBytes: batchBytes,
 	}
 	for _, marker := range o.Missing {
@@ -41,8 +44,10 @@ func (o FileOptions) parse() (textfile.Options, error) {
 	case o.Separator == "":
 	case o.Separator == "tab" || o.Separator == `\t`:
 		t.Separator = '\t'
+	case o.Separator == "spaces":
+		t.Separator, t.Aligned = ' ', true
 	case n < len(o.Separator) || strings.ContainsRune("\x00\"\r\n\ufffd", separator):
-		return t, fmt.Errorf("the separator %q is not one character, or tab", o.Separator)
+		return t, fmt.Errorf("the separator %q is not one character, tab or spaces", o.Separator)
 	default:
 		t.Separator = separator
 	}

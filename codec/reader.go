@@ -1,12 +1,17 @@
 package codec
 
 import (
+	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/textfile"
 )
 
 // A file is read in batches of about batchBytes, and at most batchRows.
@@ -65,9 +70,9 @@ func NewReader(name string, data io.ReaderAt, size int64, o FileOptions) (*Reade
 	if err != nil {
 		return nil, err
 	}
-	format, err := findFormat(name, o.Format)
+	format, err := findFormat(name, cmp.Or(InputFormatOf(name), o.Format))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w%s", err, describeStart(data))
 	}
 	if size == 0 {
 		return nil, fmt.Errorf("%s: the file is empty", name)
@@ -78,6 +83,16 @@ func NewReader(name string, data io.ReaderAt, size int64, o FileOptions) (*Reade
 	}
 	r.mask, err = maskAll(r.source.Schema(), options.Missing)
 	return r, err
+}
+
+// describeStart shows the first line of a file of no known format, if it is text.
+func describeStart(data io.ReaderAt) string {
+	const shown = 200
+	line, _ := bufio.NewReader(io.NewSectionReader(data, 0, shown)).ReadString('\n')
+	if line = strings.TrimSpace(line); line == "" || !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+		return ""
+	}
+	return "; its first line " + cmp.Or(textfile.Advice(line), fmt.Sprintf("is %.60q (if it is separated text, pass --format csv)", line))
 }
 
 // Next returns the next batch, or io.EOF. A file with columns but no rows

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"compress/gzip"
 	"fmt"
 	"math"
 	"os"
@@ -19,6 +20,14 @@ func readText(t *testing.T, name, content string, o FileOptions) *Batch {
 		t.Fatal(err)
 	}
 	return batches[0]
+}
+
+func gzipped(text string) string {
+	var packed strings.Builder
+	w := gzip.NewWriter(&packed)
+	must(w.Write([]byte(text)))
+	must(0, w.Close())
+	return packed.String()
 }
 
 func TestCSVAsPeopleSaveIt(t *testing.T) {
@@ -41,6 +50,10 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"joined files":     "site,a,b\nx,1.5,-2\nsite,a,b\ny,1234.25,3.5\n",
 		"pandas' index":    ",site,a,b\n0,x,1.5,-2\n1,y,1234.25,3.5\n",
 		"stray quote":      "site,a,b,pipe\nx,1.5,-2,5\" wide\ny,1234.25,3.5\n",
+		"annotations":      "#kind,text,real,real\n#default,none,,\n,site,a,b\n,x,1.5,-2\n,y,1234.25,3.5\n",
+		"R's row names":    "\"site\"\t\"a\"\t\"b\"\n\"1\"\t\"x\"\t1.5\t-2\n\"2\"\t\"y\"\t1234.25\t3.5\n",
+		"gzip":             gzipped(clean),
+		"zeros at the end": clean + strings.Repeat("\x00", 99),
 		"ids and notes":    "site,id,a,b,note\nx,007,1.5,-2,\ny,12,1234.25,3.5,\n",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -71,6 +84,11 @@ func TestOptionsSettleWhatIsAmbiguous(t *testing.T) {
 		{"0,1\n7.5,8\n", "1", FileOptions{}, 8},
 		{"7.5 8\n", "1", FileOptions{HeaderLine: -1, Separator: " "}, 8},
 		{"400,402\n7.5,8\n", "402", FileOptions{HeaderLine: 1}, 8},
+		{"  u     v\n 7.5   -8 \n", "v", FileOptions{Separator: "spaces"}, -8},
+		{"400,402\n7.5,8\n", "402", FileOptions{Names: []string{"402"}}, 8},
+		{"Plant,North,Hall\nid,u,u2\nr,7.5,8\n", "u", FileOptions{Names: []string{"U"}}, 7.5},
+		{",u,v\nr0,ERR,ERR\nr1,7.5,8\n", "v", FileOptions{}, 8},
+		{"u,v\n7.5,8\n7.5,8" + strings.Repeat("\x00", 50), "v", FileOptions{}, 8},
 		{"\xb0C,b\n7.5,8\n", "°C", FileOptions{Encoding: "windows-1252"}, 7.5},
 	} {
 		e := must(readText(t, "a.csv", c.content, c.options).Extract(scalars(c.feature), "", "", nil))
@@ -112,6 +130,86 @@ func TestUnitsAndTotalsAreNotReadings(t *testing.T) {
 
 	b = readText(t, "a.csv", "site,x\na,1.5\nTotal,1.5\nb,2.5\nTotal,2.5\n", FileOptions{})
 	wantEqual(t, len(must(b.Extract(scalars("x"), "", "", nil)).Rows()), 4)
+}
+
+func TestALastRowIsATotalOnlyIfItAddsUp(t *testing.T) {
+	for last, want := range map[string]int{"sum;2,2;0": 3, "Total;7,25;0": 3, "sum;4,01;0": 2} {
+		b := readText(t, "a.csv", "id;x;zero\na;1,5;0\nb;2,5;0\n"+last, FileOptions{})
+		wantEqual(t, len(must(b.Extract(scalars("x"), "", "", nil)).Rows()), want)
+	}
+}
+
+func TestARowThatMayHaveLostACellIsRejected(t *testing.T) {
+	const whole = "1.5,2.5,900,ok\n"
+	b := readText(t, "a.csv", "x,y,p,note\n"+strings.Repeat(whole, 4)+"2.5,900,ok\n2.5,900,\n2.5,900\n1.5,2.5,900\n1.5,2.5,NA\n", FileOptions{})
+	wantEqual(t, must(b.Extract(scalars("x", "y"), "", "", nil)).Rows(), []int{0, 1, 2, 3, 7, 8})
+}
+
+func TestSeveralNumbersInACellAreExplained(t *testing.T) {
+	for content, want := range map[string]string{
+		"x   y\n1.5   2\n":   `"1.5   2" holds several numbers in one cell (pass --separator spaces)`,
+		"v,k\n[1.5 2. ],3\n": `in column "v", "[1.5 2. ]" holds several numbers in one cell (a vector needs commas`,
+	} {
+		_, err := readText(t, "a.csv", content, FileOptions{}).Extract(scalars("x"), "", "", nil)
+		wantError(t, err, want)
+	}
+}
+
+func TestGzipMayNotExpandWithoutBound(t *testing.T) {
+	member := gzipped(strings.Repeat("a", 1<<20) + "\n")
+	_, err := readAll(tempFile(t, "a.jsonl.gz", strings.Repeat(member, 30)), FileOptions{})
+	wantError(t, err, "over the limit of 200 times its size")
+}
+
+func TestFormulasAreEscaped(t *testing.T) {
+	b := readText(t, "a.csv", "x,=h\n-1.5,=1+1\n-2.5,-3\n-3.5,@a\n=cmd,b,c\n", FileOptions{})
+	out, rejected := doubled(must(b.Extract(scalars("x"), "", "", nil)))
+	wantEqual(t, strings.Contains(asText(t, "a.csv", rejected), `"'=cmd,b,c"`), true)
+	var text strings.Builder
+	w := must(NewWriter("-", &text, "csv"))
+	w.EscapeFormulas()
+	must(0, w.Write(out))
+	must(0, w.Commit())
+	wantEqual(t, text.String(), "x,'=h\n-3.0,'=1+1\n-5.0,-3\n-7.0,'@a\n")
+}
+
+func TestMembersOfJSONObjectsAreFeatures(t *testing.T) {
+	b := readText(t, "a.jsonl", `{"f": {"z": 1.10, "a": 1, "in": {"v": [1, 2]}}, "tags": {"host": "é"}}
+{"f": {"in": {"v": [3, 4], "k": null}}, "tags": {"host": "b"}}
+{"f": {"a": "ERR", "in": {"v": [5, 6]}}}
+{"f": {"a": -9, "in": {"v": [7, 8]}}, "tags": "none"}
+`, FileOptions{})
+	model := doubling(must(ChooseFeatures(b.Columns(), b.Columns(), Selection{Features: []string{"f.a", "f.in.v"}})))
+	model.Markers = []string{"-9"}
+	mapped := must(b.Apply(model, "", MissingImpute))
+	wantEqual(t, asText(t, "a.jsonl", mapped.Output), `{"f":{"z":1.10,"a":2.0,"in":{"v":[2.0,4.0]}},"tags":{"host": "é"}}
+{"f":{"in":{"v":[6.0,8.0],"k":null},"a":0.0},"tags":{"host": "b"}}
+{"f":{"a":null,"in":{"v":[14.0,16.0]}},"tags":"none"}
+`)
+	wantError(t, fmt.Errorf("%s", asText(t, "a.jsonl", mapped.Rejected)), `{"f":{"a": "ERR", "in": {"v": [5, 6]}},"otstream_error":"column \"f.a\": \"ERR\" is not a number`)
+
+	typed := must(readAll(tempFile(t, "a.parquet", asText(t, "a.parquet", mapped.Output)), FileOptions{}))[0]
+	wantEqual(t, asText(t, "a.jsonl", typed.Slice(0, 1)), `{"f":{"z":1.1,"a":2.0,"in":{"v":[2.0,4.0],"k":null}},"tags":"{\"host\": \"é\"}"}`+"\n")
+	sent := must(DecodeMessage(must(b.Encode(math.MaxInt))[0], Limits{}))
+	wantEqual(t, must(sent.Keys("tags.host")), []string{"é", "b", "", ""})
+	wantEqual(t, must(sent.Extract(model.Features, "", "", nil)).X.RawMatrix().Data, []float64{1, 1, 2, -9, 7, 8})
+	wantError(t, fmt.Errorf("%s", asText(t, "a.jsonl", sent)), `"tags":{"otstream_unread":"\"none\""`)
+}
+
+func TestObjectsPastTheLimitsStayText(t *testing.T) {
+	nest := func(depth int) string { return strings.Repeat(`{"k":`, depth+1) + "1.5" + strings.Repeat("}", depth+1) }
+	keys := func(n int) string {
+		var lines strings.Builder
+		for i := range n {
+			fmt.Fprintf(&lines, `,"%d":1`, i)
+		}
+		return `{"k":{` + lines.String()[1:] + "}}"
+	}
+	for content, want := range map[string]int{nest(16): 1, nest(17): 0, keys(4096): 4096, keys(4097): 0} {
+		b := readText(t, "a.jsonl", content, FileOptions{})
+		wantEqual(t, len(b.Columns()), want)
+		wantEqual(t, asText(t, "a.jsonl", b) == content+"\n", true)
+	}
 }
 
 func TestJSONLines(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/textfile"
 )
 
 // Writer writes batches to a file that appears only when it is committed.
@@ -63,6 +64,9 @@ func (w *Writer) Write(b *Batch) error {
 	return w.err
 }
 
+// EscapeFormulas puts an apostrophe before text in CSV and TSV that a spreadsheet would run. Call it before Write.
+func (w *Writer) EscapeFormulas() { w.buffer.escapeFormulas = true }
+
 // Accepts reports whether a batch's columns fit those of the batches written so far.
 func (w *Writer) Accepts(b *Batch) bool {
 	r, err := w.prepare(b.table())
@@ -95,8 +99,9 @@ func (w *Writer) fail(err error) {
 
 // prepare gives types to the columns that came as text, unless they go out as text.
 func (w *Writer) prepare(r columnar.Record) (columnar.Record, error) {
-	if w.format.text {
-		return r, nil
+	r, err := textfile.CloseObjects(r, w.format.text)
+	if err != nil || w.format.text {
+		return r, err
 	}
 	return typed(r)
 }

@@ -100,6 +100,7 @@ features: [a]
 func TestHostileFilesAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: &a {b: *a}":                     "a.b.b: no such key",
+		"name: a\nlearn:\n\tseed: 1":        "line 3 is indented with a tab",
 		"- a\n- b":                          "key: value",
 		"name: a\n---\nname: b":             "second YAML document",
 		"name: \"a":                         "unexpected end",

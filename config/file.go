@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -31,6 +32,8 @@ func (l *loader) readFile(path string) {
 	}
 }
 
+var tabIndent = regexp.MustCompile(`(?m)^ *\t\s*\S`)
+
 // parseFile returns the file's top mapping, or nil if the file sets nothing.
 func parseFile(path string) (*yaml.Node, error) {
 	f, err := os.Open(path)
@@ -52,6 +55,10 @@ func parseFile(path string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
+			if at := tabIndent.FindIndex(text); at != nil {
+				line := 1 + bytes.Count(text[:at[0]], []byte("\n"))
+				return nil, fmt.Errorf("line %d is indented with a tab, and YAML allows only spaces (%w)", line, err)
+			}
 			return nil, err
 		}
 		switch top := document.Content[0]; {

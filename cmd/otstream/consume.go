@@ -21,6 +21,7 @@ func newConsume() *cobra.Command {
 	cmd.Flags().StringVar(&o.OutFormat, "out-format", "", "the `format` of standard output, such as csv or arrows")
 	cmd.Flags().BoolVar(&o.Follow, "follow", false, "read on past the topic's end, until interrupted")
 	cmd.Flags().BoolVar(&o.Annotate, "annotate", false, "add each row's model and origin, as the columns otstream_model and otstream_origin")
+	escapeFlag(cmd, &o.EscapeFormulas)
 	require(cmd, "topic", "out")
 	return action(cmd, []string{"brokers"}, func(c call) error {
 		o.Stdout = c.OutOrStdout()

@@ -37,6 +37,8 @@ same command resumes a run that was interrupted.`,
 	learn := flags.Bool("learn", false, "learn from the rows in their order while mapping them, as a worker would have")
 	flags.StringVar(&o.Target, "target", "", "with --learn, the `file`, folder or pattern of rows to map onto")
 	flags.StringVar(&o.Labels, "labels", "", "with --learn, a `file`, folder or pattern of more labels or responses, each with its row's --id or with the features")
+	mostRejected := flags.Float64("max-rejected", 0, "fail if more than this `share` of the rows is rejected, from 0 to 1 (default: only if all are)")
+	escapeFlag(cmd, &o.EscapeFormulas)
 	fileFlags(cmd, &o.Read)
 	require(cmd, "in", "out")
 	learning := []string{"label", "response", "id", "features", "ignore", "map", "sigma", "seed"}
@@ -49,6 +51,9 @@ same command resumes a run that was interrupted.`,
 				return wrongCallf("--%s needs --learn: a model has its own features and settings", name)
 			}
 		}
+		if !(*mostRejected >= 0 && *mostRejected <= 1) {
+			return wrongCallf("--max-rejected is a share of the rows, from 0 to 1, and not %v", *mostRejected)
+		}
 		if os.Getenv("GOGC") == "" {
 			// The heap is a few large buffers, so collecting often is cheap and steadies the peak.
 			debug.SetGCPercent(25)
@@ -60,11 +65,14 @@ same command resumes a run that was interrupted.`,
 			result, err = mapfiles.Run(c.Context(), c.cfg, o, c.log)
 			return err
 		})
-		if err == nil {
-			out, name := c.resultsOf(o.Out)
-			printMapped(out, name, result)
+		if err != nil {
+			return err
 		}
-		return err
+		out, name := c.resultsOf(o.Out)
+		if printMapped(out, name, result); result.Mapped > 0 && !flags.Changed("max-rejected") {
+			return nil
+		}
+		return result.CheckRejects(*mostRejected)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 var (
 	errNotArrow = errors.New("not Arrow IPC data")
+	errLegacy   = errors.New("the Arrow data has the framing from before Arrow 0.15 (write it with a newer library, and without use_legacy_format)")
 	errCut      = errors.New("the Arrow data is cut short")
 	errNoEnd    = fmt.Errorf("%w: it lacks the end-of-stream marker (close the writer before sending)", errCut)
 )
@@ -98,6 +99,17 @@ func (r *Reader) bytes(offset, n int) ([]byte, error) {
 	return b, nil
 }
 
+// isLegacy recognises a frame that has no continuation marker. It starts with the length of a
+// flatbuffer, padded so that the two end at a multiple of 8, and that with the small offset of its root.
+func (r *Reader) isLegacy(offset int) bool {
+	start, err := r.bytes(offset, 8)
+	if err != nil {
+		return false
+	}
+	length, root := int64(le.Uint32(start)), int64(le.Uint32(start[4:]))
+	return length%8 == 4 && length < int64(r.size) && root >= 4 && root < length
+}
+
 func (r *Reader) open() (err error) {
 	defer recoverMetadata(&err)
 	r.budget.limit = r.limits.DecodedBytes
@@ -107,6 +119,8 @@ func (r *Reader) open() (err error) {
 		return err
 	case string(start) == fileMagic:
 		return r.openIndex()
+	case r.isLegacy(0):
+		return errLegacy
 	case len(start) < 4 || le.Uint32(start) != continuation:
 		return fmt.Errorf("%w: it starts with %q", errNotArrow, start)
 	}
@@ -179,6 +193,8 @@ func (r *Reader) frame() (frame, error) {
 	}
 	n := int(le.Uint32(prefix[4:]))
 	switch {
+	case le.Uint32(prefix) != continuation && r.isLegacy(r.next-8):
+		return frame{}, errLegacy
 	case le.Uint32(prefix) != continuation || n == 0 && r.indexed:
 		return frame{}, damaged("no frame starts at byte %d", r.next-8)
 	case n == 0 && r.next < r.size:

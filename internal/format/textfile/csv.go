@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -25,6 +26,7 @@ type csvLayout struct {
 	unitsLine  int  // a row of units under the header
 	totalLine  int  // the last row, if it is a spreadsheet's total
 	names      []string
+	numeric    []bool // whether a column mostly holds numbers, in the first rows
 }
 
 // OpenCSV reads a file of separated values, whatever their separator.
@@ -49,7 +51,7 @@ func OpenCSV(file *io.SectionReader, o Options) (*Reader, error) {
 		layout.lazyQuotes = true
 		s, err = layout.survey(file, o)
 	}
-	if err == nil && s.totals == 1 && s.totalLine == s.lastLine {
+	if err == nil && s.totals == 1 && s.totalLine == s.lastLine && layout.endsInSum(file, o) {
 		layout.totalLine = s.totalLine
 		s, err = layout.survey(file, o)
 	}
@@ -57,8 +59,8 @@ func OpenCSV(file *io.SectionReader, o Options) (*Reader, error) {
 		return nil, err
 	}
 	if s.unread > 1 && 2*s.unread > s.rows {
-		return nil, fmt.Errorf("most rows have more cells than the %d in the header on line %d, the first on line %d "+
-			"(check --separator and --header-line)", len(layout.names), layout.headerLine, s.firstUnread.line)
+		return nil, fmt.Errorf("most rows have more cells than the %d in the header on line %d, or fewer, the first on line %d: %.60q "+
+			"(check --separator and --header-line, and that every column has a name)", len(layout.names), layout.headerLine, s.firstUnread.line, s.firstUnread.unread)
 	}
 	// Spreadsheets leave unnamed, empty columns at the end.
 	for n := len(layout.names); n > 1 && isJunk(layout.names[n-1:]) && !s.used[n-1]; n-- {
@@ -113,9 +115,34 @@ func isTotal(cells []string) bool {
 	})
 }
 
+// endsInSum reports whether some number in the last row is the sum of its column, but for rounding.
+func (l *csvLayout) endsInSum(file *io.SectionReader, o Options) bool {
+	const rounding = 0.01
+	text, _ := o.decode(file) // as in the survey
+	next, marks := l.rows(text), []byte(".,")
+	sums, last := make([]float64, len(marks)*len(l.names)), make([]float64, len(marks)*len(l.names))
+	for r, err := next(); err == nil; r, err = next() {
+		for i := range last {
+			sums[i], last[i] = sums[i]+last[i], 0
+			if column := i / len(marks); column < len(r.cells) {
+				last[i], _ = parseNumber(strings.TrimSpace(r.cells[column]), marks[i%len(marks)])
+			}
+		}
+	}
+	for i, v := range last {
+		if math.Abs(v-sums[i]) < rounding*math.Abs(v) {
+			return true
+		}
+	}
+	return false
+}
+
 // rows yields the rows below the header, leaving out empty ones and repeats of the header.
 func (l *csvLayout) rows(text io.Reader) func() (row, error) {
-	next := l.records(text)
+	next, last := l.records(text), len(l.numeric)-1
+	for last >= 0 && !l.numeric[last] {
+		last--
+	}
 	return func() (row, error) {
 		for {
 			r, err := next()
@@ -126,7 +153,13 @@ func (l *csvLayout) rows(text io.Reader) func() (row, error) {
 			if r.line <= l.headerLine || isJunk(r.cells) || l.isHeader(r.cells[:n]) {
 				continue
 			}
-			if !isJunk(r.cells[n:]) || r.line == l.unitsLine || r.line == l.totalLine {
+			// Cells may be left off the end of a row. If one of numbers is, or words stand in its place, any cell may be the lost one.
+			hasLast := last < 0 || last < n && (isNumber(r.cells[last]) || r.cells[last] != "" && isBlank(r.cells[last]))
+			if !hasLast && l.isOtherHeader(r.cells) {
+				return row{}, fmt.Errorf("line %d is a header with other columns than line %d, or in another order: %.60q (split the file there)",
+					r.line, l.headerLine, strings.Join(r.cells, string(l.separator)))
+			}
+			if short := n < len(l.names) && !hasLast; short || !isJunk(r.cells[n:]) || r.line == l.unitsLine || r.line == l.totalLine {
 				return row{line: r.line, unread: strings.Join(r.cells, string(l.separator))}, nil
 			}
 			return row{line: r.line, cells: r.cells[:n]}, nil
@@ -137,6 +170,17 @@ func (l *csvLayout) rows(text io.Reader) func() (row, error) {
 func (l *csvLayout) isHeader(cells []string) bool {
 	return slices.EqualFunc(cells, l.names, func(cell, name string) bool { return strings.Trim(cell, " \ufeff") == name }) &&
 		slices.ContainsFunc(l.names, isWord)
+}
+
+// isOtherHeader reports whether a row has no numbers, and the names of several columns of numbers.
+func (l *csvLayout) isOtherHeader(cells []string) bool {
+	return !slices.ContainsFunc(cells, isNumber) && count(cells, func(cell string) bool {
+		if cell = strings.TrimSpace(cell); isBlank(cell) {
+			return false
+		}
+		i := slices.Index(l.names, cell)
+		return i >= 0 && i < len(l.numeric) && l.numeric[i]
+	}) > 1
 }
 
 // records yields every line's cells, which are valid until the next call.

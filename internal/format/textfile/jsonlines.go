@@ -31,7 +31,7 @@ func OpenJSONLines(file *io.SectionReader, o Options) (*Reader, error) {
 		return nil, fmt.Errorf("most lines are not one whole JSON object each, the first being line %d: %.40q "+
 			"(jq -c rewrites JSON that way)", s.firstUnread.line, s.firstUnread.unread)
 	}
-	r := &Reader{options: o}
+	r := &Reader{options: o, nestedKeys: s.nestedKeys}
 	if r.schema, err = s.schema(keys.names, o, '.'); err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (k *jsonKeys) rows(text io.Reader) func() (row, error) {
 	return func() (row, error) {
 		for lines.Scan() {
 			line++
-			text := strings.Trim(lines.Text(), jsonSpace+"\ufeff")
+			text := strings.Trim(lines.Text(), jsonSpace+"\ufeff\x00")
 			if text == "" {
 				continue
 			}
@@ -100,7 +100,7 @@ const jsonSpace = " \t\r\n"
 // splitObject appends each key of an object, and its value as written.
 // encoding/json cannot do this, since Python writes NaN and Infinity.
 func splitObject(members []string, text string) ([]string, bool) {
-	if text[0] != '{' {
+	if !strings.HasPrefix(text, "{") {
 		return members, false
 	}
 	if text = text[1:]; strings.Trim(text, jsonSpace) == "}" {

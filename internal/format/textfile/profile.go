@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -18,6 +19,10 @@ type profile struct {
 	vectors      int
 	widths       map[int]int
 	vectorsForms form
+
+	first    string // cell
+	object   objectProfile
+	tooLarge bool // to open its objects
 }
 
 // reading counts the cells that are numbers under one decimal mark.
@@ -42,7 +47,9 @@ func (p *profile) add(s *Spelling, cell string) {
 	if s.isMissing(text, '.') || s.isMissing(text, ',') && scanNumber(text, '.') == 0 {
 		return
 	}
-	p.filled++
+	if p.filled++; p.filled == 1 {
+		p.first = fmt.Sprintf("%.100s", text)
+	}
 	if s.JSON && cell[0] == '"' {
 		p.quoted++
 	}
@@ -117,7 +124,7 @@ func (p *profile) spelling(s Spelling, mark byte, forced, proven bool) Spelling 
 	case p.booleans == p.filled && p.quoted == 0:
 		s.Kind = Boolean
 	default:
-		s.Kind = Text
+		s.Kind, s.Advice = Text, Advice(p.first)
 	}
 	return s
 }
@@ -125,7 +132,7 @@ func (p *profile) spelling(s Spelling, mark byte, forced, proven bool) Spelling 
 // isJunk reports whether cells hold nothing but spaces and stray separators.
 func isJunk(cells []string) bool {
 	for _, cell := range cells {
-		if strings.Trim(cell, " \t,;\u00a0\x1a") != "" {
+		if strings.Trim(cell, " \t,;\u00a0\x1a\x00") != "" {
 			return false
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,15 +28,32 @@ func sniff(sample []byte, o Options) (csvLayout, error) {
 		if o.Separator == 0 && separator != ',' && separator != ';' && !bytes.ContainsRune(sample, separator) {
 			continue
 		}
-		l := csvLayout{separator: separator, bareCR: bareCR, lazyQuotes: true}
+		l := csvLayout{separator: separator, bareCR: bareCR, spaced: o.Aligned, lazyQuotes: true}
 		rows := l.sample(sample)
-		err := l.findHeader(rows, o.HeaderLine)
+		err := l.findHeader(rows, o)
+		if l.hasRowNames(sample, rows) {
+			l.names = slices.Insert(l.names, 0, "")
+		}
+		below := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.line <= l.headerLine })
+		l.numeric = numericColumns(below)
+		l.numeric = l.numeric[:min(len(l.numeric), len(l.names))]
 		if score := []int{l.countNumbers(rows), len(l.names), b2i(separator == ',' && len(l.names) == 1)}; slices.Compare(score, bestScore) > 0 {
 			best, bestScore, bestErr = l, score, err
 		}
 	}
 	best.lazyQuotes = false
 	return best, cmp.Or(checkText(max(1, best.headerLine), best.names...), bestErr)
+}
+
+// hasRowNames recognises R's write.table, whose header has no cell above the rows' names. Nothing else puts
+// quotes around a row's first number and not around the others, so a name that is lacking elsewhere is not taken for this.
+func (l *csvLayout) hasRowNames(sample []byte, rows []row) bool {
+	if l.headerLine == 0 || usualWidth(rows) != len(l.names)+1 {
+		return false
+	}
+	separator, lines := regexp.QuoteMeta(string(l.separator)), bytes.SplitN(sample, []byte("\n"), l.headerLine+2)
+	named, _ := regexp.Match(`^"\d+"(`+separator+`.*)?`+separator+`-?\d`, lines[min(l.headerLine, len(lines)-1)])
+	return named
 }
 
 func b2i(b bool) int {
@@ -84,7 +102,8 @@ func isNumber(cell string) bool {
 func isWord(cell string) bool { return !isJunk([]string{cell}) && !isNumber(cell) }
 
 // findHeader sets the header's line and the names. It sets the names even when it fails.
-func (l *csvLayout) findHeader(rows []row, line int) (err error) {
+func (l *csvLayout) findHeader(rows []row, o Options) (err error) {
+	line := o.HeaderLine
 	if len(rows) == 0 {
 		return errors.New("the file has no header and no rows")
 	}
@@ -100,10 +119,10 @@ func (l *csvLayout) findHeader(rows []row, line int) (err error) {
 	case line > 0:
 		header = rows[i]
 	default:
-		header, err = guessHeader(rows)
+		header, err = guessHeader(rows, o.Names)
 	}
 	l.headerLine, l.unitsLine = header.line, unitsLine(rows, header.line)
-	l.spaced = l.separator != '\t' && len(header.cells) > 1 &&
+	l.spaced = l.spaced || l.separator != '\t' && len(header.cells) > 1 &&
 		count(header.cells[1:], func(cell string) bool { return strings.HasPrefix(cell, ` "`) }) > 0
 	for i, cell := range header.cells {
 		if cell = strings.TrimSpace(cell); l.spaced {
@@ -146,9 +165,13 @@ func usualWidth(rows []row) (width int) {
 }
 
 // guessHeader picks the header among the rows above the first row of data, so
-// that titles and comments are passed over.
-func guessHeader(rows []row) (row, error) {
+// that titles and comments are passed over. If some of those rows, or that one, have the known names, it is one of them.
+func guessHeader(rows []row, known []string) (row, error) {
 	first := firstData(rows)
+	hasKnown := func(r row) bool { return len(known) > 0 && hasAll(r.cells, known) }
+	if first < len(rows) && hasKnown(rows[first]) {
+		return rows[first], nil
+	}
 	width := usualWidth(rows[min(first, len(rows)-1):])
 	var best row
 	var bestScore []int
@@ -158,46 +181,63 @@ func guessHeader(rows []row) (row, error) {
 			block++
 		}
 		cells := r.cells[:min(width, len(r.cells))]
-		words := count(cells, isWord)
+		filled, distinct := count(cells, isWord)+count(cells, isNumber), slices.Compact(slices.Sorted(slices.Values(cells)))
 		score := []int{
-			b2i(2*(words+count(cells, isNumber)) > width), b2i(len(r.cells) == width), words, count(cells, isNumber),
+			b2i(hasKnown(r)), b2i(2*filled > width), b2i(len(r.cells) == width), count(distinct, isWord), count(cells, isNumber),
 			b2i(!strings.HasPrefix(r.cells[0], "#") && !strings.HasSuffix(r.cells[0], ":")), block,
 		}
 		if slices.Compare(score, bestScore) > 0 {
 			best, bestScore = r, score
 		}
 	}
-	if first < len(rows) && (first == 0 || bestScore[0] == 0) && isCounting(rows[first].cells) {
+	if first < len(rows) && (first == 0 || bestScore[0]+bestScore[1] == 0) && isCounting(rows[first].cells) {
 		return rows[first], nil
 	}
 	if first == 0 {
+		if advice := Advice(rows[0].cells[len(rows[0].cells)-1]); advice != "" {
+			return rows[0], fmt.Errorf("line %d: %s", rows[0].line, advice)
+		}
 		return rows[0], fmt.Errorf("line %d holds numbers where the header should be "+
 			"(pass --header-line %[1]d if they are names, or -1 if there is no header)", rows[0].line)
 	}
 	return best, nil
 }
 
+// hasAll reports whether each name is among the cells, but for case and spaces.
+func hasAll(cells, names []string) bool {
+	has := map[string]bool{}
+	for _, cell := range cells {
+		has[strings.ToLower(strings.TrimSpace(cell))] = true
+	}
+	return count(names, func(name string) bool { return has[strings.ToLower(strings.TrimSpace(name))] }) == len(names)
+}
+
+// numericColumns reports of each column whether most rows have a number there.
+func numericColumns(rows []row) (numeric []bool) {
+	var numbers []int
+	for _, r := range rows {
+		for i, cell := range r.cells {
+			if i == len(numbers) {
+				numbers, numeric = append(numbers, 0), append(numeric, false)
+			}
+			numbers[i] += b2i(isNumber(cell))
+			numeric[i] = 2*numbers[i] > len(rows)
+		}
+	}
+	return numeric
+}
+
 // firstData returns the first row that has numbers, and no words, in the
 // columns that mostly hold numbers further down.
 func firstData(rows []row) int {
-	var numbers []int
-	lower := rows[len(rows)/2:]
-	for _, r := range lower {
-		for i, cell := range r.cells {
-			if i == len(numbers) {
-				numbers = append(numbers, 0)
-			}
-			numbers[i] += b2i(isNumber(cell))
-		}
-	}
-	columns := 0
-	for _, n := range numbers {
-		columns += b2i(2*n > len(lower))
+	numeric, columns := numericColumns(rows[len(rows)/2:]), 0
+	for _, is := range numeric {
+		columns += b2i(is)
 	}
 	for k, r := range rows {
 		fits, words := 0, 0
-		for i, cell := range r.cells[:min(len(r.cells), len(numbers))] {
-			if 2*numbers[i] > len(lower) {
+		for i, cell := range r.cells[:min(len(r.cells), len(numeric))] {
+			if numeric[i] {
 				fits, words = fits+b2i(isNumber(cell)), words+b2i(isWord(cell) && (k == 0 || !isBlank(strings.TrimSpace(cell))))
 			}
 		}

@@ -27,6 +27,7 @@ const (
 	Number  Kind = "number"
 	Vector  Kind = "vector"
 	Boolean Kind = "boolean"
+	Object  Kind = "object"
 	Unread  Kind = "unread" // see UnreadColumn
 )
 
@@ -43,6 +44,8 @@ type Spelling struct {
 	ID        bool `json:"id,omitempty"`        // integers written as ids are, such as 007
 	Ambiguous bool `json:"ambiguous,omitempty"` // nothing tells what the comma in 1,234 means
 	Irregular bool `json:"irregular,omitempty"` // typing the column would lose something
+	// Advice is that for the first cell of a column of text.
+	Advice string `json:"advice,omitempty"`
 
 	markers []float64 // those of Missing that are numbers
 }
@@ -258,6 +261,17 @@ func (s *Spelling) Typed(name string) (arrow.Field, func(*columnar.Array) column
 	return f, convert
 }
 
+// typedField is Spelling.Typed for any field. One that did not come as text stays as it is.
+func typedField(f arrow.Field) (arrow.Field, func(*columnar.Array) columnar.Array) {
+	if members, s := objectFields(f); s != nil {
+		return typedObject(f.Name, members, s)
+	}
+	if s := SpellingOf(f); s != nil {
+		return s.Typed(f.Name)
+	}
+	return f, func(a *columnar.Array) columnar.Array { return *a }
+}
+
 // Typing returns the function that gives records of this schema their types.
 // Unless they come from a text file, it leaves them as they are.
 func Typing(schema *columnar.Schema) (func(columnar.Record) columnar.Record, error) {
@@ -265,11 +279,9 @@ func Typing(schema *columnar.Schema) (func(columnar.Record) columnar.Record, err
 		return func(r columnar.Record) columnar.Record { return r }, nil
 	}
 	fields := schema.Arrow.Fields()
-	converters := map[int]func(*columnar.Array) columnar.Array{}
+	converters := make([]func(*columnar.Array) columnar.Array, len(fields))
 	for i, f := range fields {
-		if s := SpellingOf(f); s != nil {
-			fields[i], converters[i] = s.Typed(f.Name)
-		}
+		fields[i], converters[i] = typedField(f)
 	}
 	typed, err := columnar.NewSchema(arrow.NewSchema(fields, nil))
 	return func(r columnar.Record) columnar.Record {

@@ -30,6 +30,8 @@ type Options struct {
 	Decimal    byte
 	HeaderLine int // from 1, or -1 for none
 	Encoding   string
+	Names      []string // that the header is known to have
+	Aligned    bool     // any run of spaces separates cells
 
 	MaxColumns            int
 	BatchRows, BatchBytes int
@@ -56,6 +58,8 @@ type Reader struct {
 	options Options
 	schema  *columnar.Schema
 	next    func() (row, error)
+
+	nestedKeys int
 }
 
 // Schema returns the schema of every record.
@@ -73,6 +77,7 @@ func (r *Reader) Next() (columnar.Record, error) {
 		if err != nil {
 			return columnar.Record{}, err
 		}
+		size += 4 * r.nestedKeys
 		for i := range columns {
 			cell := ""
 			if row.unread != "" && i == len(columns)-1 {
@@ -80,17 +85,23 @@ func (r *Reader) Next() (columnar.Record, error) {
 			} else if i < len(row.cells) {
 				cell = row.cells[i]
 			}
-			if size += 4 + len(cell); cell == "" {
-				columns[i].AppendNull()
-			} else {
-				columns[i].Append(cell)
-			}
+			size += 4 + len(cell)
+			appendCell(&columns[i], cell)
 		}
 	}
 	for i := range columns {
-		record.Columns = append(record.Columns, columns[i].Array())
+		record.Columns = append(record.Columns, openObjects(r.schema.Fields[i], columns[i].Array()))
 	}
 	return record, nil
+}
+
+// appendCell adds a cell, an empty one being null.
+func appendCell(column *columnar.Strings, cell string) {
+	if cell == "" {
+		column.AppendNull()
+	} else {
+		column.Append(cell)
+	}
 }
 
 // decode returns the file from its start, as UTF-8 without a byte-order mark.
@@ -102,16 +113,21 @@ func (o Options) decode(file *io.SectionReader) (io.Reader, error) {
 			return nil, fmt.Errorf("%q is not a known encoding, such as utf-8 or windows-1252", o.Encoding)
 		}
 	}
-	return transform.NewReader(io.NewSectionReader(file, 0, file.Size()), unicode.BOMOverride(charset.NewDecoder())), nil
+	return transform.NewReader(unpack(file), unicode.BOMOverride(charset.NewDecoder())), nil
 }
 
 func checkText(line int, texts ...string) error {
 	for _, text := range texts {
-		if !utf8.ValidString(text) || strings.Count(text, "\x00") > len(text)/3 { // as in UTF-16 without its mark
+		if !utf8.ValidString(text) || isWide(text) {
 			return fmt.Errorf("line %d: %.40q is not UTF-8 text (name the file's encoding, as in --encoding windows-1252)", line, text)
 		}
 	}
 	return nil
+}
+
+// isWide recognises UTF-16 without its mark by its zeros. They come singly, unlike those that a logger leaves when it loses power.
+func isWide(text string) bool {
+	return strings.Count(text, "\x00") > len(text)/3 && !strings.Contains(text, "\x00\x00")
 }
 
 // survey is what the first reading learns.
@@ -119,6 +135,7 @@ type survey struct {
 	base         Spelling // what all columns share
 	profiles     []profile
 	rows, unread int
+	nestedKeys   int
 	firstUnread  row
 }
 
@@ -143,7 +160,10 @@ func (s *survey) read(next func() (row, error)) error {
 			if i == len(s.profiles) {
 				s.profiles = append(s.profiles, profile{})
 			}
-			s.profiles[i].add(&s.base, cell)
+			p := &s.profiles[i]
+			if p.add(&s.base, cell); s.base.JSON && !p.tooLarge {
+				p.tooLarge = !p.addObject(&s.base, cell, 1, &s.nestedKeys)
+			}
 		}
 	}
 }
@@ -165,8 +185,9 @@ func (s *survey) schema(names []string, o Options, mark byte) (*columnar.Schema,
 		mark = '.'
 	}
 	var fields []arrow.Field
+	spell := func(p *profile) Spelling { return p.spelling(s.base, mark, o.Decimal != 0, points+commas > 0) }
 	for i, name := range names {
-		fields = append(fields, profiles[i].spelling(s.base, mark, o.Decimal != 0, points+commas > 0).field(name))
+		fields = append(fields, profiles[i].field(name, spell))
 	}
 	if s.unread > 0 {
 		fields = append(fields, Spelling{Kind: Unread}.field(UnreadColumn))

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/csv"
 	"io"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -26,13 +27,15 @@ type CSVWriter struct {
 	out    io.Writer
 	schema *columnar.Schema
 	comma  bool // is the decimal mark
+	escape bool // formulas in every column
 }
 
 // NewCSVWriter writes the header. Rows that come from a text file keep its
 // decimal mark, and its separator too unless one is given or it was a tab.
-func NewCSVWriter(out io.Writer, schema *columnar.Schema, separator rune) (_ *CSVWriter, err error) {
+// With escape, no text is a formula to a spreadsheet. In otstream's own columns none ever is.
+func NewCSVWriter(out io.Writer, schema *columnar.Schema, separator rune, escape bool) (_ *CSVWriter, err error) {
 	d, _ := dialectOf(schema)
-	w := &CSVWriter{w: csv.NewWriter(out), out: out, comma: d.mark == ','}
+	w := &CSVWriter{w: csv.NewWriter(out), out: out, comma: d.mark == ',', escape: escape}
 	if d.separator == '\t' || d.separator == 0 {
 		if d.separator = ','; w.comma {
 			d.separator = ';'
@@ -44,7 +47,9 @@ func NewCSVWriter(out io.Writer, schema *columnar.Schema, separator rune) (_ *CS
 	}
 	names := make([]string, len(schema.Fields))
 	for i, f := range schema.Fields {
-		names[i] = f.Name
+		if names[i] = f.Name; escape {
+			names[i] = escapeFormula(f.Name)
+		}
 	}
 	return w, w.w.Write(names)
 }
@@ -56,7 +61,10 @@ func (w *CSVWriter) Write(r columnar.Record) (err error) {
 	}
 	columns := make([]func(int) string, len(r.Columns))
 	for k := range columns {
-		columns[k] = w.column(w.schema.Fields[k], &w.schema.Types[k], &r.Columns[k])
+		cell := w.column(w.schema.Fields[k], &w.schema.Types[k], &r.Columns[k])
+		if columns[k] = cell; w.escape || strings.HasPrefix(w.schema.Fields[k].Name, ownPrefix) {
+			columns[k] = func(i int) string { return escapeFormula(cell(i)) }
+		}
 	}
 	line := make([]string, len(columns))
 	for i := range r.Rows {
@@ -74,6 +82,17 @@ func (w *CSVWriter) Write(r columnar.Record) (err error) {
 		}
 	}
 	return w.Close()
+}
+
+// ownPrefix starts the names of the columns that otstream adds.
+const ownPrefix = "otstream_"
+
+// escapeFormula puts an apostrophe before text that a spreadsheet would run, as OWASP advises against CSV injection.
+func escapeFormula(cell string) string {
+	if text := strings.TrimLeft(cell, " "); text == "" || !strings.Contains("=+-@\t\r", text[:1]) || isNumber(cell) {
+		return cell
+	}
+	return "'" + cell
 }
 
 func (w *CSVWriter) column(f arrow.Field, t *columnar.Type, a *columnar.Array) func(int) string {

@@ -1,6 +1,8 @@
 package dataset
 
 import (
+	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,5 +83,24 @@ func TestAKeyIsALabelAndNoFeature(t *testing.T) {
 	s, err := Load(table, features, "kind", 10, 0)
 	if err != nil || !slices.Equal(s.Labels, []string{"a/b", "a/b", ""}) || !slices.Equal(s.Numbers, []int64{1, 3, 4}) || s.Incomplete != 2 {
 		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+func TestATypedColumnIsEmptyOnlyIfAllOfItIs(t *testing.T) {
+	const rows = 100_000 // more than a batch
+	never := slices.Repeat([]float64{math.NaN()}, rows)
+	late := append(slices.Clone(never[1:]), 1.5)
+	batch, err := codec.NewBatch(codec.Values{Name: "never", Data: never}, codec.Values{Name: "late", Data: late})
+	path := filepath.Join(t.TempDir(), "a.arrow")
+	w, createErr := codec.CreateFile(path)
+	if err := errors.Join(err, createErr, w.Write(batch), w.Commit()); err != nil {
+		t.Fatal(err)
+	}
+	table, err := Open(path, codec.FileOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if features, err := Features(table, table, codec.Selection{}); err != nil || features.String() != "late" {
+		t.Errorf("chose %v, %v", features, err)
 	}
 }

@@ -13,6 +13,7 @@ const surveyFiles = 8
 
 // Features chooses the features of a source and a target, and warns of the columns of numbers that it leaves out.
 func Features(source, target *Table, s codec.Selection) (codec.Features, error) {
+	source.options.Names, target.options.Names = s.Features, s.Features
 	from, err := source.columns()
 	if err != nil {
 		return nil, err
@@ -23,6 +24,9 @@ func Features(source, target *Table, s codec.Selection) (codec.Features, error) 
 	}
 	features, err := codec.ChooseFeatures(from, to, s)
 	if err != nil {
+		if first, _ := source.First(); first != nil {
+			err = first.Explain(err)
+		}
 		return nil, err
 	}
 	level := zap.WarnLevel

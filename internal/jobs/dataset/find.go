@@ -61,7 +61,7 @@ func Open(name string, o codec.FileOptions) (*Table, error) {
 }
 
 func (t *Table) format(path string) string {
-	return cmp.Or(codec.FormatOf(path), codec.FormatOf("."+t.options.Format))
+	return cmp.Or(codec.InputFormatOf(path), codec.FormatOf("."+t.options.Format))
 }
 
 func (t *Table) file(path, place string, info fs.FileInfo) File {
@@ -106,7 +106,7 @@ func (t *Table) find(root, pattern string) error {
 		}
 	}
 	// A format that was given for a pipe must not turn a folder's notes into data.
-	if named := func(f File) bool { return codec.FormatOf(f.Path) != "" }; slices.ContainsFunc(t.Files, named) {
+	if named := func(f File) bool { return codec.InputFormatOf(f.Path) != "" }; slices.ContainsFunc(t.Files, named) {
 		t.Files = slices.DeleteFunc(t.Files, func(f File) bool {
 			if !named(f) {
 				t.Skipped = append(t.Skipped, f.Path)

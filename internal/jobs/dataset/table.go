@@ -79,6 +79,14 @@ func (t *Table) Paths() (paths []string) {
 	return paths
 }
 
+// Expect tells the table some of its columns, by which a text file's header is found.
+func (t *Table) Expect(features codec.Features) {
+	t.options.Names = nil
+	for _, c := range features {
+		t.options.Names = append(t.options.Names, c.Name)
+	}
+}
+
 // Close releases the table.
 func (t *Table) Close() {
 	if t.spool != nil {

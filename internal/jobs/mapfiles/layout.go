@@ -57,6 +57,10 @@ func planOutputs(in *dataset.Table, o Options, inputs []string) (*layout, error)
 	var outputs []string
 	taken := map[string]bool{}
 	for _, j := range l.jobs {
+		j.out.EscapeFormulas = o.EscapeFormulas
+		for i := range j.rejects {
+			j.rejects[i].EscapeFormulas = o.EscapeFormulas
+		}
 		for _, d := range append([]output.Draft{j.out}, j.rejects...) {
 			path := d.Path
 			if taken[output.Absolute(path)] {
@@ -128,6 +132,9 @@ func (l *layout) planRejectsFolder(path string) error {
 // draftFor returns the draft that takes an input's place in an output folder.
 func draftFor(s *output.Stage, f dataset.File, format string) output.Draft {
 	place := f.Place
+	if codec.InputFormatOf(place) != codec.FormatOf(place) { // output is not compressed
+		place = strings.TrimSuffix(place, filepath.Ext(place))
+	}
 	if format != f.Format {
 		place = withoutFormat(place) + "." + format
 	}

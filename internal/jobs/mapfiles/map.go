@@ -38,8 +38,10 @@ type Options struct {
 	// a folder if In or Out is.
 	Rejects string
 	// Inverse maps from the target back to the source.
-	Inverse  bool
-	Progress dataset.Progress
+	Inverse bool
+	// EscapeFormulas keeps spreadsheets from running any text in CSV or TSV.
+	EscapeFormulas bool
+	Progress       dataset.Progress
 }
 
 // Result counts what [Run] wrote.
@@ -53,6 +55,14 @@ type Result struct {
 	Files, Resumed int
 	// Rejects holds the rejected rows, and Cause is the first one's fault.
 	Rejects, Cause string
+}
+
+// CheckRejects fails if more than a share of the rows were rejected.
+func (r Result) CheckRejects(most float64) error {
+	if total := r.Mapped + r.Rejected; float64(r.Rejected) > most*float64(total) {
+		return fmt.Errorf("%d of %d rows were rejected to %s, which is more than --max-rejected allows; the first: %s", r.Rejected, total, r.Rejects, r.Cause)
+	}
+	return nil
 }
 
 // Run maps data files, keeping their order and other columns. The outputs appear
@@ -118,6 +128,7 @@ func (m *mapRun) load() error {
 	if m.cfg.By != "" && file.Model.By == "" {
 		return fmt.Errorf("%w: --by needs a model with keys, and %s has one map for all rows (fit it with --by, or use --learn)", config.ErrInvalid, m.options.Model)
 	}
+	m.in.Expect(file.Model.Features)
 	m.model.Model.By = cmp.Or(m.cfg.By, file.Model.By)
 	if m.version = file.Version; m.options.Inverse {
 		m.model.Model, err = inverse(m.model.Model)
@@ -128,7 +139,7 @@ func (m *mapRun) load() error {
 // fingerprint spells out all that the outputs depend on, but for their own inputs.
 func (m *mapRun) fingerprint(others dataset.Tables) string {
 	c, o := m.cfg, m.options
-	parts := []any{m.version, o.Inverse, o.Read, c.Features.Missing, c.MaxMove, c.KeepRaw, c.Annotate, c.By}
+	parts := []any{m.version, o.Inverse, o.EscapeFormulas, o.Read, c.Features.Missing, c.MaxMove, c.KeepRaw, c.Annotate, c.By}
 	if h := m.history; h != nil {
 		parts = append(parts, h.features, h.replay.Block, c.Outcome(), c.Learn, c.Keys, c.WarmupRows, stamps(others[0].Files), stamps(m.in.Files[:h.warmupFiles]))
 		if h.joinsLabels {

@@ -18,6 +18,8 @@ type Draft struct {
 	Name         string // on the stage
 	Path, Format string
 	Stdout       io.Writer
+	// EscapeFormulas is as for a codec.Writer.
+	EscapeFormulas bool
 
 	file   *eagerFile
 	writer *codec.Writer
@@ -55,6 +57,9 @@ func (d *Draft) Write(batch *codec.Batch) error {
 	if d.writer == nil {
 		if err := d.start(); err != nil {
 			return err
+		}
+		if d.EscapeFormulas {
+			d.writer.EscapeFormulas()
 		}
 	}
 	return d.writer.Write(batch)

@@ -33,6 +33,8 @@ type ConsumeOptions struct {
 	// Annotate adds the columns otstream_model and otstream_origin, from each
 	// record's headers, to rows that do not have them.
 	Annotate bool
+	// EscapeFormulas keeps spreadsheets from running any text in CSV or TSV.
+	EscapeFormulas bool
 	// Progress is not used when following.
 	Progress dataset.Progress
 }
@@ -60,7 +62,7 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 	defer client.Close()
 	files := &consumerFiles{log: log}
 	defer files.close()
-	if err := files.open(output.Draft{Path: o.Out, Format: format, Stdout: o.Stdout}); err != nil {
+	if err := files.open(output.Draft{Path: o.Out, Format: format, Stdout: o.Stdout, EscapeFormulas: o.EscapeFormulas}); err != nil {
 		return Counts{}, err
 	}
 	c := consumer{client: client, log: log, limits: cfg.Limits, annotate: o.Annotate, files: files, next: map[int]int64{}, seen: delivery.Repeats{}}

@@ -44,7 +44,7 @@ func (f *consumerFiles) write(batch *codec.Batch, place string) error {
 	extension := filepath.Ext(first.Path)
 	path := fmt.Sprintf("%s.columns-%d%s", strings.TrimSuffix(first.Path, extension), len(f.drafts)+1, extension)
 	f.log.Warn("a message has other columns, so it and those like it go to a file of their own", zap.String("message", place), zap.String("file", path))
-	if err := f.open(output.Draft{Path: path, Format: first.Format}); err != nil {
+	if err := f.open(output.Draft{Path: path, Format: first.Format, EscapeFormulas: first.EscapeFormulas}); err != nil {
 		return err
 	}
 	return f.drafts[len(f.drafts)-1].Write(batch)
