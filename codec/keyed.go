@@ -22,6 +22,8 @@ type KeyedRows struct {
 	// Raw is finite, and must not be changed. Mapped holds the rows' images under the
 	// model's Map, to be written over. MaxMove is applied afterwards.
 	Raw, Mapped *mat.Dense
+	// Places has each row's place in the batch.
+	Places []int
 	// Keys has "" for a null. They share their memory, so clone one to keep it.
 	Keys []string
 	// Labels is nil without a label column or a Keying.Map, and has "" for a row without one.
@@ -86,7 +88,7 @@ func (e *Extraction) keyedRows(k *Keying) (r KeyedRows, _ error) {
 			rows = append(rows, i)
 		}
 	}
-	if k.Column == "" {
+	if r.Places = rows; k.Column == "" {
 		r.Keys = slices.Repeat([]string{k.Key}, len(rows))
 	} else {
 		c, err := e.keyColumn(k.Column)

@@ -6,8 +6,6 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const passwordKey = "sasl.password"
-
 // settings binds every key to its field. A flag set serves as the table, since
 // it already parses, prints and documents each type.
 func (c *Config) settings() *pflag.FlagSet {
@@ -79,7 +77,7 @@ func (c *Config) settings() *pflag.FlagSet {
 	text(&c.TLS.KeyFile, "tls.key_file", "PEM file of the client's private key")
 	text(&c.SASL.Mechanism, "sasl.mechanism", "plain, scram-sha-256 or scram-sha-512; no SASL if empty")
 	text(&c.SASL.Username, "sasl.username", "the SASL user")
-	text(&c.SASL.Password, passwordKey, "the SASL password; taken from the environment only")
+	text(&c.SASL.Password, "sasl.password", "the SASL password; taken from the environment only")
 	text(&c.SASL.PasswordFile, "sasl.password_file", "a file that holds the SASL password")
 
 	text(&c.Embedded.Listen, "embedded.listen", "where the embedded broker listens")

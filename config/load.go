@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -70,8 +71,9 @@ func (l *loader) fail(s Setting, format string, args ...any) {
 
 // setPublic sets a key from a place that is committed, or shown by ps.
 func (l *loader) setPublic(s Setting) {
-	if s.Key == passwordKey {
-		l.fail(s, "a password is not taken from here (set OTSTREAM_SASL_PASSWORD or sasl.password_file)")
+	if slices.Contains([]string{"sasl.password", "registry.password", "registry.token"}, s.Key) {
+		group, secret, _ := strings.Cut(s.Key, ".")
+		l.fail(s, "a %s is not taken from here (set OTSTREAM_%s or %s_file)", secret, strings.ToUpper(group+"_"+secret), s.Key)
 		return
 	}
 	l.set(s)

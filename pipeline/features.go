@@ -81,7 +81,7 @@ func (t *targetReader) settle(source []codec.Column) error {
 func (t *targetReader) scanColumns(ctx context.Context, set *protocol.ColumnSet, topic kafkaio.Topic, from func(partition int) int64, enough func(rows, bytes int) bool) error {
 	for partition := range topic.Partitions {
 		rows, bytes := 0, 0
-		for m, err := range t.decoder.Each(ctx, t.client.ReadToEnd(ctx, topic.Name, partition, from(partition))) {
+		for m, err := range t.decoder.Joined(ctx, t.client.ReadToEnd(ctx, topic.Name, partition, from(partition))) {
 			if err != nil {
 				return err
 			}

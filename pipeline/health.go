@@ -97,12 +97,14 @@ func (h *health) reasonAt(now time.Time) string {
 	return h.waitingFor()
 }
 
-// waitingFor says what the worker needs from Kafka before it can map.
+// waitingFor says what the worker needs from Kafka or the registry before it can map.
 func (w *worker) waitingFor() string {
 	view, loaded, t := w.store.View(), w.loader.latest.Load(), w.cfg.Topics
 	switch silence := w.store.Silence(); {
 	case silence > stallTimeout:
 		return fmt.Sprintf("the brokers have not answered for %v", silence.Round(time.Second))
+	case w.decoder.Waiting() != "":
+		return w.decoder.Waiting()
 	case loaded.lacks(view.InService()):
 		return fmt.Sprintf("model %s is in service, and gone from %s", view.InService().Version, t.Models)
 	case loaded.model != nil:

@@ -187,7 +187,7 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch, in input) error
 
 func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) error {
 	defer p.health.delivering(p.id)()
-	messages, model := a.Messages, in.model
+	messages, model := delivery.Join(a.Messages), in.model
 	p.meter() // a delivery that no commit followed
 	out := delivery.NewOutbox(p.topics.Mapped, p.topics.Dead, p.source.Name, p.id)
 	if p.keys.held() {
@@ -203,9 +203,9 @@ func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) e
 		return err
 	}
 	p.metrics.published.Add(messages, model)
-	p.metrics.scores.AddPublished(messages, a.Learned, model)
-	p.populations.Observe(in.Now, messages, model)
-	p.published = &published{out, time.UnixMilli(messages[0].Timestamp())}
+	p.metrics.scores.AddPublished(a.Messages, a.Learned, model)
+	p.populations.Observe(in.Now, a.Messages, model)
+	p.published = &published{out, time.UnixMilli(a.Messages[0].Timestamp())}
 	return nil
 }
 
@@ -231,7 +231,7 @@ func (p *partition) meter() {
 func (p *partition) warn(w protocol.Warn, in input) {
 	switch w.Condition {
 	case protocol.NoRows:
-		if _, err := w.Message.(*delivery.Message).Batch(); err != nil {
+		if err := w.Message.(*delivery.Message).Err(); err != nil {
 			p.log.Warn("some source messages cannot be decoded, and will go to the dead topic after the warm-up", zap.Int64("offset", w.Message.Offset()), zap.Error(err))
 		}
 	case protocol.StreamOutruns:

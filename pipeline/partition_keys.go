@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -122,15 +123,13 @@ func (k *partitionKeys) replay(ctx context.Context, a protocol.ReplayKeys, in in
 		if l == nil {
 			return err
 		}
-		messages, err := k.decoder.Messages(ctx, fetched.Records)
+		messages, err := k.decoder.Messages(ctx, slices.DeleteFunc(fetched.Records, func(r kafkaio.Record) bool { return r.Offset >= a.To }))
 		if err != nil {
 			return err
 		}
-		for _, m := range messages {
-			if m.Offset() < a.To {
-				m.VisitKeyedRows(l.model, k.cfg, func(rows codec.KeyedRows) { l.advance(ctx, rows, m.Offset(), nil) })
-				bytes += int64(m.Bytes())
-			}
+		for _, m := range delivery.Join(messages) {
+			m.VisitKeyedRows(l.model, k.cfg, func(rows codec.KeyedRows, offset int64) { l.advance(ctx, rows, offset, nil) })
+			bytes += int64(m.Bytes())
 		}
 		k.worker.replayedRows.Add(float64(l.rows))
 		if next = fetched.Next; l.err != nil {
@@ -148,18 +147,22 @@ func (k *partitionKeys) mapTo(ctx context.Context, out *delivery.Outbox, a proto
 		return err
 	}
 	var bytes int64
-	for _, message := range a.Messages {
-		m, offset := message.(*delivery.Message), message.Offset()
-		if bytes += int64(m.Bytes()); a.Orphans {
+	advance := func(rows codec.KeyedRows, offset int64, mapped *mat.Dense) {
+		if a.Orphans {
 			offset = -1
 		}
+		l.advance(ctx, rows, offset, mapped)
+	}
+	for _, message := range delivery.Join(a.Messages) {
+		m := message.(*delivery.Message)
+		bytes += int64(m.Bytes())
 		switch {
 		case l == nil:
 			m.MapTo(out, in.model, k.cfg)
 		case l.model == in.model.Model:
-			m.MapByKeys(out, in.model, k.cfg, func(rows codec.KeyedRows) { l.advance(ctx, rows, offset, rows.Mapped) })
+			m.MapByKeys(out, in.model, k.cfg, func(rows codec.KeyedRows, offset int64) { advance(rows, offset, rows.Mapped) })
 		default:
-			m.VisitKeyedRows(l.model, k.cfg, func(rows codec.KeyedRows) { l.advance(ctx, rows, offset, nil) })
+			m.VisitKeyedRows(l.model, k.cfg, func(rows codec.KeyedRows, offset int64) { advance(rows, offset, nil) })
 			m.MapTo(out, in.model, k.cfg)
 		}
 	}

@@ -112,7 +112,7 @@ func (t *targetReader) add(ctx context.Context, partition int, records []kafkaio
 	if err != nil {
 		return err
 	}
-	for _, m := range messages {
+	for _, m := range delivery.Join(messages) {
 		input := m.Extract(out, t.header.Features, t.cfg)
 		if input == nil {
 			continue

@@ -89,7 +89,9 @@ func (w *worker) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.decoder = delivery.NewDecoder(&w.cfg)
+	if w.decoder, err = delivery.NewDecoder(&w.cfg, w.log); err != nil {
+		return err
+	}
 	if w.client, err = cluster.Dial(ctx, w.cfg, w.log); err != nil {
 		return err
 	}

@@ -25,31 +25,34 @@ type Label struct {
 func (m *Message) Labels(out *Outbox, features codec.Features, cfg *config.Config) []Label {
 	batch, err := m.Batch()
 	if err != nil {
-		out.deadMessage(m.record, CauseUndecodable, 0, err)
+		out.deadMessage(*m.record, CauseUndecodable, 0, err)
 		return nil
 	}
 	labels, err := m.readLabels(batch, features, cfg)
 	if err != nil {
-		out.deadMessage(m.record, CauseSchema, batch.Rows(), err)
+		out.deadMessage(*m.record, CauseSchema, batch.Rows(), err)
 		return nil
 	}
 	var good []Label
 	var bad []int
 	var cause string
+	faults := map[int]string{}
 	for i, l := range labels {
 		if fault := l.fault(cfg); fault == "" {
 			good = append(good, l)
-		} else if bad = append(bad, i); cause == "" {
+		} else if bad, faults[i] = append(bad, i), fault; cause == "" {
 			cause = fmt.Sprintf("row %d: %s", i, fault)
 		}
 	}
 	if bad == nil {
 		return good
 	}
-	if rows, err := batch.Take(bad); err == nil {
-		out.deadRows(m.record, rows, cause)
+	if m.format != nil {
+		m.rejectEvents(out, m.span.Rejections(faults))
+	} else if rows, err := batch.Take(bad); err == nil {
+		out.deadRows(*m.record, rows, cause)
 	} else {
-		out.deadMessage(m.record, CauseValue, len(bad), errors.New(cause))
+		out.deadMessage(*m.record, CauseValue, len(bad), errors.New(cause))
 	}
 	return good
 }
@@ -110,8 +113,11 @@ func (l Label) fault(cfg *config.Config) string {
 
 // IDs returns the id of each row, with "" for a null, or nil if the message or the settings have no such column.
 func (m *Message) IDs(cfg *config.Config) ([]string, error) {
-	batch, err := m.Batch()
-	if err != nil || cfg.ID == "" {
+	if m.Err() != nil || cfg.ID == "" {
+		return nil, m.err
+	}
+	batch, err := m.batchWith(cfg.ID)
+	if err != nil {
 		return nil, err
 	}
 	return batch.Labels(cfg.ID)
@@ -127,7 +133,8 @@ func (m *Message) KeyedFeatures(features codec.Features, cfg *config.Config) ([]
 	if err != nil {
 		return nil, err
 	}
-	rows := make([]Label, m.batch.Rows())
+	count, _ := m.Size()
+	rows := make([]Label, count)
 	x, _ := input.Complete()
 	for i, place := range input.Rows() {
 		if rows[place].X = x.RawRowView(i); keys != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/format/events"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
@@ -19,41 +20,60 @@ const (
 	Unmapped = "none"
 )
 
-// Decode reads the rows of a record. Every message's bytes become a batch here.
-func Decode(r kafkaio.Record, limits codec.Limits) (*codec.Batch, error) {
-	if r.Unreadable != nil {
-		return nil, r.Unreadable
-	}
-	return codec.DecodeMessage(r.Value, limits)
-}
-
-// A Message is an input record, decoded when its rows are first needed. It is a protocol.Message.
+// A Message is an input record, decoded when its rows are first needed, or some
+// records that Join has made one. It is a protocol.Message.
 type Message struct {
-	record kafkaio.Record
+	record *kafkaio.Record
 	limits *codec.Limits
-	// Once it is decoded, one of these is set.
+	// parts is the message itself, or those that it joins. Its capacity reaches the end of their group. It is nil for Arrow.
+	parts []Message
+	// format is nil for Arrow. Other messages are called events.
+	format *format
+
+	// Once it is decoded, one of these is set: batch for Arrow, and span for events.
 	batch *codec.Batch
+	span  events.Span
 	err   error
 	bytes int
 	dead  int // rows that mapping sent to the dead topic
 	// byKeys is what MapByKeys made of the last rows, one after another.
 	byKeys []float64
+
+	// These are the last that were made of the events, and that started with them.
+	projection *projection
+	joined     *Message
 }
 
-// NewMessage wraps a fetched record.
+// NewMessage wraps a record that should hold Arrow.
 func NewMessage(record kafkaio.Record, limits *codec.Limits) *Message {
-	return &Message{record: record, limits: limits}
+	return &Message{record: &record, limits: limits}
 }
 
-// Batch returns the message's rows, or why it has none.
-func (m *Message) Batch() (*codec.Batch, error) {
-	if m.batch == nil && m.err == nil {
-		m.bytes = len(m.record.Value) + Overhead
-		if m.batch, m.err = Decode(m.record, *m.limits); m.err == nil {
-			m.bytes = max(m.bytes, m.batch.Size()+Overhead)
+// Err returns why the message cannot be decoded, or nil.
+func (m *Message) Err() error {
+	switch {
+	case m.err != nil || m.batch != nil || !m.span.Empty():
+	case m.format != nil:
+		m.scan()
+	default:
+		if m.batch, m.err = Decode(*m.record, *m.limits); m.err == nil {
+			m.bytes = m.batch.Size()
 		}
 	}
-	return m.batch, m.err
+	return m.err
+}
+
+// Batch returns the message's rows with all their columns, or why it has none.
+// Those of events are gathered anew at each call, which costs far more than mapping them.
+func (m *Message) Batch() (*codec.Batch, error) { return new(Layout).Batch(m) }
+
+// batchFor returns the message's rows, with at least some features and the columns that the settings give a role.
+func (m *Message) batchFor(features codec.Features, cfg *config.Config) (*codec.Batch, error) {
+	if m.Err() != nil || m.format == nil {
+		return m.batch, m.err
+	}
+	p, err := m.project(features, cfg, cfg.By)
+	return p.batch, err
 }
 
 // Offset returns the record's offset.
@@ -64,16 +84,23 @@ func (m *Message) Timestamp() int64 { return m.record.Time.UnixMilli() }
 
 // Size returns the message's rows, none if it cannot be decoded, and the memory that it takes.
 func (m *Message) Size() (rows, bytes int) {
-	if batch, err := m.Batch(); err == nil {
-		rows = batch.Rows()
+	switch {
+	case m.Err() != nil:
+	case m.format != nil:
+		rows, bytes = m.span.Size()
+	default:
+		rows, bytes = m.batch.Rows(), m.bytes
 	}
-	return rows, m.bytes
+	return rows, max(bytes, m.Bytes()) + Overhead
 }
 
 // Columns returns the numeric columns of a message that has rows.
 func (m *Message) Columns() []codec.Column {
 	if rows, _ := m.Size(); rows == 0 {
 		return nil
+	}
+	if m.format != nil {
+		return m.numericColumns()
 	}
 	return m.batch.Columns()
 }
@@ -88,64 +115,77 @@ func (m *Message) LiveRows() int {
 // during a warm-up, its rows go out as they came. If the model has keys, the settings' by
 // may say where the rows' are.
 func (m *Message) MapTo(out *Outbox, model *models.File, cfg *config.Config) {
-	var keying *codec.Keying
+	var keys keying
 	if model != nil && model.Model.By != "" {
-		keying = m.keying(cmp.Or(cfg.By, model.Model.By), nil)
+		keys.by = cmp.Or(cfg.By, model.Model.By)
 	}
-	m.mapTo(out, model, cfg, keying)
+	m.mapTo(out, model, cfg, keys)
 }
 
-func (m *Message) mapTo(out *Outbox, model *models.File, cfg *config.Config, keying *codec.Keying) {
-	batch, err := m.Batch()
+func (m *Message) mapTo(out *Outbox, model *models.File, cfg *config.Config, keys keying) {
+	err := m.Err()
 	if err != nil {
-		out.deadMessage(m.record, CauseUndecodable, 0, err)
+		out.deadMessage(*m.record, CauseUndecodable, 0, err)
 		return
 	}
+	if m.format != nil {
+		m.mapEvents(out, model, cfg, keys)
+		return
+	}
+	batch := m.batch
 	rows, version, mapped := batch.Rows(), Unmapped, codec.Mapped{Output: batch}
 	out.RowsIn, m.dead = out.RowsIn+rows, rows
 	if model != nil {
-		label := cfg.Outcome()
-		if cfg.MapOnly {
-			label = "" // only the learner reads it
-		}
 		audit := model.Audit
-		audit.Keying = keying
-		if mapped, err = audit.Apply(batch, model.Model, label, codec.Missing(cfg.Features.Missing)); err == nil {
+		audit.Keying = keys.of(m)
+		if mapped, err = audit.Apply(batch, model.Model, outcome(cfg), codec.Missing(cfg.Features.Missing)); err == nil {
 			version, out.spent = model.Version, append(out.spent, mapped.Output)
 		}
 	} else {
 		mapped.Output, err = passOn(batch, cfg)
 	}
 	if err != nil {
-		out.deadMessage(m.record, CauseSchema, rows, err)
+		out.deadMessage(*m.record, CauseSchema, rows, err)
 		return
 	}
 	if mapped.Output.Rows() > 0 || mapped.Rejected == nil {
-		if err := out.sendRows(m.record, version, mapped.Output); err != nil {
-			out.deadMessage(m.record, CauseTooLarge, rows, err)
+		if err := out.sendRows(*m.record, version, mapped.Output); err != nil {
+			out.deadMessage(*m.record, CauseTooLarge, rows, err)
 			return
 		}
 	}
 	if mapped.Rejected != nil {
-		out.deadRows(m.record, mapped.Rejected, mapped.Cause)
+		out.deadRows(*m.record, mapped.Rejected, mapped.Cause)
 	}
 	m.dead = rows - mapped.Output.Rows()
+}
+
+// outcome is the column that mapping checks. Only the learner reads it.
+func outcome(cfg *config.Config) string {
+	if cfg.MapOnly {
+		return ""
+	}
+	return cfg.Outcome()
+}
+
+// ownFeatures are those that get copies while the fleet has chosen none. If a message's columns cannot decide them, there are none.
+func ownFeatures(columns []codec.Column, cfg *config.Config) codec.Features {
+	features, _ := codec.ChooseFeatures(columns, columns, cfg.Selection())
+	return features
 }
 
 // passOn gives rows that no model maps the columns that mapped ones will have.
 func passOn(batch *codec.Batch, cfg *config.Config) (*codec.Batch, error) {
 	var features codec.Features
 	if cfg.KeepRaw {
-		// The fleet has chosen none yet. If the message alone cannot decide them, it gets no copies.
-		columns, selection := batch.Columns(), cfg.Selection()
-		features, _ = codec.ChooseFeatures(columns, columns, selection)
+		features = ownFeatures(batch.Columns(), cfg)
 	}
 	return codec.Audit{KeepRaw: cfg.KeepRaw, Annotate: cfg.Annotate}.Pass(batch, features)
 }
 
 // Learnable returns the features of a message, in which a marker is a gap.
 func (m *Message) Learnable(features codec.Features, cfg *config.Config) (*codec.Extraction, error) {
-	batch, err := m.Batch()
+	batch, err := m.batchFor(features, cfg)
 	if err == nil {
 		batch, err = batch.MaskMarkers(features, cfg.Features.MissingValues)
 	}
@@ -158,9 +198,8 @@ func (m *Message) Learnable(features codec.Features, cfg *config.Config) (*codec
 // Extract returns the features of a message that is not mapped, as the target's
 // are not, and queues what is bad for the dead topic. It returns nil if all is.
 func (m *Message) Extract(out *Outbox, features codec.Features, cfg *config.Config) *codec.Extraction {
-	batch, err := m.Batch()
-	if err != nil {
-		out.deadMessage(m.record, CauseUndecodable, 0, err)
+	if err := m.Err(); err != nil {
+		out.deadMessage(*m.record, CauseUndecodable, 0, err)
 		return nil
 	}
 	input, err := m.Learnable(features, cfg)
@@ -168,12 +207,18 @@ func (m *Message) Extract(out *Outbox, features codec.Features, cfg *config.Conf
 	if err == nil {
 		rejected, err = input.Rejected()
 	}
+	if err == nil && m.format != nil {
+		err = m.rejectExtracted(out, rejected)
+	}
 	if err != nil {
-		out.deadMessage(m.record, CauseSchema, batch.Rows(), err)
+		for part := range m.Parts() {
+			rows, _ := part.Size()
+			out.deadMessage(*part.record, CauseSchema, rows, cmp.Or(part.err, err))
+		}
 		return nil
 	}
-	if rejected != nil {
-		out.deadRows(m.record, rejected, input.Cause())
+	if rejected != nil && m.format == nil {
+		out.deadRows(*m.record, rejected, input.Cause())
 	}
 	return input
 }

@@ -7,9 +7,11 @@ import (
 	"strconv"
 	"strings"
 
+	pool "github.com/libp2p/go-buffer-pool"
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/internal/format/registry"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
@@ -49,7 +51,13 @@ type Outbox struct {
 	topic                  string
 	partition              int
 	// spent holds the batches whose memory is free once the records are published.
-	spent []*codec.Batch
+	spent   []*codec.Batch
+	buffers [][]byte // likewise
+	// unregistered holds the mapped values whose frames do not name their schemas yet.
+	unregistered map[*extension][][]byte
+	// The records' headers, and their values, are parts of these.
+	headers []kafkaio.Header
+	texts   []byte
 }
 
 // A DeadLetter is one message that was bad in whole or part, however many records it takes.
@@ -68,8 +76,16 @@ func NewOutbox(mapped, dead kafkaio.Topic, topic string, partition int) *Outbox 
 	return &Outbox{mappedTopic: mapped, deadTopic: dead, topic: topic, partition: partition}
 }
 
-func (o *Outbox) origin(in kafkaio.Record) string {
-	return o.topic + "/" + strconv.Itoa(o.partition) + "/" + strconv.FormatInt(in.Offset, 10)
+func (o *Outbox) appendOrigin(dst []byte, offset int64) []byte {
+	dst = strconv.AppendInt(append(append(dst, o.topic...), '/'), int64(o.partition), 10)
+	return strconv.AppendInt(append(dst, '/'), offset, 10)
+}
+
+// reserve makes room for the output of so many records without headers of their own.
+func (o *Outbox) reserve(records int) {
+	const ownHeaders, versionAndOffsetBytes = 2, 32
+	o.Mapped = slices.Grow(o.Mapped, records)
+	o.headers, o.texts = make([]kafkaio.Header, 0, ownHeaders*records), make([]byte, 0, (len(o.topic)+versionAndOffsetBytes)*records)
 }
 
 // Room returns the bytes of a topic's record that are left for the value.
@@ -82,10 +98,28 @@ func Room(topic kafkaio.Topic, in kafkaio.Record) int {
 func (o *Outbox) sendRows(in kafkaio.Record, version string, batch *codec.Batch) error {
 	parts, err := batch.Encode(max(1, Room(o.mappedTopic, in)))
 	if err != nil {
-		return fmt.Errorf("write to %s, whose max.message.bytes is %d: %w", o.mappedTopic.Name, o.mappedTopic.MaxMessageBytes, err)
+		return o.tooLarge(err)
 	}
-	o.Mapped = o.appendParts(o.Mapped, in, parts, HeaderModel, version)
+	o.Mapped = o.appendParts(o.Mapped, &in, parts, HeaderModel, version)
 	o.RowsOut += batch.Rows()
+	return nil
+}
+
+func (o *Outbox) tooLarge(err error) error {
+	return fmt.Errorf("write to %s, whose max.message.bytes is %d: %w", o.mappedTopic.Name, o.mappedTopic.MaxMessageBytes, err)
+}
+
+// sendEvents is sendRows for values that are encoded already, in the input's schema unless that was extended.
+func (o *Outbox) sendEvents(in *kafkaio.Record, version string, parts [][]byte, room int, schema *extension) error {
+	if size := longest(parts); size > room {
+		return o.tooLarge(fmt.Errorf("a row takes %d bytes, which is %w of %d", size, codec.ErrTooLarge, room))
+	}
+	if o.Mapped = o.appendParts(o.Mapped, in, parts, HeaderModel, version); schema != nil {
+		if o.unregistered == nil {
+			o.unregistered = map[*extension][][]byte{}
+		}
+		o.unregistered[schema] = append(o.unregistered[schema], parts...)
+	}
 	return nil
 }
 
@@ -115,38 +149,64 @@ func (o *Outbox) deadMessage(in kafkaio.Record, cause string, rows int, err erro
 }
 
 func (o *Outbox) addDeadLetter(in kafkaio.Record, parts [][]byte, f DeadLetter) {
-	f.Origin, f.Text = o.origin(in), strings.ToValidUTF8(f.Text[:min(len(f.Text), mostErrorBytes)], "")
-	o.Dead = o.appendParts(o.Dead, in, parts, HeaderError, f.Text)
+	f.Origin, f.Text = string(o.appendOrigin(nil, in.Offset)), strings.ToValidUTF8(f.Text[:min(len(f.Text), mostErrorBytes)], "")
+	o.Dead = o.appendParts(o.Dead, &in, parts, HeaderError, f.Text)
 	o.DeadLetters = append(o.DeadLetters, f)
 }
 
-func (o *Outbox) appendParts(records []kafkaio.Record, in kafkaio.Record, parts [][]byte, key, value string) []kafkaio.Record {
+func (o *Outbox) appendParts(records []kafkaio.Record, in *kafkaio.Record, parts [][]byte, key, value string) []kafkaio.Record {
 	for i, part := range parts {
-		headers := make([]kafkaio.Header, 0, len(in.Headers)+3)
+		headers, first := o.headers, len(o.headers)
 		for _, h := range in.Headers {
 			// An input that is another fleet's output would otherwise have two of each.
 			if h.Key != HeaderModel && h.Key != HeaderOrigin && h.Key != HeaderPart && h.Key != HeaderError {
 				headers = append(headers, h)
 			}
 		}
-		headers = append(headers, kafkaio.Header{Key: key, Value: []byte(value)}, kafkaio.Header{Key: HeaderOrigin, Value: []byte(o.origin(in))})
+		from, to := len(o.texts), len(o.texts)+len(value)
+		o.texts = o.appendOrigin(append(o.texts, value...), in.Offset)
+		headers = append(headers, kafkaio.Header{Key: key, Value: o.texts[from:to:to]}, kafkaio.Header{Key: HeaderOrigin, Value: slices.Clip(o.texts[to:])})
 		if len(parts) > 1 {
 			headers = append(headers, kafkaio.Header{Key: HeaderPart, Value: fmt.Appendf(nil, "%d/%d", i+1, len(parts))})
 		}
-		records = append(records, kafkaio.Record{Time: in.Time, Key: in.Key, Value: part, Headers: headers})
+		o.headers = headers
+		records = append(records, kafkaio.Record{Time: in.Time, Key: in.Key, Value: part, Headers: slices.Clip(headers[first:])})
 	}
 	return records
 }
 
-// Publish returns once the brokers have acknowledged every record.
+// register gives the values whose schemas were extended the ids of those.
+func (o *Outbox) register(ctx context.Context) error {
+	for e, values := range o.unregistered {
+		id, err := e.schemas.register(ctx, o.mappedTopic.Name, e.schema)
+		if err != nil {
+			return fmt.Errorf("register the schema of %s: %w", o.mappedTopic.Name, err)
+		}
+		for _, value := range values {
+			registry.SetID(value, id)
+		}
+	}
+	return nil
+}
+
+// Publish returns once the brokers have acknowledged every record. It first waits for the registry, if it needs a new schema.
 func (o *Outbox) Publish(ctx context.Context, client *kafkaio.Client) error {
+	if err := o.register(ctx); err != nil {
+		return err
+	}
 	if err := o.publishTo(ctx, client, o.mappedTopic, o.Mapped); err != nil {
 		return err
 	}
 	for _, batch := range o.spent {
 		batch.Release()
 	}
-	return o.publishTo(ctx, client, o.deadTopic, o.Dead)
+	if err := o.publishTo(ctx, client, o.deadTopic, o.Dead); err != nil {
+		return err
+	}
+	for _, buffer := range o.buffers {
+		pool.Put(buffer)
+	}
+	return nil
 }
 
 func (o *Outbox) publishTo(ctx context.Context, client *kafkaio.Client, topic kafkaio.Topic, records []kafkaio.Record) error {

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
@@ -72,8 +73,9 @@ func (s *source) read(ctx context.Context, end int64) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	for i, m := range committed {
-		committed[i] = nil // or all would be held decoded
+	records, runs := len(committed), delivery.Join(committed)
+	for i, m := range runs {
+		runs[i] = nil // or all would be held decoded
 		count, _ := m.Size()
 		if count == 0 {
 			continue
@@ -85,10 +87,15 @@ func (s *source) read(ctx context.Context, end int64) (more bool, err error) {
 				j.Log.Warn("some source messages have no usable column of ids, so no late label can find their rows", zap.String("id", j.Config.ID), zap.Error(err))
 			}
 		}
-		s.session.matcher.rows(s.part, m.Offset(), ids)
+		for part := range m.Parts() {
+			if count, _ := part.Size(); count > 0 {
+				s.session.matcher.rows(s.part, part.Offset(), ids[:count])
+				ids = ids[count:]
+			}
+		}
 	}
 	from := rows.Next
-	s.ahead.Records, rows.Next = s.ahead.Records[len(committed):], min(s.ahead.Next, end)
+	s.ahead.Records, rows.Next = s.ahead.Records[records:], min(s.ahead.Next, end)
 	return from < rows.Next && rows.Next < end, nil
 }
 

@@ -38,7 +38,7 @@ type offeredRows struct {
 func (l *Learner) Offer(learn protocol.Learn) {
 	var all []offeredRows
 	full := l.inbox.full()
-	for _, m := range learn.Messages {
+	for _, m := range delivery.Join(learn.Messages) {
 		if rows, ok := l.extract(m.(*delivery.Message), learn, full); ok {
 			all = append(all, rows)
 		}
@@ -49,8 +49,7 @@ func (l *Learner) Offer(learn protocol.Learn) {
 // extract reports false for a message whose fault mapping has reported.
 func (l *Learner) extract(m *delivery.Message, learn protocol.Learn, countOnly bool) (offeredRows, bool) {
 	c := offeredRows{lineage: learn.Lineage, next: m.Offset() + 1}
-	batch, err := m.Batch()
-	if err != nil || countOnly {
+	if err := m.Err(); err != nil || countOnly {
 		c.skipped = m.LiveRows()
 		return c, err == nil
 	}
@@ -60,7 +59,14 @@ func (l *Learner) extract(m *delivery.Message, learn protocol.Learn, countOnly b
 		return c, false
 	}
 	c.rows = CompleteRows(input)
-	if c.bags, err = ReadBags(*l.Config, batch); err != nil {
+	if l.Config.Bag == "" {
+		return c, true
+	}
+	batch, err := m.Batch()
+	if err == nil {
+		c.bags, err = ReadBags(*l.Config, batch)
+	}
+	if err != nil {
 		l.Log.Warn("a message's labels go unused, since its bags cannot be read", zap.Error(err))
 		c.rows.Labels, c.bags = nil, nil
 	} else if c.bags != nil {

@@ -2,6 +2,7 @@ package recent
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -69,6 +70,10 @@ func (e entry) mapAgain(cfg *config.Config) (input *codec.Batch, outputs []*code
 	if err != nil {
 		return nil, nil
 	}
+	if slices.Contains(batch.Names(), delivery.KeyColumn) { // the rows came in several records
+		own := *cfg
+		own.By, cfg = delivery.KeyColumn, &own
+	}
 	places := make([]int64, batch.Rows())
 	for i := range places {
 		places[i] = int64(i)
@@ -88,7 +93,7 @@ func (e entry) mapAgain(cfg *config.Config) (input *codec.Batch, outputs []*code
 	if m := delivery.NewMessage(kafkaio.Record{Key: e.key, Value: parts[0]}, &limits); e.byKeys == nil {
 		m.MapTo(out, e.model, cfg)
 	} else {
-		m.MapByKeys(out, e.model, cfg, func(rows codec.KeyedRows) {
+		m.MapByKeys(out, e.model, cfg, func(rows codec.KeyedRows, _ int64) {
 			mapped := rows.Mapped.RawMatrix().Data
 			copy(mapped, e.byKeys[len(e.byKeys)-len(mapped):])
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 	"time"
@@ -81,7 +82,8 @@ func (s *Scores) AddPublished(messages []protocol.Message, learned int64, model 
 	}
 	defer s.search.worked(began)
 	var labelled []protocol.Message
-	for i, rows := len(messages)-1, 0; i >= 0 && rows < windowRows && messages[i].Offset() >= learned; i-- {
+	messages = delivery.Join(messages[sort.Search(len(messages), func(i int) bool { return messages[i].Offset() >= learned }):])
+	for i, rows := len(messages)-1, 0; i >= 0 && rows < windowRows; i-- {
 		if m := messages[i].(*delivery.Message); s.hasLabels(m) {
 			labelled, rows = append(labelled, m), rows+m.LiveRows()
 		}

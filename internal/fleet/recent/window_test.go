@@ -91,7 +91,7 @@ func TestRowsThatKeysMappedArePairedWithWhatWasPublished(t *testing.T) {
 		w.Add([]protocol.Message{m}, model)
 	}
 	add(column(append(counting(0, 600), math.NaN())...), func(m *delivery.Message, out *delivery.Outbox) {
-		m.MapByKeys(out, model, &cfg, func(rows codec.KeyedRows) { rows.Mapped.Scale(-1, rows.Raw) })
+		m.MapByKeys(out, model, &cfg, func(rows codec.KeyedRows, _ int64) { rows.Mapped.Scale(-1, rows.Raw) })
 	})
 	model = scaling(t, 10)
 	negate := &keymap.Map{Recipe: keymap.Gains, Centre: []float64{0}, Offset: []float64{0}, Gains: []float64{-1}}

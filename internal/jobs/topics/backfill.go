@@ -71,6 +71,9 @@ func Backfill(ctx context.Context, cfg config.Config, o BackfillOptions, log *za
 	if err != nil {
 		return b.result, err
 	}
+	if b.decoder, err = delivery.NewDecoder(&b.cfg, log); err != nil {
+		return b.result, err
+	}
 	if b.client, err = cluster.Dial(ctx, cfg, log); err != nil {
 		return b.result, err
 	}
@@ -103,12 +106,13 @@ func Backfill(ctx context.Context, cfg config.Config, o BackfillOptions, log *za
 
 // A backfill is one call of Backfill.
 type backfill struct {
-	cfg    config.Config
-	log    *zap.Logger
-	client *kafkaio.Client
-	model  *models.File
-	topics cluster.Topics
-	ranges []delivery.OffsetRange // by partition
+	cfg     config.Config
+	log     *zap.Logger
+	client  *kafkaio.Client
+	decoder *delivery.Decoder
+	model   *models.File
+	topics  cluster.Topics
+	ranges  []delivery.OffsetRange // by partition
 
 	mu           sync.Mutex
 	mapped, dead delivery.Repeats
@@ -265,19 +269,24 @@ func (b *backfill) mapPartition(ctx context.Context, id int, advance func(int64)
 }
 
 func (b *backfill) deliver(ctx context.Context, id int, records []kafkaio.Record) error {
-	for len(records) > 0 {
+	messages, err := b.decoder.Messages(ctx, records)
+	if err != nil {
+		return err
+	}
+	for len(messages) > 0 {
 		out, n := delivery.NewOutbox(b.topics.Mapped, b.topics.Dead, b.topics.Source.Name, id), 0
-		for bytes := 0; n < len(records) && bytes < protocol.DeliveryBytes; n++ {
-			m := delivery.NewMessage(records[n], &b.cfg.Limits)
-			m.MapTo(out, b.model, &b.cfg)
-			_, size := m.Size()
+		for bytes := 0; n < len(messages) && bytes < protocol.DeliveryBytes; n++ {
+			_, size := messages[n].Size()
 			bytes += size
+		}
+		for _, m := range delivery.Join(messages[:n]) {
+			m.MapTo(out, b.model, &b.cfg)
 		}
 		b.account(out, n)
 		if err := out.Publish(ctx, b.client); err != nil {
 			return err
 		}
-		records = records[n:]
+		messages = messages[n:]
 	}
 	return nil
 }

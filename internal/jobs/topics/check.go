@@ -11,12 +11,13 @@ import (
 
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 // Check tests, without changing anything, that a worker could start: its model
-// file, the brokers, the topics, and the state that the fleet has stored. It
+// file, the registry, the brokers, the topics, and the state that the fleet has stored. It
 // writes a line for each that is sound, and returns the faults of the others.
 func Check(ctx context.Context, cfg config.Config, log *zap.Logger, out io.Writer) error {
 	if err := cfg.Validate(); err != nil {
@@ -30,6 +31,9 @@ func Check(ctx context.Context, cfg config.Config, log *zap.Logger, out io.Write
 		faults = append(faults, err)
 	} else if file != nil {
 		fmt.Fprintf(out, "model %s: ok, version %s\n", cfg.Model, file.Version)
+	}
+	if err := checkRegistry(ctx, &cfg, log, out); err != nil {
+		faults = append(faults, err)
 	}
 	if len(cfg.Brokers) == 0 {
 		fmt.Fprintln(out, "brokers: none set, so `run` starts the embedded one")
@@ -88,6 +92,21 @@ func checkLabels(ctx context.Context, client *kafkaio.Client, cfg *config.Config
 		fmt.Fprintf(out, "topic %s: missing, so `run` does without late labels until it is there\n", cfg.Topics.Labels)
 	default:
 		fmt.Fprintf(out, "topic %s: ok, partitions %d; without --id, a label needs its row's features\n", topic.Name, topic.Partitions)
+	}
+	return nil
+}
+
+func checkRegistry(ctx context.Context, cfg *config.Config, log *zap.Logger, out io.Writer) error {
+	decoder, err := delivery.NewDecoder(cfg, log)
+	if err != nil {
+		return err
+	}
+	used, err := decoder.CheckRegistry(ctx)
+	if err != nil {
+		return fmt.Errorf("ask the schema registry: %w", err)
+	}
+	if used {
+		fmt.Fprintln(out, "schema registry: ok")
 	}
 	return nil
 }

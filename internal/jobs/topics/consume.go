@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/delivery"
@@ -41,9 +41,10 @@ type ConsumeOptions struct {
 
 // Consume writes a topic's rows to a file, partition by partition, without the
 // repeats that at-least-once delivery leaves. The file appears when it is done.
-// A message that is not Arrow is logged and left out; it stays in the topic.
+// A message that cannot be decoded is logged and left out; it stays in the topic.
 // Messages with other columns than the first go to further files, named as Out
-// with ".columns-2" and so on before the extension.
+// with ".columns-2" and so on before the extension. JSON and Avro messages are read
+// twice, so that all that the topic holds at the start get the same columns.
 func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.Logger) (Counts, error) {
 	format, err := output.CheckFormat(o.OutFormat)
 	if err != nil {
@@ -53,6 +54,10 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 		return Counts{}, fmt.Errorf("%w: %w", config.ErrInvalid, err)
 	}
 	if err := dataset.CheckOutputs(nil, o.Out); err != nil {
+		return Counts{}, err
+	}
+	decoder, err := delivery.NewDecoder(&cfg, log)
+	if err != nil {
 		return Counts{}, err
 	}
 	client, err := cluster.Dial(ctx, cfg, log)
@@ -65,9 +70,14 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 	if err := files.open(output.Draft{Path: o.Out, Format: format, Stdout: o.Stdout, EscapeFormulas: o.EscapeFormulas}); err != nil {
 		return Counts{}, err
 	}
-	c := consumer{client: client, log: log, limits: cfg.Limits, annotate: o.Annotate, files: files, next: map[int]int64{}, seen: delivery.Repeats{}}
+	c := consumer{client: client, log: log, decoder: decoder, annotate: o.Annotate, files: files, next: map[int]int64{}, seen: delivery.Repeats{}}
 	if !o.Follow {
 		c.progress = o.Progress
+	}
+	if cfg.Messages.Format != "arrow" {
+		if err := c.survey(ctx, o.Topic); err != nil {
+			return Counts{}, err
+		}
 	}
 	for err = c.pass(ctx, o.Topic); err == nil && o.Follow; err = c.pass(ctx, o.Topic) {
 		if err := files.drafts[0].Flush(); err != nil {
@@ -82,7 +92,7 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 		return c.counts, err
 	}
 	if c.counts.Messages == 0 {
-		return c.counts, fmt.Errorf("topic %s holds no Arrow message, so there are no columns to write", o.Topic)
+		return c.counts, fmt.Errorf("topic %s holds no Arrow message, nor any that messages.format reads, so there are no columns to write", o.Topic)
 	}
 	c.counts.MoreFiles = len(files.drafts) - 1
 	return c.counts, files.publish()
@@ -91,13 +101,28 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 type consumer struct {
 	client   *kafkaio.Client
 	log      *zap.Logger
-	limits   codec.Limits
+	decoder  *delivery.Decoder
+	layout   delivery.Layout
 	annotate bool
 	files    *consumerFiles
 	progress dataset.Progress
 	next     map[int]int64
 	seen     delivery.Repeats
 	counts   Counts
+}
+
+// survey gives the layout the columns of all that the topic holds.
+func (c *consumer) survey(ctx context.Context, name string) error {
+	topic, err := c.client.Describe(ctx, name)
+	for partition := range topic.Partitions {
+		for m, err := range c.decoder.Joined(ctx, c.client.ReadToEnd(ctx, name, partition, kafkaio.Earliest)) {
+			if err != nil {
+				return err
+			}
+			c.layout.Add(m)
+		}
+	}
+	return err
 }
 
 // pass reads each partition to its present end.
@@ -111,19 +136,34 @@ func (c *consumer) pass(ctx context.Context, name string) error {
 		return err
 	}
 	for partition := range topic.Partitions {
-		for record, err := range c.client.ReadToEnd(ctx, name, partition, c.next[partition]) {
+		place := func(m *delivery.Message) string { return fmt.Sprintf("%s/%d/%d", name, partition, m.Offset()) }
+		for m, err := range c.decoder.Joined(ctx, c.unseen(ctx, name, partition, advance)) {
 			if err != nil {
 				return err
 			}
-			place := fmt.Sprintf("%s/%d/%d", name, partition, record.Offset)
-			if err := c.write(record, place); err != nil {
-				return fmt.Errorf("message %s: %w", place, err)
+			if err := c.write(m, place); err != nil {
+				return fmt.Errorf("message %s: %w", place(m), err)
 			}
-			c.next[partition] = record.Offset + 1
-			advance(1)
 		}
 	}
 	return nil
+}
+
+// unseen yields a partition's new records, less the repeats.
+func (c *consumer) unseen(ctx context.Context, topic string, partition int, advance func(int64)) iter.Seq2[kafkaio.Record, error] {
+	return func(yield func(kafkaio.Record, error) bool) {
+		for record, err := range c.client.ReadToEnd(ctx, topic, partition, c.next[partition]) {
+			if err == nil {
+				c.next[partition] = record.Offset + 1
+				advance(1)
+			}
+			if err == nil && c.seen.Repeated(record) {
+				c.counts.Repeats++
+			} else if !yield(record, err) {
+				return
+			}
+		}
+	}
 }
 
 // startProgress measures progress in messages, of which the offsets give about the number.
@@ -139,22 +179,24 @@ func (c *consumer) startProgress(ctx context.Context, topic kafkaio.Topic) (func
 	return c.progress.Start(total), nil
 }
 
-func (c *consumer) write(record kafkaio.Record, place string) error {
-	if c.seen.Repeated(record) {
-		c.counts.Repeats++
-		return nil
-	}
-	batch, err := delivery.Decode(record, c.limits)
-	if err != nil {
-		c.log.Warn("left out a message that is not Arrow", zap.String("message", place), zap.Error(err))
-		return nil
-	}
-	if c.annotate {
-		if batch, err = annotate(batch, record); err != nil {
-			return err
+func (c *consumer) write(m *delivery.Message, place func(*delivery.Message) string) error {
+	for part := range m.Parts() {
+		if err := part.Err(); err != nil {
+			c.log.Warn("left out a message that cannot be decoded", zap.String("message", place(part)), zap.Error(err))
+		} else {
+			c.counts.Messages++
 		}
 	}
-	c.counts.Messages++
+	if m.Err() != nil {
+		return nil
+	}
+	batch, err := c.layout.Batch(m)
+	if err == nil && c.annotate {
+		batch, err = annotate(batch, m)
+	}
+	if err != nil {
+		return err
+	}
 	c.counts.Rows += int64(batch.Rows())
-	return c.files.write(batch, place)
+	return c.files.write(batch, place(m))
 }

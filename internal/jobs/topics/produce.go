@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +27,7 @@ type ProduceOptions struct {
 	Files []string
 	// Read says how to read the data files.
 	Read codec.FileOptions
-	// Rows is the most rows in a message.
+	// Rows is the most rows in a message. JSON has them on lines, and Avro always has one.
 	Rows     int
 	Progress dataset.Progress
 }
@@ -40,7 +41,7 @@ type Counts struct {
 	MoreFiles int
 }
 
-// Produce publishes files as Arrow messages, dealt to the topic's partitions in
+// Produce publishes files as messages in the settings' format, dealt to the topic's partitions in
 // turn, or with a by as one key's rows each, under that key. Labels all go to the first partition. It creates the topic if it is missing.
 func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.Logger) (Counts, error) {
 	if o.Rows < 1 {
@@ -56,6 +57,10 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 		if _, err := table.First(); err != nil {
 			return Counts{}, err
 		}
+	}
+	decoder, err := delivery.NewDecoder(&cfg, log)
+	if err != nil {
+		return Counts{}, err
 	}
 	client, err := cluster.Dial(ctx, cfg, log)
 	if err != nil {
@@ -74,6 +79,12 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 	if strings.HasSuffix(o.Topic, ".labels") || o.Topic == cfg.Topics.Labels {
 		p.pending = p.pending[:1] // only within a partition does a correction surely follow its label
 	}
+	if cfg.Messages.Format != "arrow" {
+		p.decoder = decoder
+	}
+	if cfg.Messages.Format == "avro" {
+		p.rows = 1
+	}
 	tables.Watch(o.Progress)
 	for _, table := range tables {
 		for batch, err := range table.Batches() {
@@ -89,7 +100,10 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 }
 
 type producer struct {
-	client  *kafkaio.Client
+	client *kafkaio.Client
+	// decoder is nil for Arrow. Otherwise encoded has each row of the batch at hand.
+	decoder *delivery.Decoder
+	encoded [][]byte
 	topic   kafkaio.Topic
 	rows    int
 	by      string
@@ -101,7 +115,12 @@ type producer struct {
 	published int64
 }
 
-func (p *producer) add(ctx context.Context, batch *codec.Batch) error {
+func (p *producer) add(ctx context.Context, batch *codec.Batch) (err error) {
+	if p.decoder != nil {
+		if p.encoded, err = p.decoder.Encode(ctx, p.topic.Name, batch); err != nil {
+			return err
+		}
+	}
 	if p.by != "" {
 		keys, err := batch.Keys(p.by)
 		if err != nil || keys != nil {
@@ -110,12 +129,7 @@ func (p *producer) add(ctx context.Context, batch *codec.Batch) error {
 		p.log.Warn("the rows lack the column that by names, so they are published without keys", zap.String("by", p.by))
 		p.by = ""
 	}
-	for from := 0; from < batch.Rows(); from += p.rows {
-		if err := p.addMessage(ctx, nil, batch.Slice(from, min(from+p.rows, batch.Rows()))); err != nil {
-			return err
-		}
-	}
-	return nil
+	return p.addByKey(ctx, batch, make([]string, batch.Rows()))
 }
 
 // addByKey keeps each key's rows in order, and the messages in the order of their first rows.
@@ -133,19 +147,37 @@ func (p *producer) addByKey(ctx context.Context, batch *codec.Batch, keys []stri
 		if name := keys[rows[0]]; name != "" {
 			key = []byte(name)
 		}
-		taken, err := batch.Take(rows)
-		if err == nil {
-			err = p.addMessage(ctx, key, taken)
-		}
-		if err != nil {
+		if err := p.addMessage(ctx, key, batch, rows); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *producer) addMessage(ctx context.Context, key []byte, rows *codec.Batch) error {
-	parts, err := rows.Encode(delivery.Room(p.topic, kafkaio.Record{Key: key}))
+// encode returns some rows of a batch as one message, or as many as it takes to fit a size.
+func (p *producer) encode(batch *codec.Batch, rows []int, room int) (parts [][]byte, _ error) {
+	if p.decoder == nil {
+		taken, err := batch.Take(rows)
+		if err != nil {
+			return nil, err
+		}
+		return taken.Encode(room)
+	}
+	for _, i := range rows {
+		switch row, last := p.encoded[i], len(parts)-1; {
+		case len(row) > room:
+			return nil, fmt.Errorf("a row takes %d bytes, which is %w of %d", len(row), codec.ErrTooLarge, room)
+		case last < 0 || len(parts[last])+1+len(row) > room:
+			parts = append(parts, slices.Clip(row))
+		default:
+			parts[last] = append(append(parts[last], '\n'), row...)
+		}
+	}
+	return parts, nil
+}
+
+func (p *producer) addMessage(ctx context.Context, key []byte, batch *codec.Batch, rows []int) error {
+	parts, err := p.encode(batch, rows, delivery.Room(p.topic, kafkaio.Record{Key: key}))
 	if err != nil {
 		return fmt.Errorf("write to %s, whose max.message.bytes is %d: %w", p.topic.Name, p.topic.MaxMessageBytes, err)
 	}
@@ -158,7 +190,7 @@ func (p *producer) addMessage(ctx context.Context, key []byte, rows *codec.Batch
 		p.counts.Messages++
 		p.bytes += len(part)
 	}
-	if p.counts.Rows += int64(rows.Rows()); p.bytes >= protocol.DeliveryBytes {
+	if p.counts.Rows += int64(len(rows)); p.bytes >= protocol.DeliveryBytes {
 		return p.flush(ctx)
 	}
 	return nil

@@ -1,0 +1,232 @@
+package avroevent
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/big"
+	"strings"
+
+	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/events"
+)
+
+// Nulls and empty records take no bytes, so a few bytes can claim any number of them. A message may hold
+// valuesPerByte values for each of its bytes, and one for each column that it may have.
+const valuesPerByte = 4
+
+// Scan implements events.Syntax.
+func (x *Syntax) Scan(t *events.Table, message []byte) error {
+	s := scanner{table: t, data: message, at: x.skip, values: t.Limits.Columns + valuesPerByte*len(message)}
+	root := s.branch(x.root)
+	if s.err == nil && root.wire != record {
+		return fmt.Errorf("the Avro value has the type %s, and is not a record", root.source.Type)
+	}
+	if s.value(root, &t.Root, 0); s.at < len(message) {
+		s.damaged(fmt.Sprintf("%d bytes follow the record", len(message)-s.at))
+	}
+	if s.err != nil {
+		return s.err
+	}
+	return t.EndRow(x.skip, len(message))
+}
+
+// A scanner reads zeros after its first error.
+type scanner struct {
+	table  *events.Table
+	data   []byte
+	at     int
+	values int // that may still come
+	err    error
+}
+
+func (s *scanner) fail(err error) {
+	if s.err == nil && err != nil {
+		s.err, s.at = err, len(s.data)
+	}
+}
+
+func (s *scanner) damaged(what string) {
+	if s.err == nil {
+		s.fail(fmt.Errorf("the Avro data does not fit its schema at byte %d: %s", s.at, what))
+	}
+}
+
+func (s *scanner) long() int64 {
+	v, n := binary.Varint(s.data[s.at:])
+	if n <= 0 {
+		s.damaged("an integer is cut short or too long")
+		return 0
+	}
+	s.at += n
+	return v
+}
+
+// take returns the next n bytes, or after an error eight zeros.
+func (s *scanner) take(n int64) []byte {
+	if uint64(n) > uint64(len(s.data)-s.at) {
+		return s.overrun(n)
+	}
+	s.at += int(n)
+	return s.data[s.at-int(n) : s.at]
+}
+
+func (s *scanner) overrun(n int64) []byte {
+	s.damaged(fmt.Sprintf("a value claims %d bytes, and %d are left", n, len(s.data)-s.at))
+	return make([]byte, 8)
+}
+
+// choice reads an index among so many.
+func (s *scanner) choice(count int) int {
+	i := s.long()
+	if uint64(i) >= uint64(count) {
+		s.damaged(fmt.Sprintf("there is no choice %d among %d", i, count))
+		return 0
+	}
+	return int(i)
+}
+
+// branch returns the type of the next value, past any union's index.
+func (s *scanner) branch(n *node) *node {
+	if n.wire == union {
+		if i := s.choice(len(n.parts)); s.err == nil {
+			return n.parts[i]
+		}
+	}
+	return n
+}
+
+// value only checks it if f is nil. A cell's bytes include its union's index.
+func (s *scanner) value(declared *node, f *events.Field, depth int) {
+	if s.values--; s.values < 0 {
+		s.fail(fmt.Errorf("its values are %w of %d for each byte", columnar.ErrLimit, valuesPerByte))
+	}
+	c := events.Cell{From: uint32(s.at), Slot: declared.slot}
+	n := s.branch(declared)
+	if c.Kind = n.kind; s.err != nil {
+		return
+	}
+	if n.wire < array {
+		c.Bits = s.scalar(n)
+	} else if !s.container(n, f, c, depth+1) {
+		return
+	}
+	if f != nil {
+		c.To, c.Column = uint32(s.at), f.Column
+		s.fail(s.table.Put(c))
+	}
+}
+
+func (s *scanner) scalar(n *node) (bits uint64) {
+	switch n.wire {
+	case double:
+		return binary.LittleEndian.Uint64(s.take(8))
+	case float:
+		return math.Float64bits(float64(math.Float32frombits(binary.LittleEndian.Uint32(s.take(4)))))
+	case int32s, int64s:
+		return uint64(s.long() * max(1, n.perUnit))
+	case boolean:
+		return uint64(s.take(1)[0])
+	case enum:
+		s.choice(len(n.source.Symbols))
+	case bytesType, stringType, fixed:
+		if data := s.bytes(n); n.kind == events.Decimal {
+			v, _ := s.decimal(n, data).Float64()
+			return math.Float64bits(v)
+		}
+	}
+	return 0
+}
+
+func (s *scanner) bytes(n *node) []byte {
+	if n.wire == fixed {
+		return s.take(int64(n.source.Size))
+	}
+	return s.take(s.long())
+}
+
+// decimal reads a big-endian two's complement, and scales it.
+func (s *scanner) decimal(n *node, data []byte) *big.Rat {
+	if len(data) > mostDigits {
+		s.damaged("a decimal has more digits than its precision")
+		data = nil
+	}
+	v := new(big.Int).SetBytes(data)
+	if len(data) > 0 && data[0] >= 0x80 {
+		v.Sub(v, new(big.Int).Lsh(big.NewInt(1), uint(8*len(data))))
+	}
+	return new(big.Rat).SetFrac(v, n.scale)
+}
+
+// container reads a record, a map or an array, and reports whether it is still to be put as the one cell c.
+func (s *scanner) container(n *node, f *events.Field, c events.Cell, depth int) (isCell bool) {
+	if depth > s.table.Limits.Nesting {
+		s.fail(s.table.TooDeep())
+		return false
+	}
+	likely := new(*events.Field)
+	if f != nil {
+		likely = &f.First
+	}
+	switch {
+	case n.wire == record:
+		for i := 0; i < len(n.parts) && s.err == nil; i++ {
+			s.value(n.parts[i], child(s, f, &likely, n.source.Fields[i].Name), depth)
+		}
+	case n.wire == mapType:
+		s.blocks(f != nil, func() { s.value(n.parts[0], child(s, f, &likely, s.take(s.long())), depth) })
+	case n.kind == events.Vector && f != nil:
+		mark := s.table.Mark()
+		c.Column = f.Column
+		s.fail(s.table.Put(c))
+		if s.blocks(true, func() { s.value(n.parts[0], &element, depth) }); s.err == nil {
+			s.table.EndVector(mark, s.at)
+		}
+	default:
+		s.blocks(false, func() { s.value(n.parts[0], nil, depth) })
+		return true
+	}
+	return false
+}
+
+var element = events.Field{Column: events.NoColumn}
+
+// child returns a parent's field, which is likely to be the one that a link holds, and moves on to the next link.
+func child[Key string | []byte](s *scanner, parent *events.Field, likely ***events.Field, key Key) *events.Field {
+	if parent == nil || s.err != nil {
+		return nil
+	}
+	f := **likely
+	if f == nil || f.Key != string(key) {
+		var err error
+		if f, err = s.table.Child(parent, string(key), strings.ToValidUTF8(string(key), "\ufffd")); err != nil {
+			s.fail(err)
+			return nil
+		}
+		**likely = f
+	}
+	*likely = &f.Next
+	return f
+}
+
+// blocks calls item for each of an array or a map. mutable says that mapping may change their bytes.
+func (s *scanner) blocks(mutable bool, item func()) {
+	for s.err == nil {
+		from := s.at
+		count := s.long()
+		if count == 0 {
+			return
+		}
+		if count < 0 {
+			if count = -count; s.long() < 0 || count < 0 {
+				s.damaged("a block has a negative size")
+			}
+			if mutable {
+				s.fail(s.table.Put(events.Cell{Kind: events.Count, Bits: uint64(count), From: uint32(from), To: uint32(s.at), Column: events.NoColumn}))
+			}
+		}
+		for ; count > 0 && s.err == nil; count-- {
+			item()
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package events
+
+// A Column describes the values of one name.
+type Column struct {
+	Name string
+	// Kind is that of the values, or of a list's elements.
+	Kind Kind
+	List bool
+	// Width is the length of the first list that was not empty.
+	Width int
+}
+
+// The kinds that only a column of a Projection has.
+const (
+	// Feature is Single if every value is, and otherwise Double.
+	Feature = Count + 1 + iota
+	// Token is Binary if every value is, and otherwise Text.
+	Token
+	// RowNumber counts the span's rows from 0, and RecordKey has the key of each row's record.
+	RowNumber
+	RecordKey
+)
+
+// Columns is the union of some spans' columns, in order of first sight, with kinds
+// that hold all their values. The zero value is empty.
+type Columns struct {
+	List  []Column
+	index map[string]int
+}
+
+// Add takes in a span's columns. It ignores those past the table's limit.
+func (u *Columns) Add(s Span) {
+	if u.index == nil {
+		u.index = map[string]int{}
+	}
+	t := s.table
+	for _, r := range s.rows() {
+		for i := int(r.firstCell); i < int(r.endCell); i++ {
+			if t.cells[i].Column == NoColumn {
+				continue
+			}
+			c := t.describe(i)
+			if k, known := u.index[c.Name]; known {
+				u.List[k].widen(c)
+			} else if len(u.List) < t.Limits.Columns {
+				u.index[c.Name], u.List = len(u.List), append(u.List, c)
+			}
+		}
+	}
+}
+
+// describe returns the column that holds just one cell.
+func (t *Table) describe(cell int) Column {
+	c := Column{Name: t.names[t.cells[cell].Column], Kind: t.cells[cell].Kind}
+	if c.Kind == Vector {
+		c.Kind, c.List = Null, true
+		for _, e := range t.elements(cell) {
+			if e.Kind != Count {
+				c.Kind, c.Width = widest(c.Kind, e.Kind), c.Width+1
+			}
+		}
+		if c.Kind > Double {
+			c.Kind = Double
+		}
+	}
+	return c
+}
+
+func (c *Column) widen(other Column) {
+	switch {
+	case other.Kind == Null && !other.List:
+	case c.Kind == Null && !c.List:
+		*c = other
+	case c.List != other.List:
+		*c = Column{Name: c.Name, Kind: Text}
+	default:
+		if c.Kind = widest(c.Kind, other.Kind); c.Width == 0 {
+			c.Width = other.Width
+		}
+	}
+}
+
+func widest(a, b Kind) Kind {
+	switch a, b = min(a, b), max(a, b); {
+	case a == Null || a == b:
+		return b
+	case a >= Int && b <= Double:
+		return Double
+	case a >= Int && b == Decimal:
+		return Decimal
+	}
+	return Text
+}
