@@ -17,7 +17,7 @@ func defaultLabels() LabelSettings { return LabelSettings{Window: 1 << 18} }
 
 func (c *Config) labelSettings(s *pflag.FlagSet) {
 	s.StringVar(&c.ID, "id", c.ID, "the column that names each source row, by which a late label or response finds it")
-	s.IntVar(&c.Labels.Window, "labels.window", c.Labels.Window, "how many of a partition's last rows a late label can still find")
+	s.IntVar(&c.Labels.Window, "labels.window", c.Labels.Window, "how many of a partition's last rows a late label can still find, and how many of the last labels can wait for their rows")
 }
 
 func (c Config) checkLabels(fs *faults) {

@@ -7,11 +7,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/join"
+	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/testkit/kafkatest"
 	"github.com/otstream/otstream/internal/testkit/samples"
 )
 
@@ -121,7 +128,8 @@ func TestLabelsWithFeaturesReachTheirKeyFromATopicThatComesLater(t *testing.T) {
 	d := &devices{r, map[string]int64{}}
 	d.send(6, 0, 1)
 	r.start(serveHTTP)
-	d.awaitRows(0)
+	d.awaitStored()
+	written := len(r.read(r.cfg.Topics.Keys))
 	if _, err := r.client.Describe(t.Context(), r.cfg.Topics.Labels); err == nil {
 		t.Fatal("a fleet without ids has created the labels topic")
 	}
@@ -141,6 +149,43 @@ func TestLabelsWithFeaturesReachTheirKeyFromATopicThatComesLater(t *testing.T) {
 	if after := r.gauge(`otstream_accuracy{stage="after"}`); !(after > 0.8) {
 		t.Errorf("the key's rows have an accuracy of %v", after)
 	}
+	r.eventually("the key's partition has dealt with the labels", func() bool { return state.Get(r.view(), state.JoinKey(1)).Body.Labels[0].Next == 2 })
+	if keys := r.read(r.cfg.Topics.Keys); len(keys) == written || string(keys[len(keys)-2].Key) != "key/d1" {
+		t.Error("the join's checkpoint has come before the labelled key is stored")
+	}
 	d.send(1, 3)
 	r.awaitAnswer("/metrics", "otstream_scored_rows 30")
+}
+
+func TestInlineResponsesAreScoredWithNoAccessToTheLabelsTopic(t *testing.T) {
+	t.Parallel()
+	broker := kafkatest.Embedded(t)
+	r := newRigOn(t, broker.Brokers(), serveHTTP, func(c *config.Config) { c.Response, c.Topics.Partitions = "dose", 1 })
+	must(r.client.Ensure(t.Context(), kafkaio.TopicSpec{Name: r.cfg.Topics.Labels, Partitions: 1}))
+	broker.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: r.cfg.Topics.Labels, Err: kerr.TopicAuthorizationFailed, Count: -1})
+	target := r.clean(600)
+	r.publish(r.cfg.Topics.Target, 0, kafkaio.Record{Value: samples.Message(target, codec.Values{Name: "dose", Data: mat.Col(nil, 0, target)})})
+	send := func(rows, known int) {
+		x, ids := r.drifted(rows)
+		doses := make([]float64, rows)
+		for i, id := range ids {
+			if doses[i] = r.truth[id][0]; i >= known {
+				doses[i] = math.NaN()
+			}
+		}
+		r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: samples.Message(x, codec.Values{Name: "id", Data: ids}, codec.Values{Name: "dose", Data: doses})})
+	}
+	send(256, 256) // the warm-up, which its own model maps
+	r.start()
+	r.awaitRows(0)
+	send(64, 40)
+	r.awaitAnswer("/metrics", "otstream_scored_rows 40")
+	if before, after := r.gauge(`otstream_rmse{stage="before"}`), r.gauge(`otstream_rmse{stage="after"}`); !(after < 1 && before > 2*after) {
+		t.Errorf("RMSE is %v before mapping, and %v after", before, after)
+	}
+	r.awaitAnswer("/", "RMSE is ")
+	var report strings.Builder
+	if r.check(Check(t.Context(), r.cfg, r.log, &report)); !strings.Contains(report.String(), ".labels: not permitted") {
+		t.Errorf("check says:\n%s", &report)
+	}
 }

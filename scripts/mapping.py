@@ -180,7 +180,8 @@ class Fleet:
             producer.produce(f"{self.name}.target", encode(to_table(s.target[rows], **labels)))
         for burst in bursts:
             for m in burst:
-                table = to_table(s.source[m.rows], row=m.rows, device=None if s.devices is None else s.devices[m.rows])
+                revealed = None if s.revealed is None else pa.array(s.labels[m.rows], mask=~s.revealed[m.rows])
+                table = to_table(s.source[m.rows], row=m.rows, device=None if s.devices is None else s.devices[m.rows], label=revealed)
                 producer.produce(f"{self.name}.source", encode(table), key=m.key, partition=m.partition)
             # Rows that were recorded at different times have different timestamps.
             time.sleep(0.001 if self.args.backlog else max(0.001, sum(len(m.rows) for m in burst) / self.args.rate))

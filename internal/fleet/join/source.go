@@ -148,11 +148,16 @@ func (s *source) fetchRows(ctx context.Context, hits []hit) error {
 	for i, h := range hits {
 		byOffset[h.at.offset] = append(byOffset[h.at.offset], i)
 	}
-	for m, err := range j.Decoder.Each(ctx, j.Client.ReadAt(ctx, j.Config.Topics.Source, s.part.id, slices.Sorted(maps.Keys(byOffset)))) {
+	for record, err := range j.Client.ReadAt(ctx, j.Config.Topics.Source, s.part.id, slices.Sorted(maps.Keys(byOffset))) {
+		var one []*delivery.Message // as a record is valid only until the next
+		if err == nil {
+			one, err = j.Decoder.Messages(ctx, []kafkaio.Record{record})
+		}
 		if err != nil {
 			return fmt.Errorf("read the rows of late labels from %s: %w", j.Config.Topics.Source, err)
 		}
 		// Mapping has reported the message's faults.
+		m := one[0]
 		ids, _ := m.IDs(j.Config)
 		all, _ := m.KeyedFeatures(s.session.features, j.Config)
 		for _, i := range byOffset[m.Offset()] {

@@ -62,7 +62,7 @@ func (p *pace) worked(began time.Time) {
 }
 
 // wait is how long the next piece must wait. It may be negative.
-func (p *pace) wait() time.Duration { return time.Until(p.rested) - restDebt }
+func (p *pace) wait() time.Duration { return time.Until(p.rested.Add(-restDebt)) }
 
 // NewScores returns the scores of a worker with a label or a response. Run must be called.
 func NewScores(cfg *config.Config, view func() *state.View) *Scores {
