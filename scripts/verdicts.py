@@ -7,9 +7,11 @@ It exits 1 if a verdict is good news where the forest loses more than 5. The dat
 
 import argparse
 import json
+import os
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +31,8 @@ CLEAR = 5
 @dataclass
 class Pair:
     outcome: str
+    # The gain and the margin of evaluate's own forest.
+    own_forest: str
     # What mapping gains each of scikit-learn's models.
     gains: dict[str, float]
 
@@ -55,10 +59,9 @@ def judge(binary: str, source: int, target: int, frozen: dict[str, ClassifierMix
         call(binary, "fit", "--source", bare, *onto, "--out", model)
         report = json.loads(call(binary, "evaluate", "--source", labelled, *onto, "--model", model, "--json"))
         mapped = map_file(binary, x, "--model", model)
-    pair = Pair(report["outcome"], {name: 100 * (c.score(mapped, y) - c.score(x, y)) for name, c in frozen.items()})
     own = next(m["over_unadapted"] for m in report["models"] if m["name"] == "forest")
-    print_row(f"{source} onto {target}", pair.outcome, f"{100 * own['gain']:.1f} ± {100 * own['margin']:.1f}", *pair.gains.values())
-    return pair
+    gains = {name: 100 * (c.score(mapped, y) - c.score(x, y)) for name, c in frozen.items()}
+    return Pair(report["outcome"], f"{100 * own['gain']:.1f} ± {100 * own['margin']:.1f}", gains)
 
 
 def print_agreement(pairs: list[Pair]) -> None:
@@ -81,13 +84,18 @@ def main() -> None:
     parser.add_argument("otstream", help="the binary")
     parser.add_argument("--sources", type=int, nargs="+", choices=BATCHES, default=BATCHES)
     parser.add_argument("--targets", type=int, nargs="+", choices=BATCHES, default=BATCHES)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many pairs to work on at once")
     args = parser.parse_args()
 
     print_head("Batches", "Verdict", "evaluate's forest", "forest", "boosting")
+    batches = [(source, target) for target in args.targets for source in args.sources if source != target]
     pairs = []
-    for target in args.targets:
-        frozen = freeze(target)
-        pairs += [judge(args.otstream, source, target, frozen) for source in args.sources if source != target]
+    with ThreadPoolExecutor(args.jobs) as pool:
+        frozen = {target: pool.submit(freeze, target) for target in args.targets}
+        judged = pool.map(lambda b: judge(args.otstream, b[0], b[1], frozen[b[1]].result()), batches)
+        for (source, target), pair in zip(batches, judged, strict=True):
+            print_row(f"{source} onto {target}", pair.outcome, pair.own_forest, *pair.gains.values())
+            pairs.append(pair)
     if not pairs:
         sys.exit("the batches make no pair")
     print("\nVerdicts:", ", ".join(f"{n} {outcome}" for outcome, n in Counter(p.outcome for p in pairs).most_common()), "\n")

@@ -57,18 +57,18 @@ func (t *task) recalls(p predictions) (classes []Class) {
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		own := p.of(groups[name])
 		c := Class{Class: name, Rows: len(own.truth), Recall: map[string]Scores{}}
-		for m, answers := range own.models {
+		for m, a := range own.models {
 			var losses [treatments][]float64
 			var recall [treatments]float64
-			for k := range answers {
-				losses[k] = t.losses(own.truth, answers[k])
+			for k := range a.said {
+				losses[k] = t.losses(own.truth, a.said[k])
 				recall[k] = t.figure(losses[k])
 			}
-			c.Recall[p.names[m]] = scores(recall)
+			c.Recall[a.name] = scores(recall)
 			gain := recall[mapped] - recall[unadapted]
 			harmed := c.Rows >= leastRows && -gain >= notableRecall && -gain > widening(len(groups))*margin(losses[mapped], losses[unadapted], imagined)
 			if m == 0 || cmp.Or(trueFirst(harmed, c.Harmed), cmp.Compare(gain, c.gain())) < 0 {
-				c.worst, c.Harmed = p.names[m], harmed
+				c.worst, c.Harmed = a.name, harmed
 			}
 		}
 		classes = append(classes, c)

@@ -40,7 +40,7 @@ func (r *Report) scoreModels(ctx context.Context, j *judge, source, target sampl
 	if len(references) >= leastRows {
 		frozen := holdout.Pick(target.Rows, t.draw(target, references, j.limit))
 		known = frozen.Labels
-		training := predict.Training{X: j.target.Standardise(frozen.X), Y: t.answers(known)}
+		training := predict.Training{X: j.target.Standardise(frozen.X), Y: t.encode(known)}
 		training.Classes = len(t.classes)
 		predicted := predict.Neighbours(training).LeaveOneOut()
 		if nearMisses(t.classes, training.Y, predicted) {
@@ -51,7 +51,7 @@ func (r *Report) scoreModels(ctx context.Context, j *judge, source, target sampl
 			score.OnTarget, j.models = new(t.figure(t.losses(training.Y, predicted))), j.freeze(training)
 		}
 	}
-	t.mean = stat.Mean(t.answers(known), nil)
+	t.mean = stat.Mean(t.encode(known), nil)
 	t.known = len(t.classes)
 	if own {
 		j.models = []downstream{j.usersModel(ctx)}
@@ -121,7 +121,7 @@ func (r *Report) warnOfText(side Side, responses []string) {
 func (r *Report) warnOfStrangers(t *task, p predictions, own bool) {
 	if own {
 		known := func(y float64) bool { return int(y) < t.known || slices.Contains(p.truth, y) }
-		if said := p.models[0][mapped]; !slices.ContainsFunc(said, known) {
+		if said := p.models[0].said[mapped]; !slices.ContainsFunc(said, known) {
 			r.warn("None of the predictions is a class of the files: --predict prints %.100q, where they have %.100q.", t.classes[int(said[0])], t.classes[int(p.truth[0])])
 		}
 		return

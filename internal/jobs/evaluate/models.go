@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
+
+	"github.com/kballard/go-shellquote"
 
 	"github.com/otstream/otstream/internal/jobs/holdout"
 	"github.com/otstream/otstream/internal/numeric/predict"
@@ -28,8 +28,8 @@ type task struct {
 	mean float64
 }
 
-// answers turns labels or responses that are not empty into numbers, and adds any new classes.
-func (t *task) answers(labels []string) []float64 {
+// encode turns labels or responses that are not empty into numbers, and adds any new classes.
+func (t *task) encode(labels []string) []float64 {
 	y := make([]float64, len(labels))
 	for i, label := range labels {
 		if t.measure == RMSE {
@@ -49,21 +49,26 @@ func (t *task) answers(labels []string) []float64 {
 type downstream struct {
 	name    string
 	predict func(minibatch.Rows) ([]float64, error)
+	// parts are the small forests that a forest is made of.
+	parts []predict.Forest
 }
 
 // freeze trains the three built-in models.
 func (j *judge) freeze(training predict.Training) []downstream {
 	onRaw := func(name string, m predict.Model) downstream {
-		return downstream{name, func(rows minibatch.Rows) ([]float64, error) { return m.Predict(j.target.Standardise(rows.X)), nil }}
+		return downstream{name: name, predict: func(rows minibatch.Rows) ([]float64, error) {
+			return m.Predict(j.target.Standardise(rows.X)), nil
+		}}
 	}
-	return []downstream{
-		onRaw(neighbours, predict.Neighbours(training)), onRaw(linear, predict.NewLinear(training)), onRaw(forest, predict.NewForest(training, j.seed)),
-	}
+	grown := predict.NewForest(training, j.seed)
+	trees := onRaw(forest, grown)
+	trees.parts = grown.Parts(partTrees)
+	return []downstream{onRaw(neighbours, predict.Neighbours(training)), onRaw(linear, predict.NewLinear(training)), trees}
 }
 
 // usersModel answers by the command.
 func (j *judge) usersModel(ctx context.Context) downstream {
-	return downstream{command, func(rows minibatch.Rows) ([]float64, error) {
+	return downstream{name: command, predict: func(rows minibatch.Rows) ([]float64, error) {
 		lines, err := j.command.predict(ctx, j.model, rows)
 		if err != nil {
 			return nil, err
@@ -76,53 +81,71 @@ func (j *judge) usersModel(ctx context.Context) downstream {
 				return nil, fmt.Errorf("line %d of its output is %.80q, and not a number within ±%g", i+1, line, mostResponse)
 			}
 		}
-		return j.task.answers(lines), nil
+		return j.task.encode(lines), nil
 	}}
 }
 
-// predictions are the true answers of some rows, and each model's in each treatment.
+// predictions are the true answers of some rows, and each model's.
 type predictions struct {
 	truth  []float64
-	names  []string
-	models [][treatments][]float64
+	models []answers
+}
+
+// answers are one model's in each treatment, with those of its parts.
+type answers struct {
+	name  string
+	said  [treatments][]float64
+	parts []answers
 }
 
 // predictAll asks each model once for each treatment of the given rows.
 func (j *judge) predictAll(rows minibatch.Rows, among []int) (predictions, error) {
 	rows = holdout.Pick(rows, among)
-	p := predictions{truth: j.task.answers(rows.Labels), models: make([][treatments][]float64, len(j.models))}
+	p := predictions{truth: j.task.encode(rows.Labels)}
 	treated, err := j.treat(rows)
 	if err != nil {
 		return p, err
 	}
-	for m, model := range j.models {
-		p.names = append(p.names, model.name)
+	for _, model := range j.models {
+		a := answers{name: model.name, parts: make([]answers, len(model.parts))}
 		for k, x := range treated {
 			// Only the command can fail.
-			if p.models[m][k], err = model.predict(minibatch.Rows{X: x, Keys: rows.Keys}); err != nil {
-				return p, fmt.Errorf("--predict %s, on the %s rows: %w", strings.Join(j.command.Words, " "), treatmentWords[k], err)
+			if a.said[k], err = model.predict(minibatch.Rows{X: x, Keys: rows.Keys}); err != nil {
+				return p, fmt.Errorf("--predict %s, on the %s rows: %w", shellquote.Join(j.command.Words...), treatmentWords[k], err)
+			}
+			if model.parts != nil {
+				x = j.target.Standardise(x)
+			}
+			for i, part := range model.parts {
+				a.parts[i].said[k] = part.Predict(x)
 			}
 		}
+		p.models = append(p.models, a)
 	}
 	return p, nil
 }
 
 // of returns the predictions at some places.
 func (p predictions) of(places []int) predictions {
-	part := predictions{truth: pick(p.truth, places), names: p.names, models: slices.Clone(p.models)}
-	for m, answers := range p.models {
-		for k := range answers {
-			part.models[m][k] = pick(answers[k], places)
+	return predictions{pick(p.truth, places), answersAt(p.models, places)}
+}
+
+func answersAt(all []answers, places []int) (picked []answers) {
+	for _, a := range all {
+		for k := range a.said {
+			a.said[k] = pick(a.said[k], places)
 		}
+		a.parts = answersAt(a.parts, places)
+		picked = append(picked, a)
 	}
-	return part
+	return picked
 }
 
 // misclassified reports whether most of the models are wrong at a place.
 func (p predictions) misclassified(treatment, place int) bool {
 	wrong := 0
-	for _, answers := range p.models {
-		if answers[treatment][place] != p.truth[place] {
+	for _, a := range p.models {
+		if a.said[treatment][place] != p.truth[place] {
 			wrong++
 		}
 	}

@@ -22,9 +22,11 @@ func margin(a, b []float64, extra float64) float64 {
 		means[k] = stat.Mean(differences[k*n/len(means):(k+1)*n/len(means)], nil)
 	}
 	runs := stat.Variance(means, nil) / float64(len(means))
-	t := distuv.StudentsT{Sigma: 1, Nu: float64(len(means) - 1)}.Quantile(0.975)
-	return t * math.Sqrt(max(0, independent, runs))
+	return studentT(len(means)) * math.Sqrt(max(0, independent, runs))
 }
+
+// studentT returns how many standard errors make a 95% margin, if they are estimated from n values.
+func studentT(n int) float64 { return distuv.StudentsT{Sigma: 1, Nu: float64(n - 1)}.Quantile(0.975) }
 
 // widening is the factor by which margins hold for so many tests together (Bonferroni).
 // Without it, one key or class in forty would seem harmed by chance.

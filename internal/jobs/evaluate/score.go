@@ -17,15 +17,17 @@ const (
 	mostResponse = 1e50
 	// beyondChance is the z-value that beats a guess. It is one-sided at 0.5%, as up to nine figures get the test.
 	beyondChance = 2.58
+	// The forest is scored in parts too, to stand for any forest of scikit-learn's default size.
+	partTrees, usualTrees = 20, 100.0
 )
 
 // score gives each model's figures, and its own outcome.
 func (t *task) score(p predictions) []Model {
 	models := make([]Model, len(p.models))
-	for m, answers := range p.models {
+	for m, a := range p.models {
 		var losses [treatments][]float64
-		models[m].Name = p.names[m]
-		for k, predicted := range answers {
+		models[m].Name = a.name
+		for k, predicted := range a.said {
 			losses[k] = t.losses(p.truth, predicted)
 			guess := t.guessLosses(p.truth, predicted)
 			models[m].beatsGuess[k] = t.clearlyLower(losses[k], guess)
@@ -34,9 +36,24 @@ func (t *task) score(p predictions) []Model {
 			}
 		}
 		models[m].Comparison = t.compare(losses)
+		if a.parts != nil {
+			c := &models[m].Comparison
+			c.OverUnadapted.Margin = math.Hypot(c.OverUnadapted.Margin, t.seedMargin(p.truth, a.parts, unadapted))
+			c.OverZScore.Margin = math.Hypot(c.OverZScore.Margin, t.seedMargin(p.truth, a.parts, zScored))
+		}
 		models[m].Outcome = decide(t.measure, models[m:m+1])
 	}
 	return models
+}
+
+// seedMargin returns half the width of a 95% interval for the gain over a treatment that a forest of
+// usualTrees and another seed would have. On drifted rows the votes are close, and whole clusters flip.
+func (t *task) seedMargin(truth []float64, parts []answers, treatment int) float64 {
+	var gains []float64
+	for _, part := range parts {
+		gains = append(gains, t.figure(t.losses(truth, part.said[mapped]))-t.figure(t.losses(truth, part.said[treatment])))
+	}
+	return studentT(len(parts)) * math.Sqrt(max(0, stat.Variance(gains, nil))*(1/float64(len(parts))+partTrees/usualTrees))
 }
 
 // losses returns each row's squared error, or 1 for a wrong class.

@@ -114,7 +114,7 @@ func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 func modelCells(measure Measure, m Model) []cell {
 	best, gain := slices.Max[[]float64], func(g Gain) string { return fmt.Sprintf("%+.1f ± %.1f", 100*g.Gain, 100*g.Margin) }
 	if measure == RMSE {
-		best, gain = slices.Min, func(g Gain) string { return fmt.Sprintf("%+.4g ± %.4g", g.Gain, g.Margin) }
+		best, gain = slices.Min, func(g Gain) string { return fmt.Sprintf("%+.3g ± %.2g", g.Gain, g.Margin) }
 	}
 	return slices.Concat(plain(fmt.Sprintf("%s (%s)", measure.word(), m.Name)), m.cells(measure.spell, best), plain(gain(m.OverUnadapted), gain(m.OverZScore)))
 }

@@ -108,7 +108,10 @@ func (r *Report) conclude() {
 		r.Verdict = fmt.Sprintf("No verdict: %q has too many different values to be a class. If it is a number to predict, give it as --response in place of --label.", r.Column)
 	case r.Models != nil:
 		r.Outcome = decide(r.Measure, r.Models)
-		r.Verdict = outcomeWords[r.Outcome] + ": " + r.figuresInWords() + r.harmedClassesInWords()
+		r.Verdict = outcomeWords[r.Outcome] + ": " + r.figuresInWords()
+		if r.Outcome != Guessing {
+			r.Verdict += r.harmedClassesInWords()
+		}
 	default:
 		r.Outcome, r.Verdict = byDistance(r.Distance)
 	}

@@ -73,6 +73,22 @@ func TestADisagreementIsTheVerdict(t *testing.T) {
 	}
 }
 
+// Each feature alone tells the classes apart. Unadapted, half of them are swapped, so the seed decides the forest's vote.
+func TestAForestsMarginCoversItsSeed(t *testing.T) {
+	draw := func(seed uint64, swapped float64) minibatch.Rows {
+		rows := minibatch.Rows{X: normal(rand.New(rand.NewPCG(seed, 0)), 400, 2)}
+		for i := range 400 {
+			row, at := rows.X.RawRowView(i), float64(i%2*20-10)
+			row[0], row[1], rows.Labels = row[0]+at, row[1]+swapped*at, append(rows.Labels, strconv.Itoa(i%2))
+		}
+		return rows
+	}
+	m := must(ot.NewLinearMap(nil, mat.NewDense(2, 2, []float64{1, 0, 0, -1}), nil))
+	if got := report(t, m, draw(1, -1), draw(2, 1), "x").Models[2]; got.OverUnadapted.Margin < 0.2 {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestVerdictsOnResponses(t *testing.T) {
 	still, o := turn(0, 0), Options{Response: "y"}
 	for want, maps := range map[Outcome][2]ot.Map{
@@ -169,14 +185,14 @@ func TestARareClassThatIsLostIsNamed(t *testing.T) {
 
 func TestASmallLossOfRecallIsNotNamed(t *testing.T) {
 	for lost, want := range map[int]bool{5: false, 15: true} {
-		p := predictions{truth: make([]float64, 2000), names: []string{forest}}
+		p := predictions{truth: make([]float64, 2000)}
 		after := make([]float64, 2000)
 		for i := range after {
 			if i*37%100 < lost {
 				after[i] = 1
 			}
 		}
-		p.models = [][treatments][]float64{{p.truth, p.truth, after}}
+		p.models = []answers{{name: forest, said: [...][]float64{p.truth, p.truth, after}}}
 		if got := (&task{measure: Accuracy, classes: []string{"a", "b"}}).recalls(p); got[0].Harmed != want {
 			t.Errorf("%+v", got)
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -13,16 +14,17 @@ import (
 // trees is twice scikit-learn's default. On drifted rows a forest's votes are close, and its seed then matters.
 const trees = 200
 
-type forest struct {
+// A Forest is a random forest (Breiman, 2001).
+type Forest struct {
 	trees   []tree
 	classes int
 }
 
-// NewForest grows a random forest (Breiman, 2001) on at most 65,536 rows. Each tree has a bootstrap
+// NewForest grows a forest on at most 65,536 rows. Each tree has a bootstrap
 // sample, and each split the best of √d features for classes, or of a third of them for responses.
 // Its memory is O(n·d) and O(n) for each tree. The result does not depend on the number of cores.
-func NewForest(t Training, seed uint64) Model {
-	f, ranked := forest{make([]tree, trees), t.Classes}, rank(t.X)
+func NewForest(t Training, seed uint64) Forest {
+	f, ranked := Forest{make([]tree, trees), t.Classes}, rank(t.X)
 	workers := runtime.GOMAXPROCS(0)
 	var growing sync.WaitGroup
 	for first := range workers {
@@ -36,13 +38,22 @@ func NewForest(t Training, seed uint64) Model {
 	return f
 }
 
-func (f forest) Predict(x *mat.Dense) []float64 {
+// Parts deals the trees into forests of the given size. How far they differ shows how much the seed matters.
+func (f Forest) Parts(size int) (parts []Forest) {
+	for own := range slices.Chunk(f.trees, size) {
+		parts = append(parts, Forest{own, f.classes})
+	}
+	return parts
+}
+
+// Predict implements Model.
+func (f Forest) Predict(x *mat.Dense) []float64 {
 	predicted, votes := make([]float64, x.RawMatrix().Rows), make([]float64, f.classes)
 	for i := range predicted {
 		clear(votes)
 		for _, t := range f.trees {
 			if y := t.predict(x.RawRowView(i)); f.classes == 0 {
-				predicted[i] += y / trees
+				predicted[i] += y / float64(len(f.trees))
 			} else {
 				votes[int(y)]++
 			}
