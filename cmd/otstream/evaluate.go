@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,51 +52,48 @@ key. The exit status is 0 whatever the verdict.`,
 		if o.Predict.Timeout <= 0 {
 			return wrongCallf("--predict-timeout must be above 0")
 		}
-		var page *renameio.PendingFile
 		if *html != "" {
-			if page, err = createPage(*html); err != nil {
+			if err := checkPagePath(*html); err != nil {
 				return err
 			}
-			defer page.Cleanup() //nolint:errcheck // nothing more can be done about a temporary file
 		}
 		o.Label, o.Response, o.By, o.Seed, o.MaxMove = c.cfg.Label, c.cfg.Response, c.cfg.By, uint64(c.cfg.Learn.Seed), c.cfg.MaxMove
 		o.Read.Missing = append(o.Read.Missing, c.cfg.Features.MissingValues...)
 		report, err := evaluate.Files(c.Context(), o)
-		switch {
-		case err != nil:
-		case *asJSON:
-			encoder := json.NewEncoder(c.OutOrStdout())
-			encoder.SetEscapeHTML(false)
-			err = encoder.Encode(report)
-		default:
-			err = report.WriteText(c.OutOrStdout())
-		}
-		if err != nil || page == nil {
-			return err
-		}
-		content, err := report.HTML()
-		if err == nil {
-			_, err = page.Write(content)
-		}
 		if err != nil {
 			return err
 		}
-		return page.CloseAtomicallyReplace()
+		// The page comes first, as a reader such as head may end the process by closing its output.
+		if *html != "" {
+			page, err := report.HTML()
+			if err == nil {
+				err = renameio.WriteFile(*html, page, 0o666)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if !*asJSON {
+			return report.WriteText(c.OutOrStdout())
+		}
+		encoder := json.NewEncoder(c.OutOrStdout())
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(report)
 	})
 }
 
-// createPage starts the report's file, so that a bad path is refused before the work.
-func createPage(path string) (*renameio.PendingFile, error) {
+// checkPagePath refuses a bad path before the work is done.
+func checkPagePath(path string) error {
 	// No data file has these extensions, so a slip cannot overwrite one.
 	if !slices.Contains([]string{".html", ".htm"}, strings.ToLower(filepath.Ext(path))) {
-		return nil, wrongCallf("--html %s does not end in .html", path)
+		return wrongCallf("--html %s does not end in .html", path)
 	}
 	if err := dataset.CheckOutputs(nil, path); err != nil {
-		return nil, err
+		return err
 	}
-	page, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, wrongCallf("--html %s cannot be written: %w", path, cause.Err)
+	trial, err := renameio.TempFile(filepath.Dir(path), path)
+	if err != nil {
+		return wrongCallf("--html %s cannot be written: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
-	return page, err
+	return trial.Cleanup()
 }

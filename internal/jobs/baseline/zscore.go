@@ -34,9 +34,14 @@ func spread(mean, variance float64) float64 {
 // no distance between them overflows.
 func (s Scale) Standardise(x mat.Matrix) *mat.Dense {
 	const furthest = 1e9
-	var out mat.Dense
-	out.Apply(func(_, j int, v float64) float64 { return max(-furthest, min(furthest, (v-s.Mean[j])/s.Spread[j])) }, x)
-	return &out
+	out := mat.DenseCopyOf(x)
+	for i := range out.RawMatrix().Rows {
+		row := out.RawRowView(i)
+		for j, v := range row {
+			row[j] = max(-furthest, min(furthest, (v-s.Mean[j])/s.Spread[j]))
+		}
+	}
+	return out
 }
 
 // ZScore takes rows from one scale to another, feature by feature.

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/otstream/otstream/internal/jobs/baseline"
 	"github.com/otstream/otstream/internal/jobs/holdout"
 	"github.com/otstream/otstream/internal/numeric/predict"
 )
@@ -39,8 +40,9 @@ func (r *Report) scoreModels(ctx context.Context, j *judge, source, target sampl
 	known := pick(source.Labels, t.draw(source, tests, j.limit))
 	if len(references) >= leastRows {
 		frozen := holdout.Pick(target.Rows, t.draw(target, references, j.limit))
+		scale := baseline.Measure(frozen.X)
 		known = frozen.Labels
-		training := predict.Training{X: j.target.Standardise(frozen.X), Y: t.encode(known)}
+		training := predict.Training{X: scale.Standardise(frozen.X), Y: t.encode(known)}
 		training.Classes = len(t.classes)
 		predicted := predict.Neighbours(training).LeaveOneOut()
 		if nearMisses(t.classes, training.Y, predicted) {
@@ -48,7 +50,7 @@ func (r *Report) scoreModels(ctx context.Context, j *judge, source, target sampl
 			return nil
 		}
 		if !own {
-			score.OnTarget, j.models = new(t.figure(t.losses(training.Y, predicted))), j.freeze(training)
+			score.OnTarget, j.models = new(t.figure(t.losses(training.Y, predicted))), freeze(training, scale, j.seed)
 		}
 	}
 	t.mean = stat.Mean(t.encode(known), nil)

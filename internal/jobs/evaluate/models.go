@@ -6,7 +6,9 @@ import (
 	"math"
 
 	"github.com/kballard/go-shellquote"
+	"gonum.org/v1/gonum/mat"
 
+	"github.com/otstream/otstream/internal/jobs/baseline"
 	"github.com/otstream/otstream/internal/jobs/holdout"
 	"github.com/otstream/otstream/internal/numeric/predict"
 	"github.com/otstream/otstream/minibatch"
@@ -50,19 +52,21 @@ type downstream struct {
 	name    string
 	predict func(minibatch.Rows) ([]float64, error)
 	// parts are the small forests that a forest is made of.
-	parts []predict.Forest
+	parts []downstream
 }
 
-// freeze trains the three built-in models.
-func (j *judge) freeze(training predict.Training) []downstream {
+// freeze trains the three built-in models on rows that were standardised by the scale.
+func freeze(training predict.Training, scale baseline.Scale, seed uint64) []downstream {
 	onRaw := func(name string, m predict.Model) downstream {
 		return downstream{name: name, predict: func(rows minibatch.Rows) ([]float64, error) {
-			return m.Predict(j.target.Standardise(rows.X)), nil
+			return m.Predict(scale.Standardise(rows.X)), nil
 		}}
 	}
-	grown := predict.NewForest(training, j.seed)
+	grown := predict.NewForest(training, seed)
 	trees := onRaw(forest, grown)
-	trees.parts = grown.Parts(partTrees)
+	for _, part := range grown.Parts(partTrees) {
+		trees.parts = append(trees.parts, onRaw(forest, part))
+	}
 	return []downstream{onRaw(neighbours, predict.Neighbours(training)), onRaw(linear, predict.NewLinear(training)), trees}
 }
 
@@ -107,22 +111,28 @@ func (j *judge) predictAll(rows minibatch.Rows, among []int) (predictions, error
 		return p, err
 	}
 	for _, model := range j.models {
-		a := answers{name: model.name, parts: make([]answers, len(model.parts))}
-		for k, x := range treated {
-			// Only the command can fail.
-			if a.said[k], err = model.predict(minibatch.Rows{X: x, Keys: rows.Keys}); err != nil {
-				return p, fmt.Errorf("--predict %s, on the %s rows: %w", shellquote.Join(j.command.Words...), treatmentWords[k], err)
-			}
-			if model.parts != nil {
-				x = j.target.Standardise(x)
-			}
-			for i, part := range model.parts {
-				a.parts[i].said[k] = part.Predict(x)
-			}
+		a, err := model.ask(treated, rows.Keys)
+		if err != nil { // only the command can fail
+			return p, fmt.Errorf("--predict %s, %w", shellquote.Join(j.command.Words...), err)
 		}
 		p.models = append(p.models, a)
 	}
 	return p, nil
+}
+
+func (d downstream) ask(treated [treatments]*mat.Dense, keys []string) (a answers, err error) {
+	a = answers{name: d.name, parts: make([]answers, len(d.parts))}
+	for k, x := range treated {
+		if a.said[k], err = d.predict(minibatch.Rows{X: x, Keys: keys}); err != nil {
+			return a, fmt.Errorf("on the %s rows: %w", treatmentWords[k], err)
+		}
+	}
+	for i, part := range d.parts {
+		if a.parts[i], err = part.ask(treated, keys); err != nil {
+			return a, err
+		}
+	}
+	return a, nil
 }
 
 // of returns the predictions at some places.

@@ -34,13 +34,17 @@ func TestAFewSpikesAreCountedAndChangeNoFigure(t *testing.T) {
 	}
 }
 
-func TestSpikesInTheTargetDoNotBlindTheClassifiers(t *testing.T) {
+func TestAFarClassStillCountsForRecall(t *testing.T) {
 	source, target := corners(1, turn(0, 0)), corners(2, turn(0, 0))
-	target.X.Set(5, 1, 1e9)
-	source.X.Set(5, 1, 1e9)
+	for i := range 5 {
+		source.X.Set(i, 1, 200)
+		target.X.Set(i, 1, 200)
+		source.Labels[i], target.Labels[i] = "leak", "leak"
+	}
 	r := report(t, turn(0, 0), source, target, "x")
-	if r.Accuracy.Rows != 400 || slices.ContainsFunc(r.Models, func(m Model) bool { return m.Mapped < 0.97 }) {
-		t.Errorf("%+v", r.Models)
+	leak := r.Classes[slices.IndexFunc(r.Classes, func(c Class) bool { return c.Class == "leak" })]
+	if r.Source.Outliers != 5 || r.Accuracy.Rows != 400 || leak.Recall[neighbours].Mapped != 1 {
+		t.Errorf("%+v %+v", r.Source, leak)
 	}
 }
 

@@ -36,7 +36,7 @@ func (t *task) score(p predictions) []Model {
 			}
 		}
 		models[m].Comparison = t.compare(losses)
-		if a.parts != nil {
+		if len(a.parts) > 0 {
 			c := &models[m].Comparison
 			c.OverUnadapted.Margin = math.Hypot(c.OverUnadapted.Margin, t.seedMargin(p.truth, a.parts, unadapted))
 			c.OverZScore.Margin = math.Hypot(c.OverZScore.Margin, t.seedMargin(p.truth, a.parts, zScored))

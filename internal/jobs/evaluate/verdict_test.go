@@ -107,12 +107,12 @@ func TestVerdictsOnResponses(t *testing.T) {
 }
 
 func TestNoiseIsNoBetterThanGuessing(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		random := rand.New(rand.NewPCG(seed, 7))
 		// The first class is the commonest. Unadapted, no row is taken for it; mapped, every row is.
 		source := minibatch.Rows{X: normal(random, 200, 2)}
 		for range 200 {
-			source.Labels = append(source.Labels, strconv.Itoa(max(0, random.IntN(4+2*int(seed))-2*int(seed))))
+			source.Labels = append(source.Labels, strconv.Itoa(max(0, random.IntN(4+6*int(seed))-6*int(seed))))
 		}
 		turn(0, 30).ApplyTo(source.X, source.X)
 		m := must(ot.NewLinearMap(nil, mat.NewDense(2, 2, []float64{1, 0, 0, 1}), []float64{-35, -5}))

@@ -48,18 +48,24 @@ func (f Forest) Parts(size int) (parts []Forest) {
 
 // Predict implements Model.
 func (f Forest) Predict(x *mat.Dense) []float64 {
-	predicted, votes := make([]float64, x.RawMatrix().Rows), make([]float64, f.classes)
-	for i := range predicted {
-		clear(votes)
+	slots := max(1, f.classes)
+	predicted, sums := make([]float64, x.RawMatrix().Rows), make([]float64, blockRows*slots)
+	for from := 0; from < len(predicted); from += blockRows {
+		block := predicted[from:min(len(predicted), from+blockRows)]
+		clear(sums)
 		for _, t := range f.trees {
-			if y := t.predict(x.RawRowView(i)); f.classes == 0 {
-				predicted[i] += y / float64(len(f.trees))
-			} else {
-				votes[int(y)]++
+			for i := range block {
+				if y := t.predict(x.RawRowView(from + i)); f.classes == 0 {
+					sums[i] += y
+				} else {
+					sums[i*slots+int(y)]++
+				}
 			}
 		}
-		if f.classes > 0 {
-			predicted[i] = float64(floats.MaxIdx(votes))
+		for i := range block {
+			if block[i] = sums[i] / float64(len(f.trees)); f.classes > 0 {
+				block[i] = float64(floats.MaxIdx(sums[i*slots:][:slots]))
+			}
 		}
 	}
 	return predicted

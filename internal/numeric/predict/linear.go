@@ -16,8 +16,6 @@ const (
 	gradientTolerance = 1e-4
 	// It also stops after so many multiplications, which take a few seconds, but not before leastPasses over the rows.
 	mostProducts, leastPasses, mostPasses = 1 << 33, 20, 500
-	// Values beyond so many deviations are cut off in its training, which a few spikes would otherwise stall.
-	furthestTrained = 100
 )
 
 type linear struct {
@@ -43,7 +41,6 @@ func (m linear) scoresTo(dst, x *mat.Dense) {
 }
 
 func (m linear) Predict(x *mat.Dense) []float64 {
-	const blockRows = 256
 	n, d := x.Dims()
 	predicted := make([]float64, n)
 	for from := 0; from < n; from += blockRows {
@@ -103,13 +100,11 @@ func solvePenalised(gram, b *mat.Dense) *mat.Dense {
 func logistic(t Training) linear {
 	n, d := t.X.Dims()
 	k := t.Classes
-	var x mat.Dense
-	x.Apply(func(_, _ int, v float64) float64 { return max(-furthestTrained, min(furthestTrained, v)) }, t.X)
 	unpack := func(w []float64) linear { return linear{mat.NewDense(d, k, w[:d*k]), w[d*k:], true} }
 	errs, gradient := mat.NewDense(n, k, nil), make([]float64, (d+1)*k)
 	problem := optimize.Problem{
 		Func: func(w []float64) float64 {
-			unpack(w).scoresTo(errs, &x)
+			unpack(w).scoresTo(errs, t.X)
 			loss, slope := floats.Dot(w[:d*k], w[:d*k])/2, unpack(gradient)
 			clear(slope.intercepts)
 			for i, class := range t.Y {
@@ -120,7 +115,7 @@ func logistic(t Training) linear {
 				row[int(class)]--
 				floats.Add(slope.intercepts, row)
 			}
-			simd.MulTransA(slope.weights, &x, errs)
+			simd.MulTransA(slope.weights, t.X, errs)
 			floats.Add(gradient[:d*k], w[:d*k])
 			return loss
 		},

@@ -2,6 +2,9 @@ package predict
 
 import "gonum.org/v1/gonum/mat"
 
+// blockRows is how many rows are predicted together: few enough to stay in the cache.
+const blockRows = 64
+
 // Training holds the rows that a model is frozen on, of which there must be at least one.
 type Training struct {
 	// X has standardised features.

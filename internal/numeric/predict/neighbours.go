@@ -53,7 +53,6 @@ func (m Neighbours) nearest(distances []float64, finite int) float64 {
 // the rows of y, in a slice that is later reused.
 func SquaredDistances(x, y *mat.Dense) iter.Seq2[int, []float64] {
 	return func(yield func(int, []float64) bool) {
-		const blockRows = 64
 		rows, features := x.Dims()
 		others, _ := y.Dims()
 		space := make([]float64, blockRows*others)
