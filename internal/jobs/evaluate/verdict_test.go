@@ -106,6 +106,15 @@ func TestVerdictsOnResponses(t *testing.T) {
 	}
 }
 
+func TestATinyRiseOfRMSEIsNoHarm(t *testing.T) {
+	for rise, want := range map[float64]bool{1.005: false, 1.02: true} {
+		before, after := slices.Repeat([]float64{4}, 100), slices.Repeat([]float64{4 * rise * rise}, 100)
+		if got := (&task{measure: RMSE}).compare([...][]float64{before, before, after}); got.OverUnadapted.lost() != want {
+			t.Errorf("%+v", got)
+		}
+	}
+}
+
 func TestNoiseIsNoBetterThanGuessing(t *testing.T) {
 	for seed := range uint64(2) {
 		random := rand.New(rand.NewPCG(seed, 7))
