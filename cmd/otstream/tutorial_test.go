@@ -12,15 +12,19 @@ import (
 	"time"
 )
 
-// TestTutorial runs the tutorial's sh blocks in one shell, on free ports, and
+func TestTutorial(t *testing.T) { runGuide(t, "tutorial.md") }
+
+func TestStandardsGuide(t *testing.T) { runGuide(t, "standards.md") }
+
+// runGuide runs a page's sh blocks in one shell, on free ports, and
 // looks for each line of a text block in the output of the commands before it.
-func TestTutorial(t *testing.T) {
+func runGuide(t *testing.T, name string) {
 	for _, tool := range []string{"bash", "curl"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			t.Skipf("the tutorial needs %s on PATH", tool)
+			t.Skipf("the guide needs %s on PATH", tool)
 		}
 	}
-	page, err := os.ReadFile("../../docs/tutorial.md")
+	page, err := os.ReadFile("../../docs/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}

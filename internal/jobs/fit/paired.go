@@ -21,6 +21,8 @@ const (
 	// Unpaired rows suggest a map if each side has leastUnpairedRows, and twice as many as there are
 	// features. With fewer, the noise of their covariances is as large as most instruments' differences.
 	leastUnpairedRows = 32
+	// mostUnpairedFeatures bounds the time of those maps, which grows with the cube of the features.
+	mostUnpairedFeatures = 1024
 	// uselessError is the share of the error of ignoring the source, above which pairs are in doubt.
 	uselessError = 0.9
 	// mostNamed bounds a list of pairs or columns in a message.
@@ -69,7 +71,7 @@ func fitPaired(ctx context.Context, cfg config.Config, tables [2]*dataset.Table,
 	if len(rest[1].Numbers) >= leastUnpairedRows {
 		unpaired.Target = rest[1].X
 	}
-	if min(len(rest[0].Numbers), len(rest[1].Numbers)) >= max(leastUnpairedRows, 2*features.Dims()) {
+	if d := features.Dims(); d <= mostUnpairedFeatures && min(len(rest[0].Numbers), len(rest[1].Numbers)) >= max(leastUnpairedRows, 2*d) {
 		if unpaired.Priors, err = unpairedPriors(ctx, cfg.Learn, rest[0].Rows, rest[1].Rows); err != nil {
 			return nil, err
 		}
