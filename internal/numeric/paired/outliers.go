@@ -59,7 +59,9 @@ func findOutliers(ctx context.Context, x, y *mat.Dense, u Unpaired, fit choice) 
 		for k, i := range witnesses {
 			errors.SetRow(i, theirs.RawRowView(k))
 		}
-		view, lengths, width = clearest(fit, errors)
+		if view, lengths, width = clearest(fit, errors); n > judgedPairs {
+			break // among so many, a few of the suspects change at every step, to no effect
+		}
 	}
 	usual := median(lengths)
 	limit := max(outlierRatio*usual, outlierSpread*width)

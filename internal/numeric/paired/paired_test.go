@@ -127,8 +127,9 @@ func TestUnpairedRowsHelpOnlyIfTheyAreOfOnePopulation(t *testing.T) {
 		}
 		alone, same, different = alone+s.miss(mustFit(t, x, y, Unpaired{}).Map), same+with(), different+with(2, 0.5, 1.3, 0.3)
 	}
-	if t.Log(alone/30, same/30, different/30); same > 0.6*alone || different > 1.1*alone {
-		t.Errorf("errors: %.2f from the pairs alone, %.2f with one population, %.2f with two", alone, same, different)
+	t.Logf("mean errors: %.2f from the pairs alone, %.2f with one population, %.2f with two", alone/30, same/30, different/30)
+	if same > 0.6*alone || different > 1.1*alone {
+		t.Error("the unpaired rows do not help, or do harm")
 	}
 }
 
