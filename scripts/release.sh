@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds release archives, and their checksums, in dist/.
+# Builds release archives and Python wheels, and their checksums, in dist/.
 #
 #   scripts/release.sh VERSION [OS/ARCH...]
 set -euo pipefail
@@ -16,23 +16,18 @@ shift
 mkdir -p dist
 work=$(mktemp -d dist/.work.XXXXXX)
 trap 'rm -rf "$work"' EXIT
-export CGO_ENABLED=0
 
 for platform; do
 	export GOOS=${platform%/*} GOARCH=${platform#*/}
 	name=otstream-$version-$GOOS-$GOARCH
-	go build -trimpath -ldflags "-s -w -X main.release=$version" -o "$work/$name/otstream" ./cmd/otstream
-	git archive HEAD LICENSE '*.md' docs examples/alerts.yml examples/alerts_test.yml examples/python examples/sensors | tar -x -C "$work/$name"
-
-	# The libraries' licences ask to go with every binary.
-	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/otstream | sort -u |
-		while read -r module folder; do
-			find "$folder" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'notice*' -o -iname 'copying*' \) \
-				-exec printf '\n======== %s\n\n' "$module" \; -exec cat {} \;
-		done >"$work/$name/THIRD-PARTY.txt"
-
+	scripts/build.sh "$work/$name" "$version"
+	git archive HEAD '*.md' docs examples/alerts.yml examples/alerts_test.yml examples/python examples/sensors | tar -x -C "$work/$name"
 	tar -czf "$work/$name.tar.gz" -C "$work" "$name"
-	mv "$work/$name.tar.gz" dist/
-	echo "dist/$name.tar.gz"
+	OTSTREAM_RELEASE=$version python3 -m pip wheel --quiet --no-deps --wheel-dir "$work" ./python
 done
-(cd dist && shasum -a 256 "otstream-$version"-*.tar.gz >"otstream-$version.sha256")
+
+(cd "$work" && shasum -a 256 otstream-*.{tar.gz,whl} >"otstream-$version.sha256")
+for file in "$work"/*.{tar.gz,whl,sha256}; do
+	mv "$file" dist/
+	echo "dist/${file##*/}"
+done

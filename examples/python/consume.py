@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Generator
 from contextlib import closing
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from apply_model import feature_matrix
 from confluent_kafka import Consumer, KafkaException
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -62,13 +62,13 @@ def main() -> None:
     training = pyarrow.csv.read_csv(args.training)
     features = [name for name in training.column_names if name != args.label]
     classifier = make_pipeline(StandardScaler(), LogisticRegression())
-    classifier.fit(feature_matrix(training, features), training[args.label].to_numpy())
+    classifier.fit(np.column_stack(training.select(features).columns), training[args.label].to_numpy())
 
     rows = 0
     with closing(mapped_tables(args.brokers, args.topic, args.group)) as tables:
         for table in tables:
             if len(table) > 0:
-                print(*classifier.predict(feature_matrix(table, features)), sep="\n", flush=True)
+                print(*classifier.predict(np.column_stack(table.select(features).columns)), sep="\n", flush=True)
             rows += len(table)
             if args.rows is not None and rows >= args.rows:
                 break

@@ -15,7 +15,6 @@ import json
 import math
 import os
 import re
-import runpy
 import shutil
 import subprocess
 import sys
@@ -274,15 +273,6 @@ def check_array(path: Path, out: Path) -> Iterator[str]:
         yield "parquet: the array changed"
 
 
-def check_model(path: Path, out: Path) -> Iterator[str]:
-    """The NumPy example applies a model as otstream does."""
-    example = runpy.run_path("examples/python/apply_model.py")
-    _, model = example["load_model"](f"codec/testdata/{path.name.removeprefix('model-')}")
-    want = example["apply_model"](model, read(path).to_pandas().to_numpy())
-    if not np.allclose(read(out / f"{path.name}.arrow").to_pandas().to_numpy(), want, rtol=0, atol=1e-12):
-        yield "NumPy and Go disagree"
-
-
 def main() -> int:
     tally: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
@@ -293,9 +283,6 @@ def main() -> int:
         write_awkward_tables(inputs)
         write_float_pages(inputs)
         write_arrays(inputs)
-        rows = pd.DataFrame(np.random.default_rng(0).normal(size=(ROWS, 3)), columns=["a", "b", "c"])
-        for model in Path("codec/testdata").glob("*-1.arrow"):  # the NumPy example reads model/1
-            rows.to_feather(inputs / f"model-{model.name}")
         if data := os.environ.get("OTSTREAM_DATA"):
             write_public_files(Path(data), inputs)
         else:
@@ -305,8 +292,6 @@ def main() -> int:
         for path in sorted(inputs.iterdir()):
             if path.suffix == ".npy":
                 faults = check_array(path, out)
-            elif path.name.startswith("model-"):
-                faults = check_model(path, out)
             else:
                 faults = check_table(path, out, tally)
             tally["files"] += 1

@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/otstream/otstream/codec"
 )
@@ -60,7 +59,7 @@ func follow(route, in, out string) error {
 			return writer.Commit()
 		}
 		if err == nil {
-			batch, err = mapRows(batch, in)
+			batch, err = mapRows(batch)
 		}
 		if err == nil {
 			err = writer.Write(batch)
@@ -81,7 +80,7 @@ func asMessage(in, out string, cut bool) error {
 	if err != nil {
 		return err
 	}
-	if batch, err = mapRows(batch, in); err != nil {
+	if batch, err = mapRows(batch); err != nil {
 		return err
 	}
 	parts, err := batch.Encode(math.MaxInt)
@@ -101,32 +100,18 @@ func asMessage(in, out string, cut bool) error {
 	return err
 }
 
-// mapRows maps x to 2x. In a file whose name starts with "model-", it applies
-// the model that the rest of the name gives.
-func mapRows(batch *codec.Batch, path string) (*codec.Batch, error) {
+// mapRows maps x to 2x.
+func mapRows(batch *codec.Batch) (*codec.Batch, error) {
 	columns := batch.Columns()
 	features := codec.Features(slices.DeleteFunc(columns, func(c codec.Column) bool { return c.Name != "x" }))
-	var model *codec.Model
-	if name, ok := strings.CutPrefix(filepath.Base(path), "model-"); ok {
-		data, err := os.ReadFile(filepath.Join("codec", "testdata", name))
-		if err != nil {
-			return nil, err
-		}
-		if model, _, err = codec.DecodeModel(data); err != nil {
-			return nil, err
-		}
-		features = model.Features
-	}
 	if len(features) == 0 {
 		return batch, nil
 	}
 	e, err := batch.Extract(features, "", codec.MissingDead, nil)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case e.X != nil && model != nil:
-		model.ApplyTo(e.X, e.X)
-	case e.X != nil:
+	}
+	if e.X != nil {
 		e.X.Scale(2, e.X)
 	}
 	out, _, err := e.Output(e.X)
