@@ -1,7 +1,10 @@
 package pipeline
 
 import (
+	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -88,10 +91,10 @@ func TestLateLabelsJoinOnceThroughARestartAndNotThroughAReset(t *testing.T) {
 	r.awaitRows(0)
 
 	// The rows 0 to 31 are in partition 0, and 32 to 63 in partition 1. Row 512 is yet to come.
+	r.sendLabelColumns(1, codec.Values{Name: "id", Data: []int64{3}})
 	r.sendLabels(1, 0, r.classes(0, 40)...)
 	r.sendLabels(0, 512, "a")
 	r.sendLabels(0, 1_000_000, "a")
-	r.sendLabelColumns(1, codec.Values{Name: "id", Data: []int64{3}})
 	r.awaitLabels(join.Counts{Joined: 40, Waiting: 2}, 40)
 	stop()
 
@@ -114,7 +117,7 @@ func TestLateLabelsJoinOnceThroughARestartAndNotThroughAReset(t *testing.T) {
 	r.awaitLabels(join.Counts{Joined: 55, Waiting: 7, Repeated: 2, Corrected: 2}, 4)
 
 	dead := r.read(r.cfg.Topics.Dead)
-	if len(dead) != 1 || !strings.Contains(dead[0].Header(delivery.HeaderError), `missing column "class"`) || dead[0].Header(delivery.HeaderOrigin) != r.cfg.Topics.Labels+"/1/1" {
+	if len(dead) != 1 || !strings.Contains(dead[0].Header(delivery.HeaderError), `missing column "class"`) || dead[0].Header(delivery.HeaderOrigin) != r.cfg.Topics.Labels+"/1/0" {
 		t.Errorf("the dead topic has %v", dead)
 	}
 	if mapped := r.awaitRows(0); len(mapped) != r.sent {
@@ -187,5 +190,39 @@ func TestInlineResponsesAreScoredWithNoAccessToTheLabelsTopic(t *testing.T) {
 	var report strings.Builder
 	if r.check(Check(t.Context(), r.cfg, r.log, &report)); !strings.Contains(report.String(), ".labels: not permitted") {
 		t.Errorf("check says:\n%s", &report)
+	}
+}
+
+func TestJSONLabelsFindJSONRowsAndProduceKeepsTheirOrder(t *testing.T) {
+	r := newRig(t, withClass, withID, func(c *config.Config) { c.Messages.Format = "json" })
+	r.sendClassifiedTarget()
+	x, ids := r.drifted(256)
+	events := make([]kafkaio.Record, len(ids))
+	for i, id := range ids {
+		events[i].Value = fmt.Appendf(nil, `{"id":%d,"x":%f,"y":%f,"z":%f}`, id, x.At(i, 0), x.At(i, 1), x.At(i, 2))
+	}
+	r.publish(r.cfg.Topics.Source, 1, events...)
+	file := filepath.Join(t.TempDir(), "labels.csv")
+	r.check(os.WriteFile(file, []byte("id,class\n7,a\n7,b\n200,c\n"), 0o600))
+	must(Produce(t.Context(), r.cfg, ProduceOptions{Topic: r.cfg.Topics.Labels, Files: []string{file}, Rows: 1}, r.log))
+	if sent := r.read(r.cfg.Topics.Labels); len(sent) != 3 || sent[2].partition != 0 {
+		t.Errorf("produce has sent %v", sent)
+	}
+	r.start()
+	r.awaitLabels(join.Counts{Joined: 2, Corrected: 1}, 2)
+	var labels []kafkaio.Record
+	for _, text := range []string{`{"id":"9","class":"a"}`, `{"id":200,"class":null}`, `{"x":11,"y":20.5,"z":30,"class":"a"}`, `{"class":"a"}`, `{"id":1}`, `{"id":`} {
+		labels = append(labels, kafkaio.Record{Value: []byte(text)})
+	}
+	r.publish(r.cfg.Topics.Labels, 1, labels...)
+	r.awaitLabels(join.Counts{Joined: 4, Corrected: 2}, 5)
+	dead := r.read(r.cfg.Topics.Dead)
+	if len(dead) != 3 {
+		t.Fatalf("the dead topic has %v", dead)
+	}
+	for i, cause := range []string{"a label needs", `missing column "class"`, "JSON"} {
+		if got := dead[i].Header(delivery.HeaderError); !strings.Contains(got, cause) || string(dead[i].Value) != string(labels[3+i].Value) {
+			t.Errorf("%s is dead, since %s", dead[i].Value, got)
+		}
 	}
 }

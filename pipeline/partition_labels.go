@@ -44,7 +44,7 @@ func (l *partitionLabels) take(ctx context.Context, in input, machine *protocol.
 	if l.port.Report(progress); l.epoch != progress.Lineage.Epoch {
 		l.epoch, l.keyless, l.unwritten, l.withheld = progress.Lineage.Epoch, nil, false, nil
 	}
-	if !machine.TakesLabels(in.View) {
+	if !machine.TakesLabels(in.Input) {
 		return nil
 	}
 	if l.keyless != nil && l.keyCount != l.keys.owner.Len() {

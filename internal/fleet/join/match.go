@@ -154,14 +154,18 @@ func (m *matcher) rows(p *part, offset int64, ids []string) {
 // hit notes that a label has met its row, unless an earlier owner has passed on all there is to say.
 func (p *part) hit(e *entry, row rowPlace) {
 	hadRow := row.offset < p.resumed.Rows.Next
-	if e.joined = e.joined || hadRow && p.had(e.first); e.handed || !hadRow || !p.had(e.changed) {
-		p.hits = append(p.hits, hit{e, row})
+	e.joined = e.joined || hadRow && p.had(e.first)
+	if isNews := e.handed || !hadRow || !p.had(e.changed); isNews && !e.due {
+		e.due, p.hits = true, append(p.hits, hit{e, row})
 	}
 }
 
-// join makes a hit's label ready, with its row.
+// join makes a hit's label ready, with its row. x is nil if the row cannot be had.
 func (p *part) join(h hit, x []float64, key string) {
 	e := h.entry
+	if e.due = false; x == nil {
+		return
+	}
 	if !e.joined {
 		p.countJoined(e)
 	}

@@ -102,6 +102,7 @@ func TestTheLastLabelByTimeStandsInAnyOrderOfArrival(t *testing.T) {
 	w.label(0, 1, 1, byID("early", "b"))
 	w.message(0, "early", "late", "other")
 	w.expect("b@2*")
+	w.label(2, 0, 9, byID("late", "mistaken"))
 	w.label(0, 2, 10, byID("late", "a"))
 	w.expect("a@1*")
 	w.label(0, 3, 30, byID("late", "a"))
@@ -109,7 +110,7 @@ func TestTheLastLabelByTimeStandsInAnyOrderOfArrival(t *testing.T) {
 	w.expect("")
 	w.label(1, 4, 30, byID("late", ""))
 	w.expect("@1")
-	expectCounts(t, now, Counts{Joined: 2, Repeated: 1, Corrected: 3}, w)
+	expectCounts(t, now, Counts{Joined: 2, Repeated: 1, Corrected: 4}, w)
 }
 
 func TestALabelWaitsForAWindowOfOthers(t *testing.T) {

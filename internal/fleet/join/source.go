@@ -167,9 +167,7 @@ func (s *source) fetchRows(ctx context.Context, hits []hit) error {
 		}
 	}
 	for i, h := range hits {
-		if rows[i].X != nil {
-			s.part.join(h, rows[i].X, rows[i].Key)
-		}
+		s.part.join(h, rows[i].X, rows[i].Key)
 	}
 	return nil
 }

@@ -20,8 +20,8 @@ type entry struct {
 	first, changed, latest labelPlace
 	// labels counts those that the table still remembers.
 	labels int32
-	// joined says that it has been counted as such, and handed that this table has passed a value on.
-	joined, handed bool
+	// joined says that it has been counted as such, and handed that this table has passed a value on. due says that it is among some hits.
+	joined, handed, due bool
 }
 
 // An effect is what a label did to its row's entry.

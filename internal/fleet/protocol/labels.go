@@ -31,9 +31,10 @@ func (p *Partition) Progress() Progress {
 }
 
 // TakesLabels reports whether late labels may be handed on before the next step. They
-// wait for a step that has seen the last reset and, with keys, until those are restored.
-func (p *Partition) TakesLabels(view *state.View) bool {
-	return view.Reset().Epoch == p.lineage.Epoch && (!p.settings.Keyed || p.keys.stage == upToDate)
+// wait for a step that has seen the last reset, for the model that scores them, and for any keys to be restored.
+func (p *Partition) TakesLabels(in Input) bool {
+	keysReady := !p.settings.Keyed || p.keys.stage == upToDate
+	return in.View.Reset().Epoch == p.lineage.Epoch && !in.loading() && keysReady
 }
 
 // Continues reports whether a checkpoint of the join is of the same lineage.

@@ -75,7 +75,7 @@ func TestALineageThatStartsAgainLeavesEarlierRowsOutOfTheJoin(t *testing.T) {
 		stored = p.Progress().NewJoin(stored)
 	}
 	expect(3, 5, true)
-	if s.put(ResetSource(s.View, 0)); p.TakesLabels(s.View) {
+	if s.put(ResetSource(s.View, 0)); p.TakesLabels(s.Input) {
 		t.Error("labels are taken before the partition has seen the reset")
 	}
 	deliver(fetched(5, 8))
