@@ -53,11 +53,7 @@ func (r *refitter) cautious() bool {
 	if m := r.g.model; m != nil && (s.unordered || m.recipe.transports()) {
 		return m.diagnosed()
 	}
-	if autocorrelated(r.soundPool()) {
-		return true
-	}
-	d := t.response.Diagnose(windowOf(r.soundPool()))
-	return d.WorldMoved && !d.Drifted
+	return t.response.Unrepresentative(windowOf(r.soundPool()))
 }
 
 func (m *Model) diagnosed() bool {
@@ -112,6 +108,7 @@ func (r *refitter) publishDiagnosis(afresh bool) error {
 func (r *refitter) steered() *Model {
 	g, t := r.g, r.t
 	rows := filter(g.labelled, g.fence.admits)
+	slices.SortStableFunc(rows, byTime)
 	if len(rows) == 0 || !r.s.Bias {
 		return nil
 	}
@@ -120,8 +117,8 @@ func (r *refitter) steered() *Model {
 			return nil
 		}
 	}
-	own := g.model.mapping
-	steering, found := t.response.Steer(own.apply(matrix(rows)), responsesOf(rows))
+	own, lapsed := g.model.mapping, response.Lapsed(rows[0].time, rows[len(rows)-1].time, float64(g.clock))
+	steering, found := t.response.Steer(own.apply(matrix(rows)), responsesOf(rows), lapsed)
 	if !found {
 		return nil
 	}

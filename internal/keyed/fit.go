@@ -29,7 +29,8 @@ func Fit(target *Target, shared ot.Map, rows minibatch.Rows, budget *Budget) (*T
 			some := spreadOver(all, fitRows)
 			x := pickRows(rows.X, some)
 			for _, i := range spreadOver(labelledOf(target, rows, all), maxLabelled) {
-				k.labelled.addLabelled(rows.X.RawRowView(i), target.mean, rows.Labels[i], 0)
+				place, _ := slices.BinarySearch(all, i)
+				k.labelled.addLabelled(rows.X.RawRowView(i), target.mean, rows.Labels[i], int64(place))
 			}
 			if f := t.newFitter(target, shared, k, x); f != nil {
 				k.rows = int64(len(all))

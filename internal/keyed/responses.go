@@ -27,8 +27,7 @@ func (f *fitter) cautious() bool {
 	if f.k.own != nil && f.k.own.Recipe == keymap.Transport {
 		return false
 	}
-	d := r.Diagnose(f.window(f.t.identity))
-	return f.inflation > strideInflation || d.WorldMoved && !d.Drifted
+	return r.Unrepresentative(f.window(f.t.identity))
 }
 
 // diagnose gives the key the correction that its rows' diagnosis asks for, on its own or after the shared map, and reports whether that is a new map.
@@ -65,7 +64,9 @@ func (f *fitter) steered() *keymap.Map {
 	if rows = rows[t.response.Current(pickRows(f.x, rows), f.window(t.identity)):]; len(rows) == 0 {
 		return nil
 	}
-	steering, found := t.response.Steer(t.raw(f.imagesOf(pickRows(f.x, rows), base)), response.Numbers(pick(f.labels, rows)))
+	times := f.k.labelled.times
+	lapsed := response.Lapsed(times[0], times[len(times)-1], float64(f.k.rows))
+	steering, found := t.response.Steer(t.raw(f.imagesOf(pickRows(f.x, rows), base)), response.Numbers(pick(f.labels, rows)), lapsed)
 	if !found {
 		return nil
 	}

@@ -28,8 +28,9 @@ func (s Steering) String() string {
 }
 
 // Steer returns the correction that lowers the error on mapped rows, in order of time, whose responses are y.
-// It reports false if none has a usable response, or if in cross-validation the rows are clearly better as they are.
-func (t *Target) Steer(images *mat.Dense, y []float64) (Steering, bool) {
+// It reports false if none has a usable response, or if in cross-validation the rows are better as they are.
+// Once the reference has lapsed, an error that its season could explain is left alone too.
+func (t *Target) Steer(images *mat.Dense, y []float64, lapsed bool) (Steering, bool) {
 	y = t.standardResponses(y)
 	known := where(len(y), func(i int) bool { return !math.IsNaN(y[i]) })
 	if len(known) == 0 {
@@ -45,13 +46,20 @@ func (t *Target) Steer(images *mat.Dense, y []float64) (Steering, bool) {
 		if other := t.crossValidate(z, y, coupled); Worse(best, other) > significantZ {
 			fit, best, s.Coupled = coupled, other, true
 		}
-		if Worse(best, capped(t.losses(z, y))) > significantZ {
+		if Worse(best, capped(t.losses(z, y))) > 0 {
 			return Steering{}, false
 		}
 	}
-	s.Correction = t.raw(fit(z, y))
+	c := fit(z, y)
+	if steps := minus(t.linear(c.apply(z)), t.linear(z)); lapsed && floats.Norm(steps, 2) < significantZ*t.seasonal*math.Sqrt(float64(len(y))) {
+		return Steering{}, false
+	}
+	s.Correction = t.raw(c)
 	return s, true
 }
+
+// Lapsed reports whether a reference has been gone for longer than it was there, by the numbers of its first and last rows and of the newest row.
+func Lapsed(first, last, now float64) bool { return now-last > max(last-first, leastStay) }
 
 // Worse returns by how many standard errors the losses a exceed the losses b of the same rows.
 func Worse(a, b []float64) float64 {
@@ -101,10 +109,7 @@ func (t *Target) couple(z *mat.Dense, y []float64) Correction {
 func (t *Target) removeError(c Correction, z *mat.Dense, y []float64) Correction {
 	z = c.apply(z)
 	n, d := z.Dims()
-	predicted, residuals := t.linear(z), t.neighbours(z)
-	for i, near := range residuals {
-		residuals[i] = y[i] - (predicted[i]+near)/2
-	}
+	predicted, residuals := t.linear(z), t.errors(z, y)
 	terms := 1
 	if d <= maxDense {
 		terms += 1 + d

@@ -37,6 +37,11 @@ type Target struct {
 	anchors *mat.Dense
 	points  simd.Points
 	ordered []float64
+	// The two models' mean prediction is off by bias + z·slopes on the target itself, as neighbours draw it to the middle.
+	bias   float64
+	slopes []float64
+	// seasonal is the deviation of its mean error from one of the target's periods to another.
+	seasonal float64
 
 	rehearsal Rehearsal
 }
@@ -160,17 +165,7 @@ func (t *Target) fitModels(z *mat.Dense, y []float64) {
 	t.anchors, t.ordered = pickRows(z, order), pick(y, order)
 	t.points.Set(t.anchors)
 
-	// Ridge regression along the principal axes, which are those of all the rows, and so may be more than these.
-	axes := t.levels.axes
-	scores := mat.NewDense(n, count(axes), nil)
-	simd.MulTransB(scores, z, axes)
-	centre, _ := columnMoments(scores)
-	scores.Apply(func(_, k int, v float64) float64 { return v - centre[k] }, scores)
-	onAxes := newRegression(scores, y).solve(linearRidge*float64(n) + float64(count(axes))/4)
-	t.weights, t.direction = make([]float64, d), make([]float64, d)
-	for k, weight := range onAxes {
-		simd.AddScaled(t.weights, weight, axes.RawRowView(k))
-	}
+	t.weights, t.direction, t.slopes = t.ridge(z, y), make([]float64, d), make([]float64, d)
 	predicted := t.linear(z)
 	t.noise = max(minNoise, stat.PopVariance(minus(y, predicted), nil))
 	floats.AddConst(-stat.Mean(predicted, nil), predicted)
@@ -178,6 +173,40 @@ func (t *Target) fitModels(z *mat.Dense, y []float64) {
 		simd.AddScaled(t.direction, p, z.RawRowView(i))
 	}
 	floats.Scale(1/max(floats.Dot(predicted, predicted), minExplained*float64(n)), t.direction)
+
+	sample := thin(numbers(n), 2*maxAnchors)
+	z, y = pickRows(z, sample), pick(y, sample)
+	errors := t.errors(z, y)
+	t.slopes, t.bias = t.ridge(z, errors), stat.Mean(errors, nil)
+	var means []float64
+	for period := range slices.Chunk(errors, (len(errors)+periods-1)/periods) {
+		means = append(means, stat.Mean(period, nil))
+	}
+	t.seasonal = stat.StdDev(means, nil)
+}
+
+// ridge returns the weights of a ridge regression along the principal axes.
+func (t *Target) ridge(z *mat.Dense, y []float64) []float64 {
+	n, d := z.Dims()
+	axes := t.levels.axes
+	scores := mat.NewDense(n, count(axes), nil)
+	simd.MulTransB(scores, z, axes)
+	centre, _ := columnMoments(scores)
+	scores.Apply(func(_, k int, v float64) float64 { return v - centre[k] }, scores)
+	weights := make([]float64, d)
+	for k, weight := range newRegression(scores, y).solve(linearRidge*float64(n) + float64(count(axes))/4) {
+		simd.AddScaled(weights, weight, axes.RawRowView(k))
+	}
+	return weights
+}
+
+// errors returns each response less the mean of the two models' predictions, beyond what the target's own rows have.
+func (t *Target) errors(z *mat.Dense, y []float64) []float64 {
+	errors := t.linear(z)
+	for i, near := range t.neighbours(z) {
+		errors[i] = y[i] - (errors[i]+near)/2 - t.bias - simd.Dot(z.RawRowView(i), t.slopes)
+	}
+	return errors
 }
 
 func (t *Target) linear(z *mat.Dense) []float64 {

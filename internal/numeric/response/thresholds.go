@@ -44,6 +44,10 @@ const (
 const (
 	// worldFreedom is the degrees of freedom of the world's Student's t: a later year may be stranger than any period of the first.
 	worldFreedom = 3
+	// Rows come in runs if more than runRows are worth one, which sampling does not give. The mean of such
+	// rows has at least leastSeason of a row's variance, as the periods of real weather and machines do.
+	runRows     = 4
+	leastSeason = 0.15
 	// movedWorld is the factor on the usual variance from which the world counts as having moved.
 	movedWorld = 8
 	// driftCost and faultCost are odds of 55 and of 20 to 1 against, since a stream is diagnosed again and again.
@@ -53,7 +57,7 @@ const (
 	faultOffset  = 2
 	faultLogGain = 0.5
 	// The other features must show where a faulty one should be, so there is at most one in featuresPerFault. More than maxFaults are drift.
-	featuresPerFault = 3
+	featuresPerFault = 2
 	maxFaults        = 3
 	// minGainRows are the fewest whose deviations mean anything.
 	minGainRows = 32
@@ -75,6 +79,8 @@ const (
 	folds            = 4
 	// significantZ is the usual 5% level, in standard errors.
 	significantZ = 2
+	// leastStay, in rows, is how long a single response counts as current: about the rows that a window holds.
+	leastStay = 256
 	// maxLoss is an error of 5 deviations. A larger one counts no more, as its response may be wrong.
 	maxLoss = 25
 	// outlierReach, in median residuals, is 2.7 deviations of a Gaussian. Each of robustPasses draws in those beyond it.
