@@ -51,7 +51,7 @@ func (r *refitter) nameShifts(previous *Guide, learned []row) {
 	l := &levels{steady: slices.Clone(old.steady), scale: slices.Clone(old.scale), latest: level, namedAt: slices.Clone(old.namedAt)}
 	for f := range level {
 		size := (level[f] - l.steady[f]) / l.scale[f]
-		moved := l.scale[f] > 0 && math.Abs(size) > namedShift && math.Abs(size) > namedShift+driftZ*standardError(f)
+		moved := l.scale[f] > 0 && math.Abs(size) > namedShift && (g.model.diagnosed() || math.Abs(size) > namedShift+driftZ*standardError(f))
 		jump := math.Abs(level[f]-old.latest[f]) / max(l.scale[f], scale[f])
 		sudden := jump > namedShift
 		switch {

@@ -50,7 +50,8 @@ def map_learning(binary: str, s: Stream) -> Floats:
         pq.write_table(to_table(s.target, label=s.target_labels, device=s.target_devices), target)
         by = [] if s.devices is None else ["--by", "device"]
         labels = None if s.revealed is None else pa.array(s.labels, mask=~s.revealed)
-        return map_file(binary, s.source, "--learn", "--target", target, "--label", "label", *by, label=labels, device=s.devices)
+        outcome = "--response" if s.numeric else "--label"
+        return map_file(binary, s.source, "--learn", "--target", target, outcome, "label", *by, label=labels, device=s.devices)
 
 
 @dataclass

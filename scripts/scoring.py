@@ -1,9 +1,9 @@
-"""Classifiers frozen on a stream's target, and the baseline that otstream must beat."""
+"""Models frozen on a stream's target, and the baseline that otstream must beat."""
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from streams import UNSCORED, Floats, Stream
@@ -37,6 +37,18 @@ def accuracies(s: Stream, versions: dict[str, Floats], kinds: list[ClassifierMix
         name: 100 * float(np.mean([c.score(x[rows], s.labels[rows]) for c in frozen for rows in periods]))
         for name, x in versions.items()
     }
+
+
+def relative_errors(s: Stream, versions: dict[str, Floats]) -> dict[str, float]:
+    """Score each version of the source by the RMSE of a ridge and a forest, in percent of the source's own: the mean over both and the periods."""
+    kinds = Ridge(), RandomForestRegressor(20, min_samples_leaf=2, random_state=0)
+    frozen = [make_pipeline(StandardScaler(), kind).fit(s.target, s.target_labels) for kind in kinds]
+    periods = [s.periods == period for period in np.unique(s.periods[s.periods != UNSCORED])]
+
+    def rmse(x: Floats) -> float:
+        return float(np.mean([np.sqrt(np.mean((m.predict(x[rows]) - s.labels[rows]) ** 2)) for m in frozen for rows in periods]))
+
+    return {name: 100 * rmse(x) / rmse(s.source) for name, x in versions.items()}
 
 
 def print_row(*cells: str | float) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,9 +27,10 @@ DEVICES, DEVICE_ROWS, SETTLING_ROWS = 30, 1500, 500
 @dataclass
 class Stream:
     target: Floats
-    target_labels: Integers
+    # Classes are whole numbers, and responses are floats.
+    target_labels: Integers | Floats
     source: Floats
-    labels: Integers
+    labels: Integers | Floats
     # Rows of one period are scored together, unless it is UNSCORED.
     periods: Integers
     # Each row's device, on a side that has several.
@@ -37,12 +39,16 @@ class Stream:
     # The source rows whose labels otstream is given, if any.
     revealed: NDArray[np.bool_] | None = None
 
+    @property
+    def numeric(self) -> bool:
+        return self.labels.dtype.kind == "f"
+
 
 def names(x: Floats) -> list[str]:
     return [f"f{j:03d}" for j in range(x.shape[1])]
 
 
-def to_table(x: Floats, **others: Integers | Texts | pa.Array | None) -> pa.Table:
+def to_table(x: Floats, **others: Integers | Floats | Texts | pa.Array | None) -> pa.Table:
     return pa.table({**dict(zip(names(x), x.T, strict=True)), **{name: c for name, c in others.items() if c is not None}})
 
 
@@ -56,13 +62,13 @@ def read_table(name: str) -> pa.Table:
     return pq.read_table(Path(os.environ["OTSTREAM_DATA"], f"{name}.parquet"))
 
 
-def read(name: str) -> tuple[Floats, Integers]:
-    """Return a file's readings and its classes, which are numbered if they are text."""
+def read(name: str) -> tuple[Floats, Integers | Floats]:
+    """Return a file's readings and its responses or its classes, which are numbered if they are text."""
     table = read_table(name)
     labels = table["label"].to_numpy()
-    if labels.dtype.kind != "i":
+    if labels.dtype.kind not in "if":
         labels = np.unique(labels, return_inverse=True)[1]
-    return from_table(table, [c for c in table.column_names if c not in ("label", "device", "time")]), labels.astype(np.int64)
+    return from_table(table, [c for c in table.column_names if c not in ("label", "device", "time")]), labels
 
 
 def wifi() -> Stream:
@@ -170,4 +176,23 @@ def wearers(name: str, third: int, calibration_rows: int = 0) -> Stream:
         for person in np.unique(s.periods):
             s.revealed[np.flatnonzero(s.periods == person)[:calibration_rows]] = True
         s.periods[s.revealed] = UNSCORED
+    return s
+
+
+def turbine(fault: Callable[[Floats, Floats], None] = lambda *_: None) -> Stream:
+    """The first year is the target, and each later one a period. fault changes the source, given the target's deviations."""
+    x, y = read("field/turbine")
+    years = read_table("field/turbine")["time"].to_numpy().astype(np.int64)
+    later = years > years[0]
+    s = Stream(x[~later], y[~later], x[later], y[later], years[later])
+    fault(s.source, s.target.std(0))
+    return s
+
+
+def referenced(s: Stream, every: int) -> Stream:
+    """Reveal the response of one in so many of each device's rows, and leave those unscored."""
+    devices, s.revealed = np.zeros(len(s.labels)) if s.devices is None else s.devices, np.zeros(len(s.labels), bool)
+    for device in np.unique(devices):
+        s.revealed[np.flatnonzero(devices == device)[::every]] = True
+    s.periods[s.revealed] = UNSCORED
     return s

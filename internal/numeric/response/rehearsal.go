@@ -43,9 +43,13 @@ func (t *Target) rehearse(z *mat.Dense, y []float64, groups [][]int, kind string
 		}
 		return stat.Mean(losses, nil)
 	}
-	inOrder, atRandom := numbers(len(y)), rand.New(rand.NewPCG(1, 0)).Perm(len(y))
+	inOrder, rng := numbers(len(y)), rand.New(rand.NewPCG(1, 0))
 	r := Rehearsal{groups: fmt.Sprint(len(groups), " ", kind), asIs: meanLoss(inOrder, false), matched: meanLoss(inOrder, true)}
-	byChance := max(0, meanLoss(atRandom, true)-meanLoss(atRandom, false))
+	byChance := 0.0
+	for range randomDraws {
+		atRandom := rng.Perm(len(y))
+		byChance += (meanLoss(atRandom, true) - meanLoss(atRandom, false)) / randomDraws
+	}
 	r.Harmful = r.matched-r.asIs > max(harmOverChance*byChance, negligibleHarm*r.asIs)
 	return r
 }

@@ -20,6 +20,9 @@ type spread struct {
 	// C has these variances along the axes, which are the rows, and floor across them.
 	axes      *mat.Dense
 	variances []float64
+	// world is the inverse of C, and own its diagonal.
+	world precision
+	own   []float64
 	// usual is c for the target's own groups, and fault the usual size of a fault.
 	usual, fault float64
 }
@@ -29,10 +32,13 @@ func newSpread(z *mat.Dense, groups [][]float64, fault float64) *spread {
 	s := &spread{fault: fault}
 	s.axes, s.variances = principalAxes(z)
 	floats.AddConst(floor, s.variances)
-	world := s.precision(1, 0)
+	s.world = s.precision(1, 0)
+	for f := range z.RawMatrix().Cols {
+		s.own = append(s.own, s.world.product(s.unit(f), s.unit(f)))
+	}
 	for _, m := range groups {
 		v := s.split(m)
-		s.usual += world.product(v, v) / float64(len(m)*len(groups))
+		s.usual += s.world.product(v, v) / float64(len(m)*len(groups))
 	}
 	return s
 }
@@ -125,7 +131,7 @@ func (e explanation) blamesSensors() bool { return e.drifted || len(e.faults) > 
 // explain returns the account of m with the highest marginal likelihood, where c is expected to be about usual.
 func (s *spread) explain(whole []float64, usual float64) explanation {
 	m := s.split(whole)
-	suspects, units := s.suspects(m)
+	suspects := s.suspects(m)
 	best := explanation{cost: math.Inf(1), sensors: make([]float64, len(whole))}
 	var sizes []float64
 	var chosen precision
@@ -138,9 +144,9 @@ func (s *spread) explain(whole []float64, usual float64) explanation {
 			if drift > 0 {
 				cost += driftCost
 			}
-			for k := range len(suspects) + 1 {
-				if fitted, change := s.fitFaults(p, m, units[:k]); cost+change < best.cost {
-					best.cost, best.faults, best.drifted, best.moved = cost+change, suspects[:k], drift > 0, c > movedWorld*usual
+			for _, tried := range suspects {
+				if fitted, change := s.fitFaults(p, m, tried.units); cost+change < best.cost {
+					best.cost, best.faults, best.drifted, best.moved = cost+change, tried.features, drift > 0, c > movedWorld*usual
 					sizes, chosen, chosenDrift = fitted, p, drift
 				}
 			}
@@ -158,32 +164,57 @@ func (s *spread) explain(whole []float64, usual float64) explanation {
 	return best
 }
 
-// suspects returns the few features whose faults would explain most of m, the likeliest first, and their unit vectors.
-func (s *spread) suspects(m vector) (features []int, units []vector) {
-	d, world := len(m.whole), s.precision(1, 0)
-	own := slices.Repeat([]float64{world.across}, d)
-	for k, excess := range world.excess {
-		for f, v := range s.axes.RawRowView(k) {
-			own[f] += excess * v * v
+// A suspect is some features that may be faulty together, and their unit vectors.
+type suspect struct {
+	features []int
+	units    []vector
+}
+
+func (s *spread) unit(f int) vector {
+	whole := make([]float64, s.axes.RawMatrix().Cols)
+	whole[f] = 1
+	return vector{whole, mat.Col(nil, f, s.axes)}
+}
+
+// suspects returns, for no fault, one and so on, the features whose faults explain most of m. It is stepwise
+// selection: two faults can point at a third feature, so each choice is made again beside the later ones.
+func (s *spread) suspects(m vector) []suspect {
+	d, all := len(m.whole), []suspect{{}}
+	for chosen := []int(nil); len(chosen) < min(maxFaults, max(1, d/featuresPerFault)); {
+		chosen = append(slices.Clone(chosen), s.likeliestBeside(chosen, m))
+		for range 2 * (len(chosen) - 1) {
+			chosen = append(chosen[1:], s.likeliestBeside(chosen[1:], m))
+		}
+		next := suspect{features: chosen}
+		for _, f := range chosen {
+			next.units = append(next.units, s.unit(f))
+		}
+		all = append(all, next)
+	}
+	return all
+}
+
+// likeliestBeside returns the feature whose fault explains most of what faults of the others leave of m.
+func (s *spread) likeliestBeside(others []int, m vector) int {
+	pull, own := s.times(s.world, m), slices.Clone(s.own)
+	var swept [][]float64
+	for _, f := range others {
+		column := s.times(s.world, s.unit(f))
+		for _, earlier := range swept {
+			simd.AddScaled(column, -earlier[f], earlier)
+		}
+		pivot := math.Sqrt(column[f])
+		floats.Scale(1/pivot, column)
+		simd.AddScaled(pull, -pull[f]/pivot, column)
+		floats.Sub(own, each(column, square))
+		swept = append(swept, column)
+	}
+	for f := range pull {
+		if pull[f] = square(pull[f]) / own[f]; slices.Contains(others, f) {
+			pull[f] = -1
 		}
 	}
-	for left := m; len(features) < min(maxFaults, max(1, d/featuresPerFault)); {
-		gains := each(s.times(world, left), square)
-		floats.Div(gains, own)
-		for _, f := range features {
-			gains[f] = -1
-		}
-		unit := make([]float64, d)
-		unit[floats.MaxIdx(gains)] = 1
-		features, units = append(features, floats.MaxIdx(gains)), append(units, s.split(unit))
-		rest := slices.Clone(m.whole)
-		sizes, _ := s.fitFaults(world, m, units)
-		for k, f := range features {
-			rest[f] -= sizes[k]
-		}
-		left = s.split(rest)
-	}
-	return features, units
+	return floats.MaxIdx(pull)
 }
 
 // fitFaults returns the sizes of faults along some unit vectors, by generalised least squares, and how they change the cost.

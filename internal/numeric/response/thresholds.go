@@ -24,6 +24,8 @@ const (
 	// The rehearsal shows harm if it adds negligibleHarm to the squared error, and harmOverChance times what random groups get.
 	negligibleHarm = 0.02
 	harmOverChance = 4
+	// randomDraws of such groups give their harm to about a quarter.
+	randomDraws = 4
 )
 
 // The frozen models.

@@ -1,0 +1,181 @@
+package response
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/otstream/otstream/internal/testkit/seasons"
+)
+
+func trained(t *testing.T, w *seasons.World) *Target {
+	t.Helper()
+	x, labels := w.Draw(4000)
+	target := NewTarget(x, Numbers(labels), nil)
+	if target == nil {
+		t.Fatal("no target")
+	}
+	return target
+}
+
+func inRuns(x *mat.Dense) Window { return Window{x, float64(count(x)) / 100} }
+
+func rmse(t *Target, x *mat.Dense, y []float64) float64 {
+	return math.Sqrt(stat.Mean(t.Losses(x, y), nil))
+}
+
+func TestTheRehearsalFindsHarmOnlyWhereTheWorldWanders(t *testing.T) {
+	for seed := range uint64(3) {
+		w := seasons.New(seed)
+		if r := trained(t, w).Rehearsal(); !r.Harmful {
+			t.Errorf("with seasons: %v", r)
+		}
+		if w.Season = 0; trained(t, w).Rehearsal().Harmful {
+			t.Error("a steady target shows harm")
+		}
+	}
+}
+
+func TestASeasonIsLeftAloneAndAFaultIsNamed(t *testing.T) {
+	for seed := range uint64(4) {
+		w := seasons.New(seed)
+		target := trained(t, w)
+		w.Shift = 0.7
+		x, _ := w.Draw(512)
+		if d := target.Diagnose(inRuns(x)); !d.Sound() {
+			t.Errorf("seed %d: a season is taken for faults %v, drift %v", seed, d.Faults, d.Drifted)
+		}
+		for _, faulty := range [][]int{{2}, {1, 5}} {
+			read := seasons.Read(x, 1, float64(1+len(faulty)), faulty...)
+			d := target.Diagnose(inRuns(read))
+			if off := seasons.Off(d.Correction.apply(read), x, 0); !slices.Equal(d.Faults, faulty) || off > 0.1 {
+				t.Errorf("seed %d: faults %v are found as %v, and leave the rows %.2f off", seed, faulty, d.Faults, off)
+			}
+			if !target.SensorsChanged(inRuns(x), inRuns(read)) {
+				t.Errorf("seed %d: faults %v are no change", seed, faulty)
+			}
+		}
+	}
+}
+
+func TestAChangeOfUnitsIsUndone(t *testing.T) {
+	w := seasons.New(1)
+	target := trained(t, w)
+	x, _ := w.Draw(2048)
+	read := seasons.Read(x, 1000, 273)
+	d := target.Diagnose(inRuns(read))
+	if off := seasons.Off(d.Correction.apply(read), x, 0); !d.Drifted || off > 0.6 {
+		t.Errorf("drifted %v, and the rows are %.2f off", d.Drifted, off)
+	}
+}
+
+func TestAShuffledTargetStillAllowsForSeasons(t *testing.T) {
+	w := seasons.New(2)
+	w.Season = 0
+	target := trained(t, w)
+	x, _ := w.Draw(1024)
+	if target.Unrepresentative(Window{x, 1024}) || !target.Unrepresentative(inRuns(x)) {
+		t.Error("only rows in runs should be unrepresentative")
+	}
+	w.Shift = 0.7
+	if x, _ = w.Draw(1024); !target.Unrepresentative(Window{x, 1024}) {
+		t.Error("a world that has moved is taken for a sample")
+	}
+	if read := seasons.Read(x, 1, 0.15, 3); !target.Diagnose(Window{read, 200}).Sound() {
+		t.Error("a season's small departure from the relations is corrected")
+	}
+}
+
+// A gain that all the sensors share looks like a wilder season, so only a reference can show it.
+func TestResponsesRemoveAnErrorThatTheFeaturesHide(t *testing.T) {
+	w := seasons.New(3)
+	target := trained(t, w)
+	x, labels := w.Draw(128)
+	y, rng := Numbers(labels), rand.New(rand.NewPCG(3, 0))
+	for i := 0; i < len(y); i += 10 {
+		y[i] = []float64{-9999, math.NaN(), 10 * rng.NormFloat64()}[i%3]
+	}
+	later, labels := w.Draw(1000)
+	truth, read := Numbers(labels), seasons.Read(later, 1.6, 0)
+	s, found := target.Steer(seasons.Read(x, 1.6, 0), y, false)
+	if !found {
+		t.Fatal("no steering")
+	}
+	if best, before, after := rmse(target, later, truth), rmse(target, read, truth), rmse(target, s.Correction.apply(read), truth); after > best+(before-best)/4 {
+		t.Errorf("RMSE goes from %.2f to %.2f, and is %.2f with sound sensors", before, after, best)
+	}
+}
+
+func TestManyResponsesSetEachFeature(t *testing.T) {
+	w := seasons.New(4)
+	w.Season = 0
+	target := trained(t, w)
+	x, labels := w.Draw(200)
+	read := seasons.Read(seasons.Read(x, 2, 1.5, 0, 2, 4), 0.5, -1.5, 1, 3, 5)
+	s, found := target.Steer(read, Numbers(labels), false)
+	if off := seasons.Off(s.Correction.apply(read), x, 0); !found || !s.Coupled || off > 0.2 {
+		t.Errorf("found %v, coupled %v, and the rows are %.2f off", found, s.Coupled, off)
+	}
+}
+
+func TestResponsesLeaveSoundSensorsAlone(t *testing.T) {
+	for seed := range uint64(4) {
+		w := seasons.New(seed)
+		w.Season = 0
+		target := trained(t, w)
+		x, labels := w.Draw(100)
+		if s, found := target.Steer(x, Numbers(labels), false); found && seasons.Off(s.Correction.apply(x), x, 0) > 0.05 {
+			t.Errorf("seed %d: rows move %.3f", seed, seasons.Off(s.Correction.apply(x), x, 0))
+		}
+	}
+}
+
+func TestALapsedReferenceKeepsOnlyWhatNoSeasonExplains(t *testing.T) {
+	w := seasons.New(5)
+	x, labels := w.Draw(4000)
+	y := Numbers(labels)
+	for i := range y {
+		y[i] += 0.3 * math.Sin(2*math.Pi*float64(i)/1000) // which no sensor reads
+	}
+	target := NewTarget(x, y, nil)
+	x, labels = w.Draw(100)
+	for _, c := range []struct {
+		bias         float64
+		lapsed, kept bool
+	}{{0.2, false, true}, {0.2, true, false}, {1, true, true}} {
+		if _, kept := target.Steer(x, each(Numbers(labels), func(v float64) float64 { return v + c.bias }), c.lapsed); kept != c.kept {
+			t.Errorf("%+v: kept %v", c, kept)
+		}
+	}
+	if Lapsed(0, 5000, 6000) || Lapsed(10, 10, 100) || !Lapsed(0, 500, 1100) {
+		t.Error("a reference lapses once it has been gone for longer than it stayed")
+	}
+}
+
+func TestATargetNeedsAResponseThatVaries(t *testing.T) {
+	x, labels := seasons.New(6).Draw(100)
+	few := Numbers(slices.Concat(labels[:minTargetRows-1], make([]string, 101-minTargetRows)))
+	if NewTarget(x, few, nil) != nil || NewTarget(x, make([]float64, 100), nil) != nil || NewTarget(x, Numbers(labels), nil) == nil {
+		t.Error("only enough responses that vary should give a target")
+	}
+}
+
+func TestAWideTargetNamesAFault(t *testing.T) {
+	const d = maxAxes + 44
+	x, labels := seasons.New(7).Draw(160)
+	rng, wide := rand.New(rand.NewPCG(7, 0)), mat.NewDense(160, d, nil)
+	wide.Apply(func(i, f int, _ float64) float64 { return x.At(i, f%seasons.Features) + 0.05*rng.NormFloat64() }, wide)
+	wide.SetCol(d-1, make([]float64, 160))
+	target := NewTarget(pickRows(wide, numbers(100)), Numbers(labels[:100]), nil)
+	later := seasons.Read(pickRows(wide, numbers(160)[100:]), 1, 3, 17)
+	if found := target.Diagnose(Window{later, 4}); !slices.Contains(found.Faults, 17) {
+		t.Errorf("faults %v", found.Faults)
+	}
+	if s, found := target.Steer(later, each(Numbers(labels[100:]), func(v float64) float64 { return v + 1 }), false); !found || !s.Correction.Diagonal() {
+		t.Errorf("found %v, diagonal %v", found, s.Correction.Diagonal())
+	}
+}
