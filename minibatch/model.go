@@ -44,7 +44,7 @@ func (m *Model) Map() ot.Map { return m.exported }
 // SourceMean returns the mean of each raw source feature when the model was made.
 func (m *Model) SourceMean() []float64 { return slices.Clone(m.sourceMean) }
 
-// Notes says what was chosen and why, under the keys method, prior, pull, class_mix and why.
+// Notes says what was chosen and why, under the keys method, prior, pull, why and, where it applies, class_mix.
 func (m *Model) Notes() map[string]string {
 	notes := map[string]string{
 		"method": "transport", "prior": m.recipe.prior, "class_mix": "as in the target", "why": m.why.sentence,
@@ -55,7 +55,11 @@ func (m *Model) Notes() map[string]string {
 	}
 	switch {
 	case m.why.code == reasonSteered:
-		notes["method"], notes["class_mix"] = "steered by responses", "estimated"
+		notes["method"] = "steered by responses"
+		delete(notes, "class_mix")
+	case m.diagnosed():
+		notes["method"] = "faults alone"
+		delete(notes, "class_mix")
 	case m.recipe.shrinkage > 0:
 		notes["method"], notes["class_mix"] = "matching within classes", "estimated"
 	case !m.recipe.transports():

@@ -77,23 +77,24 @@ func TestACalibrationOutlastsItsReferenceButNotItsSensors(t *testing.T) {
 	}
 }
 
-// The classes lie along one line, and the source has mostly the last. A z-score, which the settings ask for, moves it onto the others.
+// The source has one class alone. A z-score, which the settings ask for, moves it onto the others.
 func TestAMapThatLabelsShowToHarmIsSetAside(t *testing.T) {
 	t.Parallel()
 	w := newWorldOf(4, 3, 2, 4)
 	f := w.fleet(2)
 	f.Settings, f.Stored = zScoreSettings(), true
-	skewed := w.drawClass(2, 2048)
-	if feed(t, f, bare(skewed)); w.accuracyUnder(f.Model(), skewed) > 70 {
+	skewed := w.drawClass(2, 1024)
+	if feed(t, f, bare(skewed)); w.accuracyUnder(f.Model(), skewed) > w.accuracy(skewed)-15 {
 		t.Fatal("the map does no harm")
 	}
 	feed(t, f, w.drawClass(2, 512))
-	if report := f.Reports[len(f.Reports)-1]; !report.FellBack || !report.Published || report.Moved != 0 || w.accuracyUnder(f.Model(), skewed) < 90 {
+	if report := f.Reports[len(f.Reports)-1]; !report.FellBack || !report.Published || report.Moved != 0 || w.accuracyUnder(f.Model(), skewed) != w.accuracy(skewed) {
 		t.Errorf("accuracy is %.2f, after %+v", w.accuracyUnder(f.Model(), skewed), report)
 	}
-	drifted := w.draw(6144)
+	drifted := w.draw(4096)
+	best := w.accuracy(drifted)
 	drifted.X = seasons.Read(drifted.X, 2, 30)
-	if feed(t, f, drifted); f.Reports[len(f.Reports)-1].FellBack || w.accuracyUnder(f.Model(), drifted) < 90 {
+	if feed(t, f, drifted); f.Reports[len(f.Reports)-1].FellBack || w.accuracyUnder(f.Model(), drifted) < best-5 {
 		t.Errorf("once the map is the better, accuracy is %.2f", w.accuracyUnder(f.Model(), drifted))
 	}
 }

@@ -63,11 +63,11 @@ func (r regression) likeliest(leastNoise, inflation float64) (penalty float64) {
 // robustFit returns the weights of a Bayesian regression on rows in order of time. It is fitted again with the
 // furthest residuals drawn in, as some responses are wrong, and with fewer effective rows if the residuals come in runs.
 func robustFit(design *mat.Dense, y []float64, usualNoise float64) []float64 {
-	n, inflation := len(y), 1.0
+	n, inflated := len(y), 1.0
 	var weights []float64
 	for pass, trimmed := 0, y; ; pass++ {
 		r := newRegression(design, trimmed)
-		penalty := r.likeliest(usualNoise/4, inflation)
+		penalty := r.likeliest(usualNoise/4, inflated)
 		if weights = r.solve(max(penalty, minNoise)); pass == robustPasses || n < minValidatedRows/2 {
 			return weights
 		}
@@ -78,9 +78,14 @@ func robustFit(design *mat.Dense, y []float64, usualNoise float64) []float64 {
 		residuals := minus(y, fitted)
 		reach := outlierReach * max(slices.Sorted(slices.Values(each(residuals, math.Abs)))[n/2], math.Sqrt(usualNoise)/2)
 		residuals = each(residuals, func(v float64) float64 { return max(-reach, min(reach, v)) })
-		correlation := max(0, floats.Dot(residuals[1:], residuals[:n-1])/(floats.Dot(residuals, residuals)+minNoise))
-		trimmed, inflation = plus(fitted, residuals), min((1+correlation)/(1-correlation), float64(n)/2)
+		trimmed, inflated = plus(fitted, residuals), inflation(residuals)
 	}
+}
+
+// inflation returns how many of some centred values, in order of time, are worth one independent one, as for a first-order process.
+func inflation(v []float64) float64 {
+	correlation := max(0, floats.Dot(v[1:], v[:len(v)-1])/(floats.Dot(v, v)+minNoise))
+	return max(1, min((1+correlation)/(1-correlation), float64(len(v))/2))
 }
 
 // eigen returns the eigenvectors, as rows, and the eigenvalues of a finite Gram matrix.

@@ -179,3 +179,21 @@ func TestAWideTargetNamesAFault(t *testing.T) {
 		t.Errorf("found %v, diagonal %v", found, s.Correction.Diagonal())
 	}
 }
+
+func TestAReferenceOfOneSeasonLeavesAnUnrelatedFeatureAlone(t *testing.T) {
+	w := seasons.New(8)
+	draw := func(n int, weather func(i int) float64) (*mat.Dense, []float64) {
+		x, labels := w.Draw(n)
+		for i := range n {
+			x.Set(i, 7, weather(i))
+		}
+		return x, Numbers(labels)
+	}
+	x, y := draw(4000, func(i int) float64 { return math.Sin(float64(i) / 640) })
+	target := NewTarget(x, y, nil)
+	x, y = draw(100, func(i int) float64 { return 0.5 + 0.2*math.Sin(float64(i)) })
+	c := target.couple(target.standardise(seasons.Read(x, 1, 4, 0, 1, 2)), target.standardResponses(y))
+	if moved := minus(c.Offset, c.Centre); moved[7] != 0 || moved[0] > -2 {
+		t.Errorf("the features move by %.2f", moved)
+	}
+}

@@ -85,6 +85,7 @@ func (t *Target) crossValidate(z *mat.Dense, y []float64, fit func(*mat.Dense, [
 }
 
 // couple pairs each row with the anchors of the nearest responses, and gives each feature the mean and deviation of the partners.
+// A feature that the response says little of may differ from them by its season, so only a difference beyond that is corrected.
 func (t *Target) couple(z *mat.Dense, y []float64) Correction {
 	anchors := len(t.ordered)
 	width, weights := min(partners, anchors/2), make([]float64, anchors)
@@ -94,11 +95,20 @@ func (t *Target) couple(z *mat.Dense, y []float64) Correction {
 	}
 	from, scale := columnMoments(z)
 	to, column := make([]float64, len(from)), make([]float64, anchors)
+	w := Window{z, float64(len(y)) / inflation(minus(y, slices.Repeat([]float64{stat.Mean(y, nil)}, len(y))))}
 	for f, variance := range scale {
+		mat.Col(column, f, t.anchors)
+		// Anchors that follow each other have about the same response, so they differ by what it does not explain.
+		unexplained := square(floats.Distance(column[1:], column[:anchors-1], 2)) / float64(2*anchors)
+		beyondSeason := func(difference float64, s *spread) bool {
+			return math.Abs(difference) > decisiveZ*math.Sqrt(unexplained*w.expected(s))
+		}
 		var want float64
-		to[f], want = stat.PopMeanVariance(mat.Col(column, f, t.anchors), weights)
-		if scale[f] = 0; min(variance, want) > stuckVariance {
-			scale[f] = math.Log(variance/want) / 2
+		if to[f], want = stat.PopMeanVariance(column, weights); !beyondSeason(from[f]-to[f], t.levels) {
+			to[f] = from[f]
+		}
+		if scale[f] = math.Log(variance/want) / 2; min(variance, want) <= stuckVariance || !beyondSeason(scale[f], t.scales) {
+			scale[f] = 0
 		}
 	}
 	return diagonal(from, scale, to)

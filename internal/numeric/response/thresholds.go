@@ -81,6 +81,8 @@ const (
 	folds            = 4
 	// significantZ is the usual 5% level, in standard errors.
 	significantZ = 2
+	// decisiveZ is for a test that is made of every feature.
+	decisiveZ = 3
 	// leastStay, in rows, is how long a single response counts as current: about the rows that a window holds.
 	leastStay = 256
 	// maxLoss is an error of 5 deviations. A larger one counts no more, as its response may be wrong.
