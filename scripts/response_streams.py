@@ -43,8 +43,8 @@ def dust(third: int) -> streams.Stream:
 SUITES = [
     Suite("Turbine, four later years", lambda _: streams.turbine(), 103),
     Suite("Turbine, one sensor 2 deviations off", lambda _: streams.turbine(offset), 38),
-    Suite("Turbine, every sensor off", lambda _: streams.turbine(drift), 80),
-    Suite("The same, with 1 response in 20", lambda _: streams.referenced(streams.turbine(drift), 20), 65),
+    Suite("Turbine, every sensor off", lambda _: streams.turbine(drift), 95),
+    Suite("The same, with 1 response in 20", lambda _: streams.referenced(streams.turbine(drift), 20), 78),
     Suite("Dust sensors at new sites", dust, 103),
     Suite("The same, with 1 response in 5", lambda third: streams.referenced(dust(third), 5), 84),
 ]

@@ -3,7 +3,6 @@ package response
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
@@ -11,7 +10,7 @@ import (
 
 // A Rehearsal is what came of giving each of the target's own devices or periods the mean and deviations of the whole.
 type Rehearsal struct {
-	// Harmful is set if that raised the error, and by more than it does for groups drawn at random.
+	// Harmful is set if that raised the error, and they differ by more than sampling, which raises it too.
 	Harmful bool
 	groups  string
 	// These are mean squared errors of the linear model.
@@ -26,30 +25,20 @@ func (r Rehearsal) String() string {
 }
 
 func (t *Target) rehearse(z *mat.Dense, y []float64, groups [][]int, kind string) Rehearsal {
-	meanLoss := func(place []int, match bool) float64 {
-		var losses []float64
-		for _, rows := range groups {
-			rows = pick(place, rows)
-			group := pickRows(z, rows)
-			if match {
-				level, scale := t.profile(group)
-				group = diagonal(level, scale, make([]float64, len(level))).apply(group)
-			}
-			for i, predicted := range t.linear(group) {
-				if residual := y[rows[i]] - predicted; !math.IsNaN(residual) {
-					losses = append(losses, square(residual*t.span))
-				}
+	var asIs, matched []float64
+	bySampling := 0.0
+	for _, rows := range groups {
+		group := pickRows(z, rows)
+		level, scale := t.profile(group)
+		before, after := t.linear(group), t.linear(diagonal(level, scale, make([]float64, len(level))).apply(group))
+		for i, response := range pick(y, rows) {
+			if !math.IsNaN(response) {
+				asIs, matched = append(asIs, square((response-before[i])*t.span)), append(matched, square((response-after[i])*t.span))
 			}
 		}
-		return stat.Mean(losses, nil)
+		bySampling += 1 / float64(len(rows)*len(groups))
 	}
-	inOrder, rng := numbers(len(y)), rand.New(rand.NewPCG(1, 0))
-	r := Rehearsal{groups: fmt.Sprint(len(groups), " ", kind), asIs: meanLoss(inOrder, false), matched: meanLoss(inOrder, true)}
-	byChance := 0.0
-	for range randomDraws {
-		atRandom := rng.Perm(len(y))
-		byChance += (meanLoss(atRandom, true) - meanLoss(atRandom, false)) / randomDraws
-	}
-	r.Harmful = r.matched-r.asIs > max(harmOverChance*byChance, negligibleHarm*r.asIs)
+	r := Rehearsal{groups: fmt.Sprint(len(groups), " ", kind), asIs: stat.Mean(asIs, nil), matched: stat.Mean(matched, nil)}
+	r.Harmful = r.matched > (1+negligibleHarm)*r.asIs && t.levels.usual > overSampling*bySampling*t.levels.resolved()
 	return r
 }

@@ -43,6 +43,14 @@ func newSpread(z *mat.Dense, groups [][]float64, fault float64) *spread {
 	return s
 }
 
+// resolved returns the c of single rows. It is under 1 by the share of directions in which they vary less than the floor.
+func (s *spread) resolved() (c float64) {
+	for _, variance := range s.variances {
+		c += (1 - floor/variance) / float64(len(s.own))
+	}
+	return c
+}
+
 // principalAxes returns the axes of centred rows, and their variances, from the smaller of the two Gram matrices.
 func principalAxes(z *mat.Dense) (axes *mat.Dense, variances []float64) {
 	n, d := z.Dims()
