@@ -46,7 +46,7 @@ func (r *refitter) cautious() bool {
 	if t.response == nil || s.Prior != auto || s.Pull != 0 || !s.Bias || s.Map != mapLinear {
 		return false
 	}
-	if t.response.Rehearsal().Harmful {
+	if t.response.Rehearsal().Cautious {
 		return true
 	}
 	// A table is judged once, and transport has had evidence of its own.

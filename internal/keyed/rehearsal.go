@@ -167,7 +167,7 @@ func (t *Target) Notes() map[string]string {
 		keymap.Barycentric: "barycentric: a row goes to the medians of its likely classes, which costs the detail within a class (keys.barycentric=false forbids it)",
 	}[r.recipe]}
 	if t.response != nil {
-		if notes["keys.rehearsal"] = t.response.Rehearsal().String(); t.response.Rehearsal().Harmful {
+		if notes["keys.rehearsal"] = t.response.Rehearsal().String(); t.response.Rehearsal().Cautious {
 			notes["keys.recipe"] = "the identity, unless a key's features have left their relations"
 		}
 		notes["keys.recipe"] += "; a key's own responses steer its map"

@@ -21,7 +21,7 @@ func (f *fitter) window(m *keymap.Map) response.Window {
 // cautious reports whether the key's rows may not be taken for a sample of the target, so that only faults of its sensors are corrected.
 func (f *fitter) cautious() bool {
 	r := f.t.response
-	if r == nil || r.Rehearsal().Harmful {
+	if r == nil || r.Rehearsal().Cautious {
 		return r != nil
 	}
 	if f.k.own != nil && f.k.own.Recipe == keymap.Transport {

@@ -10,9 +10,9 @@ import (
 
 // A Rehearsal is what came of giving each of the target's own devices or periods the mean and deviations of the whole.
 type Rehearsal struct {
-	// Harmful is set if that raised the error, and they differ by more than sampling, which raises it too.
-	Harmful bool
-	groups  string
+	// Cautious is set if they differ by more than sampling, and that did not lower the error: they then differ as the world does.
+	Cautious bool
+	groups   string
 	// These are mean squared errors of the linear model.
 	asIs, matched float64
 }
@@ -39,6 +39,6 @@ func (t *Target) rehearse(z *mat.Dense, y []float64, groups [][]int, kind string
 		bySampling += 1 / float64(len(rows)*len(groups))
 	}
 	r := Rehearsal{groups: fmt.Sprint(len(groups), " ", kind), asIs: stat.Mean(asIs, nil), matched: stat.Mean(matched, nil)}
-	r.Harmful = r.matched > (1+negligibleHarm)*r.asIs && t.levels.usual > overSampling*bySampling*t.levels.resolved()
+	r.Cautious = r.matched > (1-leastGain)*r.asIs && t.levels.usual > overSampling*bySampling*t.levels.resolved()
 	return r
 }

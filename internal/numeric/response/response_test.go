@@ -28,14 +28,14 @@ func rmse(t *Target, x *mat.Dense, y []float64) float64 {
 	return math.Sqrt(stat.Mean(t.Losses(x, y), nil))
 }
 
-func TestTheRehearsalFindsHarmOnlyWhereTheWorldWanders(t *testing.T) {
+func TestTheRehearsalAsksForCautionOnlyWhereTheWorldWanders(t *testing.T) {
 	for seed := range uint64(3) {
 		w := seasons.New(seed)
-		if r := trained(t, w).Rehearsal(); !r.Harmful {
+		if r := trained(t, w).Rehearsal(); !r.Cautious {
 			t.Errorf("with seasons: %v", r)
 		}
-		if w.Season = 0; trained(t, w).Rehearsal().Harmful {
-			t.Error("a steady target shows harm")
+		if w.Season = 0; trained(t, w).Rehearsal().Cautious {
+			t.Error("a steady target asks for caution")
 		}
 	}
 }
@@ -195,5 +195,20 @@ func TestAReferenceOfOneSeasonLeavesAnUnrelatedFeatureAlone(t *testing.T) {
 	c := target.couple(target.standardise(seasons.Read(x, 1, 4, 0, 1, 2)), target.standardResponses(y))
 	if moved := minus(c.Offset, c.Centre); moved[7] != 0 || moved[0] > -2 {
 		t.Errorf("the features move by %.2f", moved)
+	}
+}
+
+func TestDevicesThatMatchingHelpsAskForNoCaution(t *testing.T) {
+	w := seasons.New(9)
+	w.Season = 0
+	x, labels := w.Draw(1200)
+	keys, rng := make([]string, 1200), rand.New(rand.NewPCG(9, 0))
+	offsets := each(make([]float64, 24*seasons.Features), func(float64) float64 { return 0.5 * rng.NormFloat64() })
+	x.Apply(func(i, f int, v float64) float64 {
+		keys[i] = string(rune('a' + i%24))
+		return v + offsets[i%24*seasons.Features+f]
+	}, x)
+	if r := NewTarget(x, Numbers(labels), keys).Rehearsal(); r.Cautious || r.groups != "24 devices" {
+		t.Errorf("cautious, although %v", r)
 	}
 }

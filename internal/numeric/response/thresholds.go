@@ -21,10 +21,10 @@ const (
 	farOff = 5
 	// farthest bounds a feature, so that its squared distances fit a float32.
 	farthest = 1e9
-	// The rehearsal shows harm if it adds negligibleHarm to the squared error, and the groups' means vary
+	// The rehearsal asks for caution unless it takes leastGain off the squared error, if the groups' means vary
 	// overSampling times as much as sampling makes them. With one feature, chance gives that once in 1,000 times.
-	negligibleHarm = 0.02
-	overSampling   = 3
+	leastGain    = 0.05
+	overSampling = 3
 )
 
 // The frozen models.
