@@ -16,6 +16,8 @@ func TestTutorial(t *testing.T) { runGuide(t, "tutorial.md") }
 
 func TestStandardsGuide(t *testing.T) { runGuide(t, "standards.md") }
 
+func TestResponsesGuide(t *testing.T) { runGuide(t, "responses.md") }
+
 // runGuide runs a page's sh blocks in one shell, on free ports, and
 // looks for each line of a text block in the output of the commands before it.
 func runGuide(t *testing.T, name string) {
