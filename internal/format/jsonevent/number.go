@@ -77,22 +77,3 @@ func (s *scanner) digits(i int, n uint64) (uint64, int) {
 	}
 	return n, i
 }
-
-// toFloat returns the nearest float to mantissa·10^power, if it can tell quickly.
-func toFloat(mantissa uint64, power int) (float64, bool) {
-	if mantissa < 1<<53 && -22 <= power && power <= 0 { // both are exact as floats
-		return float64(mantissa) / math.Pow10(-power), true
-	}
-	return 0, false
-}
-
-// appendFloat appends the shortest text that reads back as v, and that no reader takes for an integer.
-func appendFloat(dst []byte, v float64) []byte {
-	if size := math.Abs(v); size != 0 && (size < 1e-4 || size >= 1e15) {
-		return strconv.AppendFloat(dst, v, 'e', -1, 64)
-	}
-	if dst = strconv.AppendFloat(dst, v, 'f', -1, 64); v == math.Trunc(v) {
-		dst = append(dst, ".0"...)
-	}
-	return dst
-}
