@@ -22,6 +22,7 @@ from pathlib import Path
 import builds
 import cluster
 import couplings
+import events
 import files
 import joint
 import keys
@@ -38,7 +39,14 @@ LOCAL = {
     "apply": maps.apply,
     "backfill": files.backfill,
 }
-ON_KAFKA = {"worker": streams.mapping, "learning": streams.learning, "load": streams.load, "keys": keys.keys, "builds": builds.against}
+ON_KAFKA = {
+    "worker": streams.mapping,
+    "events": events.mapping,
+    "learning": streams.learning,
+    "load": streams.load,
+    "keys": keys.keys,
+    "builds": builds.against,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
