@@ -33,7 +33,7 @@ type Counts struct {
 	MoreFiles int
 }
 
-// Produce publishes files as Arrow messages, dealt to the topic's partitions in
+// Produce publishes files as messages in the settings' format, dealt to the topic's partitions in
 // turn. It creates the topic if it is missing.
 func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.Logger) (Counts, error) {
 	counts, err := topics.Produce(ctx, cfg, o.job(), log)
@@ -62,7 +62,7 @@ type ConsumeOptions struct {
 
 // Consume writes a topic's rows to a file, partition by partition, without the
 // repeats that at-least-once delivery leaves. The file appears when it is done.
-// A message that is not Arrow is logged and left out; it stays in the topic.
+// A message that cannot be decoded is logged and left out; it stays in the topic.
 // Messages with other columns than the first go to further files, named as Out
 // with ".columns-2" and so on before the extension.
 func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.Logger) (Counts, error) {

@@ -195,6 +195,8 @@ func appendRecords(records []Record, batch *kmsg.RecordBatch, from int64) (_ []R
 	if err != nil {
 		return records, 0, err
 	}
+	const leastRecordBytes = 7
+	records = slices.Grow(records, min(int(batch.NumRecords), len(data)/leastRecordBytes, maxUnpacked/recordCost))
 	all := kbin.Reader{Src: data}
 	for range batch.NumRecords {
 		in := kbin.Reader{Src: all.Span(int(all.Varint()))}
