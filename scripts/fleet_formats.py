@@ -252,7 +252,7 @@ def main() -> None:
         source, target, model = (Path(scratch, name) for name in ("source.parquet", "target.parquet", "model.arrow"))
         pq.write_table(readings(2, 0.3), source)
         pq.write_table(readings(1, 0), target)
-        fit = ["fit", "--source", source, "--target", target, "--features", ",".join(FEATURES), "--out", model]
+        fit: list[str | Path] = ["fit", "--source", source, "--target", target, "--features", ",".join(FEATURES), "--out", model]
         subprocess.run([args.otstream, *fit], check=True, capture_output=True)
         checks = [
             pool.submit(check_framed, args.otstream, args.brokers, model, kind, raw) for kind in ("avro", "json") for raw in (False, True)
