@@ -162,7 +162,7 @@ func TestAQuantityIsNoClass(t *testing.T) {
 	}{
 		"fractions":            {func(_ int, y float64) float64 { return math.Round(4*y) / 4 }, false},
 		"rounded and noisy":    {func(i int, y float64) float64 { return math.Round(3*y) + float64(i/4%5) }, false},
-		"whole and unique":     {func(i int, y float64) float64 { return math.Mod(math.Round(1e9*y), 1e6) }, false},
+		"whole and unique":     {func(_ int, y float64) float64 { return math.Mod(math.Round(1e9*y), 1e6) }, false},
 		"a few levels":         {func(_ int, y float64) float64 { return math.Round(y) / 2 }, true},
 		"many zones":           {func(_ int, y float64) float64 { return math.Round(2.5 * y) }, true},
 		"many classes, by lot": {func(i int, _ float64) float64 { return float64(i / 4 % 30) }, true},
