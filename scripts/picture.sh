@@ -11,6 +11,6 @@ otstream evaluate --model "$work/model.arrow" --source live.csv --target trainin
 
 flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync)
 [ "$(id -u)" != 0 ] || flags+=(--no-sandbox) # Chromium does not start as root otherwise
-chromium "${flags[@]}" --user-data-dir="$work/profile" --hide-scrollbars --window-size=1140,560 \
+chromium "${flags[@]}" --user-data-dir="$work/profile" --hide-scrollbars --window-size=1140,640 \
 	--run-all-compositor-stages-before-draw --virtual-time-budget=2000 \
 	--screenshot="$top/docs/report.png" "file://$work/report.html"
