@@ -54,6 +54,18 @@ func Cast(from *Type, a Array, to *Type) (_ Array, err error) {
 		return a, nil
 	case (from.Layout == Bytes || from.Layout == View) && to.Layout == Bytes && Plain(from.Arrow) == Plain(to.Arrow):
 		return castText(from, a, to)
+	case from.Layout == Bytes && to.Layout == View && Plain(from.Arrow) == Plain(to.Arrow):
+		views := Array{Len: a.Len, Nulls: a.Nulls, Valid: a.Valid}
+		err := gatherViews(from, &views, []Span{whole(&a)})
+		return views, err
+	case from.Arrow.ID() == arrow.DATE32 && to.Arrow.ID() == arrow.DATE64:
+		const millisPerDay = 86400e3
+		millis := make([]int64, a.Len)
+		for i, day := range arrow.GetData[int32](a.Values)[:a.Len] {
+			millis[i] = int64(day) * millisPerDay
+		}
+		a.Values = arrow.GetBytes(millis)
+		return a, nil
 	case (from.Layout == List || from.Layout == FixedList) && to.Layout == List:
 		return castList(from, a, to)
 	case from.Layout == List && to.Layout == FixedList:

@@ -197,6 +197,17 @@ func (r Record) Take(rows []int) (Record, error) {
 	return gatherRows(r.Schema, runs(r.asStruct(), rows))
 }
 
+// Take returns the given slots of an array, passing over those that are negative.
+func (t *Type) Take(a *Array, slots []int32) (Array, error) {
+	var spans []Span
+	for _, i := range slots {
+		if i >= 0 {
+			spans = appendSpan(spans, Span{a, int(i), int(i) + 1})
+		}
+	}
+	return Gather(t, spans)
+}
+
 // runs returns a span for each run of consecutive slots.
 func runs(a *Array, slots []int) (spans []Span) {
 	for _, i := range slots {

@@ -7,15 +7,23 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 )
 
-// Reshape returns a schema with other fields and s's metadata.
+// Reshape returns a schema with other fields and s's metadata, in which pandas' and Spark's records of the columns follow suit.
 func (s *Schema) Reshape(fields []arrow.Field) (*Schema, error) {
-	metadata := s.Arrow.Metadata()
-	if i := metadata.FindKey("pandas"); i >= 0 {
-		values := slices.Clone(metadata.Values())
+	keys, values := slices.Clone(s.Arrow.Metadata().Keys()), slices.Clone(s.Arrow.Metadata().Values())
+	if i := slices.Index(keys, "pandas"); i >= 0 {
 		values[i] = retypePandas(values[i], s.Fields, fields)
-		metadata = arrow.NewMetadata(metadata.Keys(), values)
 	}
-	return NewSchema(arrow.NewSchema(fields, &metadata))
+	if i := slices.Index(keys, sparkKey); i >= 0 {
+		var ok bool
+		if values[i], ok = retypeSpark(values[i], s.Fields, fields); !ok { // Spark then goes by the file's types
+			keys, values = slices.Delete(keys, i, i+1), slices.Delete(values, i, i+1)
+		}
+	}
+	out, err := NewSchema(arrow.NewSchema(fields, new(arrow.NewMetadata(keys, values))))
+	if err == nil && s.Foreign != nil {
+		out.Foreign = &Foreign{Fault: s.Foreign.Fault}
+	}
+	return out, err
 }
 
 // retypePandas updates pandas' record of the columns that became float64, since

@@ -14,3 +14,21 @@ func TestPandasLearnsThatIntegersBecameFloats(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestSparksSchemaFollowsTheColumns(t *testing.T) {
+	const old = `{"type":"struct","fields":[{"name":"s","type":{"type":"struct","fields":[` +
+		`{"name":"n","type":"integer","nullable":false,"metadata":{"unit":"V"}}]},"nullable":false,"metadata":{}}]}`
+	holding := func(typ arrow.DataType) arrow.Field {
+		return arrow.Field{Name: "s", Type: arrow.StructOf(arrow.Field{Name: "n", Type: typ})}
+	}
+	before := []arrow.Field{holding(arrow.PrimitiveTypes.Int32)}
+	got, _ := retypeSpark(old, before, []arrow.Field{holding(arrow.PrimitiveTypes.Float64), {Name: "raw", Type: arrow.PrimitiveTypes.Int32}})
+	const want = `{"fields":[{"metadata":{},"name":"s","nullable":false,"type":{"fields":[{"metadata":{"unit":"V"},"name":"n","nullable":false,"type":"double"}],` +
+		`"type":"struct"}},{"metadata":{},"name":"raw","nullable":false,"type":"integer"}],"type":"struct"}`
+	if got != want {
+		t.Errorf("got %s", got)
+	}
+	if _, ok := retypeSpark(old, before, []arrow.Field{holding(arrow.FixedWidthTypes.Float16)}); ok {
+		t.Error("it described a type that Spark lacks")
+	}
+}

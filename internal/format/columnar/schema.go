@@ -2,6 +2,7 @@ package columnar
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -15,6 +16,8 @@ type Schema struct {
 	Arrow  *arrow.Schema
 	Fields []arrow.Field
 	Types  []Type
+	// Foreign is set for that of a Parquet file that stores no Arrow schema which can be read here.
+	Foreign *Foreign
 	// Memo holds whatever the caller has derived from the schema. Messages
 	// with the same schema usually share one Schema.
 	Memo atomic.Value
@@ -22,6 +25,15 @@ type Schema struct {
 	frame        []byte  // as written, with dictionaries numbered by ordinal
 	dictionaries []*Type // by ordinal
 }
+
+// Foreign is the Arrow schema that a Parquet file stores. It is empty if the file has none.
+type Foreign struct {
+	Encoded string // as in the file, while it still fits the columns
+	Fault   error  // why it cannot be read
+}
+
+// ErrUnsupported is matched by the error for a column of a type that cannot be read.
+var ErrUnsupported = errors.New("not supported")
 
 // NewSchema prepares a schema, or names a column whose type is not supported.
 func NewSchema(s *arrow.Schema) (*Schema, error) {
@@ -43,7 +55,7 @@ func layOut(s *arrow.Schema) (*Schema, error) {
 }
 
 func unsupported(column, typ string) error {
-	return fmt.Errorf("column %.200q has the type %.200s, which is not supported (cast it or leave it out)", column, typ)
+	return fmt.Errorf("column %.200q has the type %.200s, which is %w (cast it or leave it out)", column, typ, ErrUnsupported)
 }
 
 func (s *Schema) encode() error {

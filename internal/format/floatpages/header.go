@@ -26,6 +26,7 @@ const (
 // header is the fields of a PageHeader, and of the header within it, that are used.
 type header struct {
 	kind, bytes, storedBytes int
+	checksum                 int
 	values, encoding         int
 	// The encodings of the levels in a first-version page, and their bytes in a second-version one.
 	definitions, repetitions int
@@ -33,8 +34,8 @@ type header struct {
 }
 
 func readHeader(in thrift.TProtocol) (h header, _ error) {
-	h.compressed = 1
-	err := readStruct(in, []*int{1: &h.kind, 2: &h.bytes, 3: &h.storedBytes}, map[int16][]*int{
+	h.compressed, h.checksum = 1, noChecksum
+	err := readStruct(in, []*int{1: &h.kind, 2: &h.bytes, 3: &h.storedBytes, 4: &h.checksum}, map[int16][]*int{
 		5: {1: &h.values, 2: &h.encoding, 3: &h.definitions, 4: &h.repetitions},
 		7: {1: &h.values, 2: &h.encoding},
 		8: {1: &h.values, 4: &h.encoding, 5: &h.definitions, 6: &h.repetitions, 7: &h.compressed},

@@ -111,7 +111,8 @@ func (r *Reader) readPage(out *rows, n int) (more bool, _ error) {
 		repetition, repeated := r.repetitions.peek()
 		level, count := r.definitions.peek()
 		count = min(count, repeated, r.left)
-		if count == 0 || level > r.present || repetition > 0 && (out.count == 0 || level < r.slot) {
+		// DuckDB goes on with a null array as if it had its elements. An empty list cannot go on.
+		if count == 0 || level > r.present || repetition > 0 && (out.count == 0 || level == r.slot-1) {
 			return false, ErrDamaged
 		}
 		if repetition == 0 {

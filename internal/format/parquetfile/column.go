@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/parquet/file"
+	"github.com/apache/arrow/go/v17/parquet/metadata"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
 	"github.com/otstream/otstream/internal/format/columnar"
@@ -26,6 +27,15 @@ type columnReader interface {
 // openColumn opens a column of the current row group. leaves has all the file's leaves.
 func (s *Reader) openColumn(group *file.RowGroupReader, i int, leaves map[int]bool) (columnReader, error) {
 	own := leavesOf(s.file.Manifest.Fields[i])
+	for _, leaf := range own {
+		chunk, err := group.MetaData().ColumnChunk(leaf)
+		if err == nil && chunk.CryptoMetadata() == nil {
+			err = floatpages.CheckPages(io.NewSectionReader(s.in, firstPage(chunk), chunk.TotalCompressedSize()))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	if len(own) > 0 {
 		chunk, err := group.MetaData().ColumnChunk(own[0])
 		if err != nil {
@@ -33,11 +43,7 @@ func (s *Reader) openColumn(group *file.RowGroupReader, i int, leaves map[int]bo
 		}
 		floats, ok := floatpages.Describe(s.plain.Fields[i], s.file.ParquetReader().MetaData().Schema.Column(own[0]))
 		if ok && chunk.CryptoMetadata() == nil {
-			start := chunk.DataPageOffset()
-			// An offset of 0 stands for no such page.
-			if chunk.HasDictionaryPage() && chunk.DictionaryPageOffset() > 0 {
-				start = min(start, chunk.DictionaryPageOffset())
-			}
+			start := firstPage(chunk)
 			return floats.NewReader(floatpages.Chunk{
 				Pages: io.NewSectionReader(s.in, start, s.in.Size()-start), Compression: chunk.Compression(),
 				Rows: int(group.NumRows()), Values: int(chunk.NumValues()), MostBytes: s.options.Limits.DecodedBytes,
@@ -58,6 +64,14 @@ func (s *Reader) openColumn(group *file.RowGroupReader, i int, leaves map[int]bo
 		c.reader, err = s.file.GetFieldReader(context.Background(), i, leaves, []int{s.group - 1})
 	}
 	return c, err
+}
+
+func firstPage(chunk *metadata.ColumnChunkMetaData) int64 {
+	// An offset of 0 stands for no such page.
+	if chunk.HasDictionaryPage() && chunk.DictionaryPageOffset() > 0 {
+		return min(chunk.DataPageOffset(), chunk.DictionaryPageOffset())
+	}
+	return chunk.DataPageOffset()
 }
 
 func leavesOf(field pqarrow.SchemaField) (leaves []int) {

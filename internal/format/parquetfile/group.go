@@ -4,12 +4,8 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/parquet"
-	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/apache/arrow/go/v17/parquet/file"
 	"github.com/apache/arrow/go/v17/parquet/metadata"
-	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 	"github.com/klauspost/compress/s2"
 
 	"github.com/otstream/otstream/internal/format/columnar"
@@ -69,7 +65,7 @@ func (s *Writer) encode(c *groupColumn, i int) (err error) {
 			return nil
 		}
 	}
-	c.alone, err = encodeAlone(field, t, arrays, noise)
+	c.alone, err = encodeAlone(s.stored.Fields[i], t, arrays, noise)
 	return err
 }
 
@@ -97,41 +93,6 @@ func isNoise(values []byte) bool {
 	return len(sample) >= 4096 && (size < 0 || size >= len(sample)*19/20)
 }
 
-// encodeAlone has the library write a column as a file of its own.
-// The library cannot add chunks to a file whose other chunks it does not write.
-func encodeAlone(field arrow.Field, t *columnar.Type, arrays []*columnar.Array, noise bool) ([]byte, error) {
-	codec := compress.Codecs.Snappy
-	if noise {
-		codec = compress.Codecs.Uncompressed
-	}
-	properties := parquet.NewWriterProperties(
-		parquet.WithCompression(codec), parquet.WithStats(!noise),
-		parquet.WithDictionaryDefault(arrow.IsBinaryLike(columnar.Plain(t.Arrow).ID())),
-		parquet.WithDataPageSize(pageBytes), parquet.WithBatchSize(4096))
-	spans := make([]columnar.Span, len(arrays))
-	for k, a := range arrays {
-		spans[k] = columnar.Span{Array: a, To: a.Len}
-	}
-	joined, err := columnar.Gather(t, spans)
-	if err != nil {
-		return nil, err
-	}
-	if t.Layout == columnar.Dictionary {
-		joined = t.Tidy(joined) // a null or a repeat makes the library corrupt the file
-	}
-	var out bytes.Buffer
-	w, err := pqarrow.NewFileWriter(arrow.NewSchema([]arrow.Field{field}, nil), &out, properties, pqarrow.DefaultWriterProps())
-	if err != nil {
-		return nil, err
-	}
-	w.NewRowGroup()
-	if err := w.WriteColumnData(t.ToArrow(&joined)); err != nil {
-		return nil, err
-	}
-	err = w.Close()
-	return out.Bytes(), err
-}
-
 // moveChunks copies the chunks of a file of one row group to this one, and returns their size before compression.
 func (s *Writer) moveChunks(group *metadata.RowGroupMetaDataBuilder, data []byte) (size int64, _ error) {
 	alone, err := file.NewParquetReader(bytes.NewReader(data))
@@ -146,6 +107,9 @@ func (s *Writer) moveChunks(group *metadata.RowGroupMetaDataBuilder, data []byte
 		}
 		if _, err := s.w.Write(data[start:][:m.TotalCompressedSize]); err != nil {
 			return 0, err
+		}
+		if m.Statistics != nil {
+			m.Statistics.DistinctCount = nil // the library does not count, and says 0
 		}
 		m.DataPageOffset += s.offset - start
 		group.NextColumnChunk().Contents().MetaData = m

@@ -1,6 +1,8 @@
 package parquetfile
 
 import (
+	"encoding/binary"
+
 	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/pierrec/lz4/v4"
 )
@@ -9,10 +11,15 @@ import (
 // library lacks. Reading needs only Decode.
 type lz4Raw struct{ compress.Codec }
 
+// lz4Hadoop is the older one, which Spark writes for "lz4".
+type lz4Hadoop struct{ compress.Codec }
+
 func init() {
-	const id = 7 // LZ4_RAW in parquet.thrift
-	if _, err := compress.GetCodec(id); err != nil {
-		compress.RegisterCodec(id, lz4Raw{})
+	// LZ4 and LZ4_RAW in parquet.thrift.
+	for id, codec := range map[compress.Compression]compress.Codec{5: lz4Hadoop{}, 7: lz4Raw{}} {
+		if _, err := compress.GetCodec(id); err != nil {
+			compress.RegisterCodec(id, codec)
+		}
 	}
 }
 
@@ -23,4 +30,29 @@ func (lz4Raw) Decode(dst, src []byte) []byte {
 		panic(err)
 	}
 	return dst[:n]
+}
+
+// Decode reads frames, each a big-endian size and then blocks that come to it, with their own sizes before them.
+// Early writers put one bare block under this codec's number.
+func (lz4Hadoop) Decode(dst, src []byte) []byte {
+	done, end, rest := 0, 0, src
+	for len(rest) >= 4 {
+		size := int64(binary.BigEndian.Uint32(rest))
+		if rest = rest[4:]; done == end && size <= int64(len(dst)-done) {
+			end += int(size)
+			continue
+		}
+		if done == end || size > int64(len(rest)) {
+			break
+		}
+		n, err := lz4.UncompressBlock(rest[:size], dst[done:end])
+		if err != nil {
+			break
+		}
+		done, rest = done+n, rest[size:]
+	}
+	if len(rest) > 0 || done < len(dst) {
+		return lz4Raw{}.Decode(dst, src)
+	}
+	return dst
 }

@@ -42,20 +42,24 @@ type Reader struct {
 // recoverPanic reports the library's panics, which is how it meets much damage.
 func recoverPanic(err *error) {
 	if p := recover(); p != nil {
-		*err = fmt.Errorf("the Parquet data is damaged or not supported: %v", p)
+		*err = unsupported(p)
 	}
+}
+
+func unsupported(cause any) error {
+	return fmt.Errorf("the Parquet data is damaged or not supported: %v", cause)
 }
 
 // Open reads a file's footer.
 func Open(in *io.SectionReader, o Options) (_ *Reader, err error) {
 	defer recoverPanic(&err)
-	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
-	properties.BufferedStreamEnabled = true
-	reader, err := file.NewParquetReader(in, file.WithReadProps(properties))
+	reader, err := openFile(in)
 	if err != nil {
-		return nil, fmt.Errorf("not a whole Parquet file: %w", err)
+		return nil, err
 	}
-	stored, metadata := takeStoredSchema(reader, o.Limits)
+	original := reader.MetaData().Schema
+	reader.MetaData().Schema = schema.NewSchema(readable(original.Root(), original.Root().RepetitionType()).(*schema.GroupNode))
+	stored, foreign, metadata := takeStoredSchema(reader, o.Limits)
 	var options pqarrow.ArrowReadProperties
 	for _, f := range stored {
 		if i := reader.MetaData().Schema.ColumnIndexByName(f.Name); i >= 0 && isTextDictionary(f.Type) {
@@ -74,19 +78,33 @@ func Open(in *io.SectionReader, o Options) (_ *Reader, err error) {
 		return nil, err
 	}
 	fields := plain.Fields()
-	for i, f := range fields {
-		like := f
-		if len(stored) == len(fields) {
-			like = stored[i]
+	for i := range fields {
+		if fields[i], err = s.describe(s.file.Manifest.Fields[i], original); err != nil {
+			return nil, err
 		}
-		fields[i] = restoreField(f, like)
-		if node, ok := reader.MetaData().Schema.Root().Field(i).(*schema.PrimitiveNode); ok &&
-			node.PhysicalType() == parquet.Types.Int96 && f.Type.ID() == arrow.TIMESTAMP {
-			fields[i].Type = &arrow.TimestampType{Unit: arrow.Nanosecond} // the library assumes UTC
+		if len(stored) == len(fields) {
+			fields[i] = restoreField(fields[i], stored[i])
 		}
 	}
-	s.schema, err = columnar.NewSchema(arrow.NewSchema(fields, &metadata))
+	if s.schema, err = columnar.NewSchema(arrow.NewSchema(fields, &metadata)); err == nil {
+		s.schema.Foreign = foreign
+	}
 	return s, err
+}
+
+func openFile(in *io.SectionReader) (_ *file.Reader, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = cmp.Or(unknownType(in), unsupported(p))
+		}
+	}()
+	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
+	properties.BufferedStreamEnabled = true
+	reader, err := file.NewParquetReader(in, file.WithReadProps(properties))
+	if err != nil {
+		return nil, fmt.Errorf("not a whole Parquet file: %w", err)
+	}
+	return reader, nil
 }
 
 // Schema returns that of every record.
@@ -100,21 +118,26 @@ func (s *Reader) Next() (_ columnar.Record, err error) {
 			return columnar.Record{}, err
 		}
 	}
-	r := columnar.Record{Schema: s.plain, Rows: min(s.left, s.batchRows), Columns: make([]columnar.Array, len(s.columns))}
+	r := columnar.Record{Schema: s.schema, Rows: min(s.left, s.batchRows), Columns: make([]columnar.Array, len(s.columns))}
 	s.left -= r.Rows
 	s.lent = make([][]byte, len(s.columns))
 	faults := make([]error, len(s.columns))
-	inParallel(len(s.columns), func(i int) { faults[i] = s.readColumn(r, i) }).Wait()
-	if err := cmp.Or(faults...); err != nil {
-		return r, err
-	}
-	return r.Cast(s.schema)
+	inParallel(len(s.columns), func(i int) {
+		if err := s.readColumn(r, i); err != nil {
+			faults[i] = s.damaged(s.plain.Fields[i].Name, err)
+		}
+	}).Wait()
+	return r, cmp.Or(faults...)
 }
 
 func (s *Reader) readColumn(r columnar.Record, i int) (err error) {
 	defer recoverPanic(&err)
 	if r.Columns[i], s.lent[i], err = s.columns[i].Read(r.Rows); err != nil {
-		return s.damaged(s.plain.Fields[i].Name, err)
+		return err
+	}
+	read := int96Times(&s.plain.Types[i], &r.Columns[i], &s.schema.Types[i])
+	if r.Columns[i], err = columnar.Cast(&read, r.Columns[i], &s.schema.Types[i]); err != nil {
+		return err
 	}
 	if s.left == 0 {
 		s.columns[i].Close()

@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/metadata"
-	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 	"github.com/apache/arrow/go/v17/parquet/schema"
 
 	"github.com/otstream/otstream/internal/format/columnar"
@@ -23,7 +22,8 @@ const (
 // A Writer gathers records into row groups.
 type Writer struct {
 	w      io.Writer
-	offset int64            // of the next byte
+	offset int64 // of the next byte
+	stored *columnar.Schema
 	plain  *columnar.Schema // as the library is given it
 	leaves *schema.Schema
 	footer *metadata.FileMetaDataBuilder
@@ -39,34 +39,40 @@ type Writer struct {
 func NewWriter(w io.Writer, stored *columnar.Schema) (_ *Writer, err error) {
 	defer recoverPanic(&err)
 	fields := stored.Arrow.Fields()
+	nodes := make([]schema.Node, len(fields))
 	for i, f := range fields {
 		fields[i].Type = parquetType(f.Type)
 		if isTextDictionary(f.Type) { // written as such, so that its order survives
 			fields[i].Type = &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: fields[i].Type}
 		}
-		if _, err := pqarrow.ToParquet(arrow.NewSchema(fields[i:i+1], nil), nil, pqarrow.DefaultWriterProps()); err != nil {
+		if nodes[i], err = nodeFor(f); err != nil {
 			return nil, fmt.Errorf("column %q has the type %v, which Parquet cannot hold (write .arrow instead)", f.Name, f.Type)
 		}
 	}
-	s := &Writer{w: w, offset: int64(len(magic))}
-	if s.plain, err = stored.Reshape(fields); err != nil {
-		return nil, err
-	}
-	properties := parquet.NewWriterProperties()
-	if s.leaves, err = pqarrow.ToParquet(s.plain.Arrow, properties, pqarrow.DefaultWriterProps()); err != nil {
+	s := &Writer{w: w, offset: int64(len(magic)), stored: stored, leaves: schema.NewSchema(rootOf(nodes...))}
+	if s.plain, err = columnar.NewSchema(arrow.NewSchema(fields, nil)); err != nil {
 		return nil, err
 	}
 	s.firstLeaf = make([]int, len(fields))
 	for leaf := s.leaves.NumColumns() - 1; leaf >= 0; leaf-- {
 		s.firstLeaf[s.leaves.Root().FieldIndexByField(s.leaves.ColumnRoot(leaf))] = leaf
 	}
-	s.footer = metadata.NewFileMetadataBuilder(s.leaves, properties, nil)
-	notes := s.plain.Arrow.Metadata()
+	s.footer = metadata.NewFileMetadataBuilder(s.leaves, parquet.NewWriterProperties(), nil)
+	notes := stored.Arrow.Metadata()
 	for i, key := range notes.Keys() {
 		_ = s.footer.AppendKeyValueMetadata(key, notes.Values()[i]) // Parquet cannot hold one that is not UTF-8
 	}
-	if err := s.footer.AppendKeyValueMetadata(storedSchemaKey, base64.StdEncoding.EncodeToString(stored.Frame())); err != nil {
-		return nil, err
+	encoded := base64.StdEncoding.EncodeToString(stored.Frame())
+	// A file without an Arrow schema gets none, as readers take some types differently once there is one.
+	if foreign := stored.Foreign; foreign != nil {
+		if encoded = foreign.Encoded; encoded == "" && foreign.Fault != nil {
+			return nil, fmt.Errorf("the input's Arrow schema cannot be rewritten for other columns: %w", foreign.Fault)
+		}
+	}
+	if encoded != "" {
+		if err := s.footer.AppendKeyValueMetadata(storedSchemaKey, encoded); err != nil {
+			return nil, err
+		}
 	}
 	_, err = io.WriteString(w, magic)
 	return s, err
