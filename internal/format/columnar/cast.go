@@ -58,7 +58,7 @@ func Cast(from *Type, a Array, to *Type) (_ Array, err error) {
 		views := Array{Len: a.Len, Nulls: a.Nulls, Valid: a.Valid}
 		err := gatherViews(from, &views, []Span{whole(&a)})
 		return views, err
-	case from.Arrow.ID() == arrow.DATE32 && to.Arrow.ID() == arrow.DATE64:
+	case from.Layout == Fixed && from.Arrow.ID() == arrow.DATE32 && to.Arrow.ID() == arrow.DATE64:
 		const millisPerDay = 86400e3
 		millis := make([]int64, a.Len)
 		for i, day := range arrow.GetData[int32](a.Values)[:a.Len] {
