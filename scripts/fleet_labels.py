@@ -55,10 +55,16 @@ class LabelledFleet(Fleet):
 
     def await_refit_with_labels(self) -> None:
         """Mapping does not wait for that refit, so without this the score would depend on the machine's speed."""
+        bodies: dict[bytes, dict[str, int]] = {}
+
+        def total(kind: bytes, count: str) -> int:
+            return sum(body.get(count, 0) for key, body in bodies.items() if key.startswith(b"all/" + kind))
+
         with contextlib.closing(self.reader(f"{self.name}.state", 1)) as state:
             while record := state.poll(PATIENCE):
-                header = json.loads((record.value() or b"").partition(b"\n")[0])
-                if record.key() == b"all/guide" and header["body"].get("labels", 0) >= len(self.late):
+                bodies[record.key() or b""] = json.loads((record.value() or b"").partition(b"\n")[0])["body"]
+                has_late = total(b"join", "joined") == len(self.late) and total(b"guide", "labels") == total(b"summary", "labels")
+                if has_late and total(b"guide", "admitted") >= 2 * LABELLED.stop:
                     return
         sys.exit("the labels came into no refit")
 

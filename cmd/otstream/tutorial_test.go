@@ -14,6 +14,8 @@ import (
 
 func TestTutorial(t *testing.T) { runGuide(t, "tutorial.md") }
 
+func TestLateLabelsGuide(t *testing.T) { runGuide(t, "labels.md") }
+
 func TestStandardsGuide(t *testing.T) { runGuide(t, "standards.md") }
 
 func TestResponsesGuide(t *testing.T) { runGuide(t, "responses.md") }
