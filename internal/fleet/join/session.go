@@ -54,7 +54,8 @@ func startSession(ctx context.Context, j *Joiner, view *state.View, topic labels
 func (s *session) stop() {
 	if s != nil {
 		s.cancel()
-		<-s.result
+		for range s.result { //nolint:revive // a lasting fault also ends the next session
+		}
 	}
 }
 
