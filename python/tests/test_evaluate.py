@@ -19,7 +19,7 @@ def test_the_figures_are_the_commands(command, mapper, live, training):
     line = "evaluate --model model.arrow --source source.parquet --target target.parquet --label gas --json"
     want = json.loads(command(line, source=live, target=training).replace(".parquet", ""))
     report = evaluate(mapper, live, training, label="gas")
-    assert (report.figures, report.outcome, str(report)) == (want, "helps", want["verdict"])
+    assert (report.figures, report.outcome, str(report)) == (want, want["outcome"], want["verdict"])
     with pytest.warns(UserWarning, match='Both files also have "gas"'):
         assert evaluate(mapper, live, training).outcome == "closer"
 

@@ -241,7 +241,7 @@ class Mapper(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_ou
     def _map_rows(self, table: pa.Table, flags: Sequence[str]) -> pa.Table:
         """Run `otstream map`. A row that it rejects keeps its place, as nulls."""
         numbers = pa.array(np.arange(len(table)))
-        arguments = ["map", "--model=model", "--in=X", "--out=mapped.arrow", "--rejects=rejects.arrow", *self._shared_flags(), *flags]
+        arguments = ["map", "--model=model", "--in=X", "--out=mapped.arrow", "--max-rejected=1", *self._shared_flags(), *flags]
         with workspace(model=self._model.content, X=table.append_column(_ROW_NUMBER, numbers)) as folder:
             summary = run(folder, arguments, {"features.missing": self._missing_policy()})
             mapped = pa.ipc.open_file((folder / "mapped.arrow").read_bytes()).read_all()
