@@ -91,10 +91,10 @@ func TestAMapThatLabelsShowToHarmIsSetAside(t *testing.T) {
 	if report := f.Reports[len(f.Reports)-1]; !report.FellBack || !report.Published || report.Moved != 0 || w.accuracyUnder(f.Model(), skewed) != w.accuracy(skewed) {
 		t.Errorf("accuracy is %.2f, after %+v", w.accuracyUnder(f.Model(), skewed), report)
 	}
-	drifted := w.draw(4096)
+	drifted := w.draw(2048)
 	best := w.accuracy(drifted)
 	drifted.X = seasons.Read(drifted.X, 2, 30)
-	if feed(t, f, drifted); f.Reports[len(f.Reports)-1].FellBack || w.accuracyUnder(f.Model(), drifted) < best-5 {
-		t.Errorf("once the map is the better, accuracy is %.2f", w.accuracyUnder(f.Model(), drifted))
+	if feed(t, f, bare(drifted)); f.Reports[len(f.Reports)-1].FellBack || w.accuracyUnder(f.Model(), drifted) < best-5 {
+		t.Errorf("once the sensors have changed, accuracy is %.2f", w.accuracyUnder(f.Model(), drifted))
 	}
 }

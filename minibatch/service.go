@@ -59,8 +59,9 @@ func (r *refitter) serve(previous *Guide, newLabels bool) (err error) {
 	if previous == nil {
 		return nil
 	}
-	// The evidence is against a way of making maps, and says nothing of another.
-	if g.model.recipe != previous.model.recipe && g.model.recipe.shrinkage > 0 || s.steered != nil && previous.service.steered == nil {
+	// The evidence says nothing of a map that has since been fitted to those labels, nor of sensors that have since changed.
+	supervised := g.model.recipe.shrinkage > 0 && previous.model.recipe.shrinkage == 0 || s.steered != nil && previous.service.steered == nil
+	if outdated := r.report.Abrupt || len(g.labelled) == 0; supervised || outdated {
 		s.excess, s.squares = 0, 0
 	}
 	switch z := s.excess / math.Sqrt(s.squares); {
