@@ -68,6 +68,7 @@ func FuzzFile(f *testing.F) {
 	extensions := []string{"csv", "jsonl", "npy"}
 	f.Add(uint8(0), []byte("Title\nid;x;v;label\n007;1,5;[1, 2];a\n8;1.234,5;[3, NaN];\"b\"\"\"\n"))
 	f.Add(uint8(1), []byte(`{"x": 1e3, "v": [1, null], "label": "\u00e9", "o": {"a": [true]}}`+"\n{\"x\": NaN}\n"))
+	f.Add(uint8(1), []byte(`{"o": {"x": 1.5, "p": {"v": [1, 2], "s": "a"}}}`+"\n"+`{"o": {"x": -200, "p": null}}`+"\n"+`{"o": 3}`))
 	f.Add(uint8(2), []byte(asText(f, "a.npy", batchOf(mixed()[:2]...))))
 	options := must(FileOptions{Missing: []string{"-200"}}.parse())
 	f.Fuzz(func(t *testing.T, kind uint8, data []byte) {
@@ -87,8 +88,7 @@ func FuzzFile(f *testing.F) {
 			b, _ = doubled(e)
 		}
 		for _, format := range extensions[:2] {
-			sink := must(formats[format].create(newOutput(io.Discard), b.record.Schema))
-			must(0, sink.Write(b.record))
+			must(0, must(NewWriter("-", io.Discard, format)).Write(b))
 		}
 		exercise(t, must(b.Encode(math.MaxInt))[0])
 	})

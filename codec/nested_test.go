@@ -57,6 +57,12 @@ func TestMembersOfStructsAreFeatures(t *testing.T) {
 		col{"s", structOf("a", f64, "b", f64), `[{"a": 1, "b": 4}]`}, col{"x", f64, `[6]`})
 }
 
+func TestAMemberOfANullStructIsMissingWhateverItHolds(t *testing.T) {
+	b := batchOf(col{"s", structOf("a", f64), `[{"a": 1}, {"a": 2}]`})
+	b.record.Columns[0].SetNull(1)
+	wantEqual(t, must(b.Extract(scalars("s.a"), "", "", nil)).Rows(), []int{0})
+}
+
 func TestNestedColumnsAndDecimalsAreChosenWhenAskedForOrAlone(t *testing.T) {
 	x, price := col{"x", f64, `[1]`}, col{"price", &arrow.Decimal128Type{Precision: 5, Scale: 2}, `["1.25"]`}
 	place := col{"place", structOf("lat", f64, "floor", i64), `[{"lat": 1, "floor": 2}]`}
