@@ -7,8 +7,7 @@ import (
 	"slices"
 )
 
-// A lateLabel is one that came after its row. A row is known by its values, so a
-// second label of it replaces the first. Its time is the row's number in its partition.
+// A lateLabel is one that came after its row. Its time is the row's number in its partition.
 type lateLabel struct {
 	row
 	// number counts the partition's late labels, from 1.
@@ -24,7 +23,7 @@ type lateMarks struct {
 
 // Label takes in labels that came after their rows, or whose rows are no part of the stream. ages is
 // nil, or says for each row how many the learner has been given since. A repeat counts once, a new
-// label of the same row replaces the old one, and an empty one withdraws it. It panics if the shapes disagree.
+// label of the same id and values replaces the old one, and an empty one withdraws it. It panics if the shapes disagree.
 func (l *Learner) Label(rows Rows, ages []int64) {
 	st := &l.state
 	rows.mustHave(st.features)
@@ -32,12 +31,13 @@ func (l *Learner) Label(rows Rows, ages []int64) {
 	for i := range rows.count() {
 		st.lateLabels++
 		next := lateLabel{row{x: slices.Clone(rows.X.RawRowView(i)), label: rows.label(i), time: float64(st.admitted), weight: 1}, st.lateLabels}
-		if next.priority = uniform(hash(next.id())); ages != nil {
+		next.lateID = hash(next.id(), hashText(shortened(rows.IDs, i))) | 1
+		if next.priority = uniform(next.lateID); ages != nil {
 			next.time -= float64(ages[i])
 		}
 		relabel(st.recent.rows, next.row)
 		relabel(st.labelled.rows, next.row)
-		st.late = append(slices.DeleteFunc(st.late, func(old lateLabel) bool { return slices.Equal(old.x, next.x) }), next)
+		st.late = append(slices.DeleteFunc(st.late, func(old lateLabel) bool { return old.lateID == next.lateID }), next)
 		if len(st.late) > limit {
 			// A row's priority is its own, so the correction of a row that was kept is kept too.
 			dropped := slices.MaxFunc(st.late, func(a, b lateLabel) int { return cmp.Compare(a.priority, b.priority) })
@@ -54,16 +54,17 @@ func (s *Summary) lateAfter(taken int64) []lateLabel {
 	return filter(s.late, func(l lateLabel) bool { return l.number > taken || taken > s.lateLabels })
 }
 
-// relabel gives its label to those of the rows that have from's values, and counts them and those that it changed.
-func relabel(rows []row, from row) (found, changed int) {
-	for i, r := range rows {
-		if r.x[0] == from.x[0] && slices.Equal(r.x, from.x) {
-			if found++; r.label != from.label {
-				rows[i].label, changed = from.label, changed+1
-			}
+// relabel gives a late label to its row, if that is among some. A row that came with the
+// stream has no id, and is taken to be the one only if no other has its values.
+func relabel(rows []row, late row) (found, changed bool) {
+	at := slices.IndexFunc(rows, func(r row) bool { return r.lateID == late.lateID })
+	if same := func(r row) bool { return slices.Equal(r.x, late.x) }; at < 0 {
+		if at = slices.IndexFunc(rows, same); at < 0 || rows[at].lateID != 0 || slices.ContainsFunc(rows[at+1:], same) {
+			return false, false
 		}
 	}
-	return found, changed
+	changed, rows[at].label = rows[at].label != late.label, late.label
+	return true, changed
 }
 
 // takeLate applies the summaries' new late labels to the samples, and returns the rows that were not
@@ -86,10 +87,12 @@ func (r *refitter) takeLate(summaries map[int]*Summary) (added []row) {
 		for _, l := range late {
 			relabel(g.pool, l.row)
 			found, changed := relabel(g.labelled, l.row)
-			g.newLabels, r.labelsRenewed = g.newLabels+int64(changed), r.labelsRenewed || changed > 0
+			if changed {
+				g.newLabels, r.labelsRenewed = g.newLabels+1, true
+			}
 			age := (float64(g.seen[p]) - l.time) * float64(all) / float64(max(1, g.seen[p]))
 			outdated := g.late.restartedAt > 0 && float64(g.clock)-age < g.late.restartedAt
-			if found == 0 && l.label != "" && !outdated {
+			if !found && l.label != "" && !outdated {
 				l.time, l.priority = float64(g.clock), math.Log(-math.Log1p(-l.priority))
 				added = append(added, l.row)
 			}
@@ -114,12 +117,16 @@ func (s *Summary) sections() []section {
 				s.late = append(s.late, lateLabel{row: r})
 			}
 			w.int(&s.late[i].number)
+			w.uint(&s.late[i].lateID)
 			w.need(r.priority > 0 && r.priority < 1, "a late label's priority is out of range")
 		}
 	}}}
 }
 
-func (m *lateMarks) layout(w *wire) {
-	w.float(&m.restartedAt)
-	w.counts(&m.taken)
+func (g *Guide) lateLayout(w *wire) {
+	w.float(&g.late.restartedAt)
+	w.counts(&g.late.taken)
+	for i := range g.labelled {
+		w.uint(&g.labelled[i].lateID)
+	}
 }

@@ -109,3 +109,19 @@ func TestLateLabelsOfSensorsThatHaveSinceChangedAreDropped(t *testing.T) {
 		t.Error("labels from before the change were taken in")
 	}
 }
+
+func TestRowsWithEqualValuesKeepTheirOwnLateLabels(t *testing.T) {
+	t.Parallel()
+	s := newLateStream(t)
+	sizes := []int{len(s.fields())}
+	for _, id := range []string{"a", "b", "a"} {
+		rows := s.some(1)
+		rows.IDs = []string{id}
+		s.learner.Label(rows, nil)
+		s.refit()
+		sizes = append(sizes, len(s.fields()))
+	}
+	if sizes[2]-sizes[1] != sizes[1]-sizes[0] || sizes[3] != sizes[2] {
+		t.Errorf("two rows and a repeat make the guide %v bytes", sizes)
+	}
+}

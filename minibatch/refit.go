@@ -81,7 +81,7 @@ func Refit(ctx context.Context, s Settings, ref *Reference, summaries map[int]*S
 	if err != nil {
 		return nil, Report{}, err
 	}
-	r.report.Markers = slices.Clone(g.markers)
+	r.report.Markers, r.report.UnusedResponses = slices.Clone(g.markers), r.unusedResponses()
 	return g, r.report, nil
 }
 

@@ -37,6 +37,8 @@ type Report struct {
 	Held bool
 	// Ambiguous is true when those rows fit a real event and a drift of the sensors about equally well.
 	Ambiguous bool
+	// UnusedResponses says why the responses of the target, or some of the source's, cannot be used, or is empty.
+	UnusedResponses string
 	// FellBack is true while the identity is in service, because labelled source rows are predicted clearly worse under the map.
 	FellBack bool
 

@@ -1,6 +1,8 @@
 package minibatch
 
 import (
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/otstream/otstream/internal/numeric/response"
@@ -34,6 +36,20 @@ func (t *target) standardResponses(rows []row) []float64 {
 		y[i] = t.response.Standard(y[i])
 	}
 	return y
+}
+
+func (r *refitter) unusedResponses() string {
+	t := r.t
+	if !t.numeric {
+		return ""
+	}
+	if t.response == nil || !t.response.HasResponses() {
+		return fmt.Sprintf("the target needs %d that are numbers, and they must vary", response.MinRows)
+	}
+	if slices.ContainsFunc(t.standardResponses(r.g.labelled), math.IsNaN) {
+		return "some of the source's are not numbers, or are as far off as an error code"
+	}
+	return ""
 }
 
 func windowOf(rows []row) response.Window {

@@ -98,3 +98,17 @@ func TestAMapThatLabelsShowToHarmIsSetAside(t *testing.T) {
 		t.Errorf("once the sensors have changed, accuracy is %.2f", w.accuracyUnder(f.Model(), drifted))
 	}
 }
+
+func TestResponsesThatCannotBeUsedAreReported(t *testing.T) {
+	t.Parallel()
+	s := minibatch.Defaults()
+	s.Response = true
+	x, numbers := seasons.New(5).Draw(200)
+	text := slices.Repeat([]string{"21 ppm"}, 200)
+	for want, sides := range map[string][2][]string{"": {numbers, numbers}, "the target needs": {nil, text}, "some of the source's": {text, numbers}} {
+		_, report := fit(t, s, minibatch.Rows{X: x, Labels: sides[0]}, minibatch.Rows{X: x, Labels: sides[1]})
+		if got := report.UnusedResponses; !strings.HasPrefix(got, want) || want == "" && got != "" {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -29,6 +29,8 @@ type Rows struct {
 	Labels []string
 	// Keys is nil, or names each row's device, with "" for none. Only a Reference reads it.
 	Keys []string
+	// IDs is nil, or names each row, with "" for none. Only Learner.Label reads it.
+	IDs []string
 }
 
 func (r Rows) count() int {
@@ -41,7 +43,7 @@ func (r Rows) count() int {
 // mustHave panics unless r is empty or has the given number of features.
 func (r Rows) mustHave(features int) {
 	n := r.count()
-	wrongLabels := r.Labels != nil && len(r.Labels) != n || r.Keys != nil && len(r.Keys) != n
+	wrongLabels := r.Labels != nil && len(r.Labels) != n || r.Keys != nil && len(r.Keys) != n || r.IDs != nil && len(r.IDs) != n
 	wrongShape := n > 0 && (r.X.RawMatrix().Cols != features || wrongLabels)
 	if wrongShape {
 		panic(mat.ErrShape)
@@ -78,6 +80,8 @@ type row struct {
 	heldOut bool
 	// readAhead rows were read for the warm-up, and will be admitted again.
 	readAhead bool
+	// lateID is a hash of the id and the values of a row whose label came late, and otherwise 0.
+	lateID uint64
 }
 
 // id is a hash of the row's values.

@@ -62,8 +62,8 @@ type target struct {
 	standardMoments featureMoments
 	covariance      *mat.Cholesky
 
-	// numeric is set if the labels are responses. response is nil unless enough of them can be
-	// used, and responses has that of each row of y, in standard units, or NaN.
+	// numeric is set if the labels are responses. response is nil for very few
+	// rows, and responses has that of each row of y, in standard units, or NaN.
 	numeric   bool
 	response  *response.Target
 	responses []float64

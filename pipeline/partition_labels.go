@@ -95,7 +95,7 @@ func (l *partitionLabels) labelKeys(ctx context.Context, in input, machine *prot
 	labels, bytes := append(l.keyless, more...), 0
 	l.keyless = nil
 	for _, label := range labels {
-		key, err := owner.Label(ctx, target, label.Key, label.X, label.Value)
+		key, err := owner.Label(ctx, target, label.Key, label.ID, label.X, label.Value)
 		if err != nil {
 			return fmt.Errorf("wake a key from %s/%d: %w", l.keys.cfg.Topics.Keys, l.keys.id, err)
 		}

@@ -30,7 +30,7 @@ func Fit(target *Target, shared ot.Map, rows minibatch.Rows, budget *Budget) (*T
 			x := pickRows(rows.X, some)
 			for _, i := range spreadOver(labelledOf(target, rows, all), maxLabelled) {
 				place, _ := slices.BinarySearch(all, i)
-				k.labelled.addLabelled(rows.X.RawRowView(i), target.mean, rows.Labels[i], int64(place))
+				k.labelled.addLabelled(rows.X.RawRowView(i), target.mean, rows.Labels[i], int64(place), 0)
 			}
 			if f := t.newFitter(target, shared, k, x); f != nil {
 				k.rows = int64(len(all))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"slices"
+	"strconv"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -49,11 +50,11 @@ func TestAKeysResponsesSteerItsMapInlineOrLate(t *testing.T) {
 	w.send("inline", part(read, 0, 70), labels[:70]...)
 	w.send("late", part(read, 0, 70))
 	for i := range 70 {
-		w.table.Label(w.target, "late", read.RawRowView(i), "7")
-		w.table.Label(w.target, "late", read.RawRowView(i), labels[i])
+		w.table.Label(w.target, "late", strconv.Itoa(i), read.RawRowView(i), "7")
+		w.table.Label(w.target, "late", strconv.Itoa(i), read.RawRowView(i), labels[i])
 	}
 	w.table.Changed()
-	if w.table.Label(w.target, "late", read.RawRowView(0), labels[0]); len(w.table.Changed()) > 0 || w.table.Get("late").labelled.len() != 70 {
+	if w.table.Label(w.target, "late", "0", read.RawRowView(0), labels[0]); len(w.table.Changed()) > 0 || w.table.Get("late").labelled.len() != 70 {
 		t.Errorf("a repeat changed the key, or its %d labels are not one for each row", w.table.Get("late").labelled.len())
 	}
 	for _, key := range []string{"inline", "late"} {
@@ -75,7 +76,7 @@ func TestAKeyWhoseLabelsShowHarmIsLeftAlone(t *testing.T) {
 	rows := w.usual(64)
 	k := NewKey("a", w.target.stepped(w.target.identity, slices.Repeat([]float64{3}, 16)))
 	for i, label := range rows.Labels {
-		k.labelled.addLabelled(rows.X.RawRowView(i), w.target.mean, label, 0)
+		k.labelled.addLabelled(rows.X.RawRowView(i), w.target.mean, label, 0, 0)
 	}
 	f := w.table.newFitter(w.target, w.shared, k, rows.X)
 	if f.replacement() != w.target.identity {
@@ -83,5 +84,21 @@ func TestAKeyWhoseLabelsShowHarmIsLeftAlone(t *testing.T) {
 	}
 	if k.own = w.target.stepped(w.target.identity, slices.Repeat([]float64{0.05}, 16)); f.replacement() != nil {
 		t.Error("a harmless map is replaced")
+	}
+}
+
+func TestRowsOfAKeyWithEqualValuesKeepTheirOwnLateLabels(t *testing.T) {
+	t.Parallel()
+	w, _ := seasonalWorld(3)
+	for _, label := range [][2]string{{"a", "1"}, {"b", "2"}, {"a", "3"}} {
+		w.table.Label(w.target, "key", label[0], ones(w.d), label[1])
+		k, err := DecodeKey("key", w.table.Get("key").Encode(), w.d)
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.table.Put(k)
+	}
+	if labels := w.table.Get("key").labelled.labels; !slices.Equal(labels, []string{"2", "3"}) {
+		t.Errorf("labels %v", labels)
 	}
 }

@@ -28,7 +28,7 @@ func (t *Table) learn(target *Target, shared ot.Map, k *Key, x []float64, label 
 		}
 	}
 	if labelled {
-		k.labelled.addLabelled(x, target.mean, strings.Clone(label), k.rows)
+		k.labelled.addLabelled(x, target.mean, strings.Clone(label), k.rows, 0)
 		k.newLabels++
 	}
 	if k.rows%(1<<k.stride) != 0 || !k.recent.add(x, target.mean) {

@@ -36,6 +36,7 @@ const (
 	tagReplaced
 	tagLearned
 	tagNewLabels
+	tagLabelIDs
 )
 
 // Encode returns the key's stored form, which does not hold its name.
@@ -60,6 +61,9 @@ func (k *Key) Encode() []byte {
 		w.Floats32(tagLabelled, l.values)
 		w.Bytes(tagLabels, labels)
 		w.Floats(tagLabelTimes, l.times)
+		if slices.Max(l.ids) > 0 {
+			w.Floats(tagLabelIDs, l.ids)
+		}
 	}
 	if k.replaced {
 		w.Flag(tagReplaced, true)
@@ -108,6 +112,9 @@ func decodeKey(data []byte, d int) (*Key, error) {
 		if err := json.Unmarshal(labels, &k.labelled.labels); err != nil {
 			return nil, err
 		}
+	}
+	if n := len(k.labelled.labels); n > 0 {
+		k.labelled.ids = append(f.Floats(tagLabelIDs), make([]float64, n)...)[:n]
 	}
 	v := f.Floats(tagWatch)
 	if len(v) == 4*d+1 {

@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"hash/crc32"
 	"iter"
 	"strings"
 
@@ -99,13 +100,14 @@ func (t *Table) Advance(target *Target, shared ot.Map, b Batch, mapped *mat.Dens
 }
 
 // Label takes in a label that came after its row, or whose row is no part of the stream. The key's next refit
-// uses it. A repeat counts once, a new label of the same row replaces the old one, and an empty one withdraws it.
-func (t *Table) Label(target *Target, name string, x []float64, label string) {
+// uses it. A repeat counts once, a new label of the same id and values replaces the old one, and an empty one withdraws it.
+func (t *Table) Label(target *Target, name, id string, x []float64, label string) {
 	k := t.admit(name)
 	if k == nil {
 		return
 	}
-	at, usable := k.labelled.find(x), target.usable(label)
+	hashed := 1 + float64(crc32.ChecksumIEEE([]byte(id)))
+	at, usable := k.labelled.find(x, hashed), target.usable(label)
 	if at < 0 && !usable || at >= 0 && k.labelled.labels[at] == label {
 		return
 	}
@@ -113,7 +115,7 @@ func (t *Table) Label(target *Target, name string, x []float64, label string) {
 		k.labelled.remove(at, at+1)
 	}
 	if usable {
-		k.labelled.addLabelled(x, target.mean, strings.Clone(label), k.rows)
+		k.labelled.addLabelled(x, target.mean, strings.Clone(label), k.rows, hashed)
 	}
 	k.watch, k.settledRows, k.newLabels = nil, 0, k.newLabels+1
 	t.markChanged(k)

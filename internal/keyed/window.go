@@ -16,6 +16,8 @@ type window struct {
 	// labels and times, the key's count of rows at each, are kept only for labelled rows.
 	labels []string
 	times  []float64
+	// ids has a hash of the id of each labelled row whose label came late, and 0 for the others.
+	ids []float64
 }
 
 func (w *window) len() int { return len(w.values) / max(1, len(w.origin)) }
@@ -45,7 +47,7 @@ func (w *window) add(x, origin []float64) (added bool) {
 // remove drops the labelled rows from from up to to.
 func (w *window) remove(from, to int) {
 	w.values = slices.Delete(w.values, from*len(w.origin), to*len(w.origin))
-	w.labels, w.times = slices.Delete(w.labels, from, to), slices.Delete(w.times, from, to)
+	w.labels, w.times, w.ids = slices.Delete(w.labels, from, to), slices.Delete(w.times, from, to), slices.Delete(w.ids, from, to)
 }
 
 // keep drops all but some rows, which are in order and have no labels.
@@ -58,7 +60,7 @@ func (w *window) keep(rows []int) {
 }
 
 // addLabelled appends a labelled row. When there are too many, the commonest class loses its oldest.
-func (w *window) addLabelled(x, origin []float64, label string, time int64) {
+func (w *window) addLabelled(x, origin []float64, label string, time int64, id float64) {
 	if len(w.labels) == maxLabelled {
 		counts, commonest := map[string]int{}, label
 		for _, l := range w.labels {
@@ -70,20 +72,26 @@ func (w *window) addLabelled(x, origin []float64, label string, time int64) {
 		w.remove(oldest, oldest+1)
 	}
 	if w.add(x, origin) {
-		w.labels, w.times = append(w.labels, label), append(w.times, float64(time))
+		w.labels, w.times, w.ids = append(w.labels, label), append(w.times, float64(time)), append(w.ids, id)
 	}
 }
 
-// find returns the place of a labelled row with the given values, or −1.
-func (w *window) find(x []float64) int {
-	return slices.IndexFunc(slices.Collect(slices.Chunk(w.values, len(x))), func(kept []float32) bool {
+// find returns the place of a late label's row, or −1. One whose label came with it has no id, and is taken to be the one only if no other has its values.
+func (w *window) find(x []float64, id float64) int {
+	same := where(w.len(), func(i int) bool {
 		for f, v := range x {
-			if kept[f] != float32(v-w.origin[f]) {
+			if w.values[i*len(x)+f] != float32(v-w.origin[f]) {
 				return false
 			}
 		}
 		return true
 	})
+	for _, i := range same {
+		if w.ids[i] == id || w.ids[i] == 0 && len(same) == 1 {
+			return i
+		}
+	}
+	return -1
 }
 
 // expire drops the labelled rows from before a time.
@@ -104,7 +112,7 @@ func (w *window) appendRaw(x []float64) []float64 {
 	return x
 }
 
-func (w *window) bytes() int { return min(1, w.len())*4*len(w.origin)*w.room() + 40*len(w.labels) }
+func (w *window) bytes() int { return min(1, w.len())*4*len(w.origin)*w.room() + 48*len(w.labels) }
 
 // inflation returns how many rows in order of time are worth one independent row, from the median over the
 // features of their autocorrelation, as for a first-order process. A few rows of a slow stream do not

@@ -109,7 +109,7 @@ func (o *Owner) Advance(ctx context.Context, target *keyed.Target, shared ot.Map
 }
 
 // Label is Table.Label for a key that the partition has, which it wakes. It returns the key, or nil if there is none or no room for it.
-func (o *Owner) Label(ctx context.Context, target *keyed.Target, name string, x []float64, label string) (*keyed.Key, error) {
+func (o *Owner) Label(ctx context.Context, target *keyed.Target, name, id string, x []float64, label string) (*keyed.Key, error) {
 	if o.sleeps(name) {
 		if err := o.wake(ctx, []string{name}, o.limits.hasRoom); err != nil {
 			return nil, err
@@ -117,7 +117,7 @@ func (o *Owner) Label(ctx context.Context, target *keyed.Target, name string, x 
 	}
 	k := o.table.Get(name)
 	if k != nil {
-		o.table.Label(target, name, x, label)
+		o.table.Label(target, name, id, x, label)
 	}
 	return k, nil
 }

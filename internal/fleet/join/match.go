@@ -11,8 +11,8 @@ import (
 
 // A Label is a late label with its row.
 type Label struct {
-	X          []float64
-	Key, Value string
+	X              []float64
+	ID, Key, Value string
 	// Age is how many of the partition's rows have come since, or negative if the label brought its row itself.
 	Age int64
 	// Shared says that it is for the partition's learner, and not only for its key.
@@ -24,7 +24,7 @@ type Label struct {
 }
 
 // Bytes returns about how much memory the label takes.
-func (l Label) Bytes() int { return 80 + 8*len(l.X) + len(l.Key) + len(l.Value) }
+func (l Label) Bytes() int { return 96 + 8*len(l.X) + len(l.ID) + len(l.Key) + len(l.Value) }
 
 // A Batch is some of a partition's labels, in their order.
 type Batch struct {
@@ -169,7 +169,7 @@ func (p *part) join(h hit, x []float64, key string) {
 	if !e.joined {
 		p.countJoined(e)
 	}
-	p.ready = append(p.ready, Label{X: x, Key: key, Value: e.value, Age: p.index.rows - 1 - h.at.number, Shared: true, First: !e.joined})
+	p.ready = append(p.ready, Label{X: x, ID: e.id, Key: key, Value: e.value, Age: p.index.rows - 1 - h.at.number, Shared: true, First: !e.joined})
 	e.joined, e.handed = true, true
 }
 

@@ -41,6 +41,9 @@ func (f *Findings) Log(log *zap.Logger, report minibatch.Report, features []stri
 	if len(report.TargetOnly) > 0 && !slices.Equal(report.TargetOnly, f.last.TargetOnly) {
 		log.Info("the target has classes that no labelled source row has", zap.Strings("classes", few(report.TargetOnly)))
 	}
+	if cause := report.UnusedResponses; cause != "" && cause != f.last.UnusedResponses {
+		log.Warn("responses go unused: " + cause)
+	}
 	if report.FellBack && !f.last.FellBack {
 		log.Warn("labelled source rows are predicted clearly worse mapped than unmapped, so rows now go on unmapped; if the labels are right, consider retraining")
 	} else if f.last.FellBack && !report.FellBack {

@@ -44,7 +44,7 @@ func (l *Learner) admitLabels(batches []join.Batch) {
 				ages = []int64{label.Age}
 			}
 			if label.Shared {
-				l.core.Label(minibatch.Rows{X: mat.NewDense(1, len(label.X), label.X), Labels: []string{label.Value}}, ages)
+				l.core.Label(minibatch.Rows{X: mat.NewDense(1, len(label.X), label.X), Labels: []string{label.Value}, IDs: []string{label.ID}}, ages)
 				l.machine.CountLabel()
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"go.uber.org/zap"
 
@@ -72,7 +73,7 @@ func (l *Learner) Advance(shared ot.Map, rows codec.KeyedRows) {
 // Label takes in labelled rows that are no part of the stream.
 func (l *Learner) Label(rows minibatch.Rows) {
 	for i, key := range rows.Keys {
-		l.table.Label(l.target, key, rows.X.RawRowView(i), rows.Labels[i])
+		l.table.Label(l.target, key, strconv.Itoa(i), rows.X.RawRowView(i), rows.Labels[i])
 	}
 }
 

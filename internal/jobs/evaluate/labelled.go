@@ -10,6 +10,7 @@ import (
 	"github.com/otstream/otstream/internal/jobs/baseline"
 	"github.com/otstream/otstream/internal/jobs/holdout"
 	"github.com/otstream/otstream/internal/numeric/predict"
+	"github.com/otstream/otstream/internal/numeric/response"
 )
 
 // scoreModels fills in the figures that need labels or responses, and gives the judge
@@ -17,6 +18,7 @@ import (
 func (r *Report) scoreModels(ctx context.Context, j *judge, source, target sample, shown []int) error {
 	t, own := &j.task, len(j.command.Words) > 0
 	if t.measure == RMSE {
+		source.Labels, target.Labels = r.withoutCodes(r.Source, source.Labels), r.withoutCodes(r.Target, target.Labels)
 		r.warnOfText(r.Source, source.Labels)
 		r.warnOfText(r.Target, target.Labels)
 	}
@@ -117,6 +119,22 @@ func (r *Report) warnOfText(side Side, responses []string) {
 	if len(text) > 0 {
 		r.warn("%d rows of %s have a response that is no number within ±%g, such as %.100q, and count as unlabelled (for classes, give --label).", len(text), side.Name, mostResponse, text[0])
 	}
+}
+
+// withoutCodes returns responses with those that are error codes made unknown, since a few would decide an RMSE.
+func (r *Report) withoutCodes(side Side, responses []string) []string {
+	y, kept := response.Numbers(responses), slices.Clone(responses)
+	low, high := predict.Plausible(y)
+	var codes []string
+	for i, v := range y {
+		if (v < low || v > high) && isResponse(kept[i]) {
+			codes, kept[i] = append(codes, kept[i]), ""
+		}
+	}
+	if codes != nil {
+		r.warn("%d rows of %s have a response as far off as an error code, such as %s, and count as unlabelled.", len(codes), side.Name, codes[0])
+	}
+	return kept
 }
 
 // warnOfStrangers tells of classes that can never be right.

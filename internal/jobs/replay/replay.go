@@ -7,6 +7,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -110,7 +111,11 @@ func (r *Replay) refit(ctx context.Context) (minibatch.Report, error) {
 		learners[id].Admit(rows)
 	}
 	if r.Guide == nil && r.Labelled.X != nil {
-		learners[slices.Min(slices.Collect(maps.Keys(learners)))].Label(r.Labelled, nil)
+		rows := r.Labelled // each of which counts, even if another has its values
+		for i := range rows.Labels {
+			rows.IDs = append(rows.IDs, strconv.Itoa(i))
+		}
+		learners[slices.Min(slices.Collect(maps.Keys(learners)))].Label(rows, nil)
 	}
 	r.Open = nil
 	driver := minibatch.Driver{Settings: r.Settings, Reference: r.Reference, Guide: r.Guide, OnSplit: r.OnSplit}

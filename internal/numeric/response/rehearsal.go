@@ -21,6 +21,9 @@ type Rehearsal struct {
 func (t *Target) Rehearsal() Rehearsal { return t.rehearsal }
 
 func (r Rehearsal) String() string {
+	if math.IsNaN(r.asIs) {
+		return "the target has too few responses to rehearse on"
+	}
 	return fmt.Sprintf("matching the moments of the target's own %s takes a linear model's RMSE from %.3g to %.3g", r.groups, math.Sqrt(r.asIs), math.Sqrt(r.matched))
 }
 
@@ -28,6 +31,9 @@ func (t *Target) rehearse(z *mat.Dense, y []float64, groups [][]int, kind string
 	var asIs, matched []float64
 	bySampling := 0.0
 	for _, rows := range groups {
+		if bySampling += 1 / float64(len(rows)*len(groups)); !t.HasResponses() {
+			continue
+		}
 		group := pickRows(z, rows)
 		level, scale := t.profile(group)
 		before, after := t.linear(group), t.linear(diagonal(level, scale, make([]float64, len(level))).apply(group))
@@ -36,9 +42,9 @@ func (t *Target) rehearse(z *mat.Dense, y []float64, groups [][]int, kind string
 				asIs, matched = append(asIs, square((response-before[i])*t.span)), append(matched, square((response-after[i])*t.span))
 			}
 		}
-		bySampling += 1 / float64(len(rows)*len(groups))
 	}
 	r := Rehearsal{groups: fmt.Sprint(len(groups), " ", kind), asIs: stat.Mean(asIs, nil), matched: stat.Mean(matched, nil)}
-	r.Cautious = r.matched > (1-leastGain)*r.asIs && t.levels.usual > overSampling*bySampling*t.levels.resolved()
+	helps := r.matched < (1-leastGain)*r.asIs
+	r.Cautious = !helps && t.levels.usual > overSampling*bySampling*t.levels.resolved()
 	return r
 }

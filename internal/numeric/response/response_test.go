@@ -156,11 +156,48 @@ func TestALapsedReferenceKeepsOnlyWhatNoSeasonExplains(t *testing.T) {
 	}
 }
 
-func TestATargetNeedsAResponseThatVaries(t *testing.T) {
-	x, labels := seasons.New(6).Draw(100)
-	few := Numbers(slices.Concat(labels[:minTargetRows-1], make([]string, 101-minTargetRows)))
-	if NewTarget(x, few, nil) != nil || NewTarget(x, make([]float64, 100), nil) != nil || NewTarget(x, Numbers(labels), nil) == nil {
-		t.Error("only enough responses that vary should give a target")
+func TestATargetWithoutUsableResponsesIsStillCautious(t *testing.T) {
+	x, labels := seasons.New(6).Draw(2000)
+	few := Numbers(slices.Concat(labels[:MinRows-1], slices.Repeat([]string{"21 ppm"}, 2001-MinRows)))
+	for _, y := range [][]float64{few, make([]float64, 2000)} {
+		target := NewTarget(x, y, nil)
+		_, steers := target.Steer(x, Numbers(labels), false)
+		if target.HasResponses() || !target.Rehearsal().Cautious || steers || !math.IsNaN(target.Losses(x, y)[0]) {
+			t.Errorf("responses %v, steers %v, rehearsal %+v", target.HasResponses(), steers, target.Rehearsal())
+		}
+	}
+}
+
+func TestErrorCodesAmongTheResponsesAreIgnored(t *testing.T) {
+	w := seasons.New(10)
+	w.Season = 0
+	coded := func(n, every int, code float64) (*mat.Dense, []float64) {
+		x, labels := w.Draw(n)
+		y := Numbers(labels)
+		for i := 0; i < n; i += every {
+			y[i] = code
+		}
+		return x, y
+	}
+	x, y := coded(2000, 10, -200)
+	target := NewTarget(x, y, nil)
+	if math.Abs(target.span-1) > 0.1 {
+		t.Errorf("the response's deviation is %.2f", target.span)
+	}
+	x, y = coded(120, 3, -6)
+	if s, found := target.Steer(x, y, false); found && seasons.Off(s.Correction.apply(x), x, 0) > 0.05 {
+		t.Errorf("rows move %.2f", seasons.Off(s.Correction.apply(x), x, 0))
+	}
+}
+
+func TestTiedNeighboursAreNotTheLowestResponses(t *testing.T) {
+	rng, x, y := rand.New(rand.NewPCG(11, 0)), mat.NewDense(2000, 1, nil), make([]float64, 2000)
+	for i := range y {
+		x.Set(i, 0, float64(i%10))
+		y[i] = x.At(i, 0) + 2*rng.NormFloat64()
+	}
+	if got := rmse(NewTarget(x, y, nil), x, y); got > 2.3 {
+		t.Errorf("RMSE is %.2f, and the noise 2", got)
 	}
 }
 

@@ -32,7 +32,7 @@ func (s Steering) String() string {
 // Once the reference has lapsed, an error that its season could explain is left alone too.
 func (t *Target) Steer(images *mat.Dense, y []float64, lapsed bool) (Steering, bool) {
 	y = t.standardResponses(y)
-	known := where(len(y), func(i int) bool { return !math.IsNaN(y[i]) })
+	known := where(len(y), func(i int) bool { return !math.IsNaN(y[i]) && !t.isCode(y[i], y) })
 	if len(known) == 0 {
 		return Steering{}, false
 	}
@@ -56,6 +56,12 @@ func (t *Target) Steer(images *mat.Dense, y []float64, lapsed bool) (Steering, b
 	}
 	s.Correction = t.raw(c)
 	return s, true
+}
+
+// isCode reports whether one of some responses repeats outside the target's range, as −1 for a failed reading does.
+func (t *Target) isCode(response float64, all []float64) bool {
+	outside := response < t.ordered[0]-codeMargin || response > t.ordered[len(t.ordered)-1]+codeMargin
+	return outside && floats.Count(func(y float64) bool { return y == response }, all) >= codeRepeats
 }
 
 // Lapsed reports whether a reference has been gone for longer than it was there, by the numbers of its first and last rows and of the newest row.

@@ -8,6 +8,7 @@ package response
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -24,6 +25,7 @@ import (
 type Target struct {
 	mean, unit   []float64
 	centre, span float64 // the mean and the deviation of the response
+	low, high    float64 // a response outside these is an error code
 
 	// levels is how the mean of a group of rows varies, and scales how the logarithms of its deviations do.
 	levels, scales *spread
@@ -35,8 +37,10 @@ type Target struct {
 	noise              float64
 	// anchors are some rows in the order of their responses, which are ordered.
 	anchors *mat.Dense
-	points  simd.Points
 	ordered []float64
+	// points are the same rows in random order, and ofPoints their responses.
+	points   simd.Points
+	ofPoints []float64
 	// The two models' mean prediction is off by bias + z·slopes on the target itself, as neighbours draw it to the middle.
 	bias   float64
 	slopes []float64
@@ -59,13 +63,13 @@ func Numbers(labels []string) []float64 {
 }
 
 // NewTarget describes finite rows in order of time. y has NaN for an unknown response, and keys is
-// nil or names each row's device. It returns nil if too few rows have a response, or it never varies.
+// nil or names each row's device. It returns nil for under MinRows rows.
 func NewTarget(x *mat.Dense, y []float64, keys []string) *Target {
-	t := new(Target)
-	known := t.setResponse(y)
-	if len(known) < minTargetRows {
+	if len(y) < MinRows {
 		return nil
 	}
+	t := new(Target)
+	known := t.setResponse(y)
 	t.mean, t.unit = columnMoments(x)
 	t.variance = make([]float64, len(t.mean))
 	for f, variance := range t.unit {
@@ -79,34 +83,33 @@ func NewTarget(x *mat.Dense, y []float64, keys []string) *Target {
 	z, responses := t.standardise(x), t.standardResponses(y)
 	groups, kind := groupsOf(len(y), keys)
 	t.describeSpread(z, groups)
-	t.fitModels(pickRows(z, known), pick(responses, known))
+	if known != nil {
+		t.fitModels(pickRows(z, known), pick(responses, known))
+	}
 	t.rehearsal = t.rehearse(z, responses, groups, kind)
 	return t
 }
 
-// setResponse takes the response's moments, less error codes, and returns the rows that it took them from.
+// setResponse takes the response's moments, less error codes, and returns the rows that it took them from, or nil if they are too few.
 func (t *Target) setResponse(y []float64) []int {
-	known := where(len(y), func(i int) bool { return !math.IsNaN(y[i]) })
-	if len(known) == 0 {
-		return nil
-	}
-	sorted := slices.Sorted(slices.Values(pick(y, known)))
-	low, high := sorted[len(sorted)/20], sorted[len(sorted)-1-len(sorted)/20]
-	if reach := farOff * (high - low); reach > 0 {
-		known = slices.DeleteFunc(known, func(i int) bool { return y[i] < low-reach || y[i] > high+reach })
-	}
-	if t.centre, t.span = stat.PopMeanStdDev(pick(y, known), nil); !(t.span > 0 && t.span < math.Inf(1)) {
+	t.low, t.high = predict.Plausible(y)
+	known := where(len(y), func(i int) bool { return t.low <= y[i] && y[i] <= t.high })
+	if t.centre, t.span = stat.PopMeanStdDev(pick(y, known), nil); len(known) < MinRows || !(t.span > 0 && t.span < math.Inf(1)) {
+		t.low, t.high = math.NaN(), math.NaN()
 		return nil
 	}
 	return known
 }
 
+// HasResponses reports whether the target has enough to be steered toward. If not, every response counts as unknown.
+func (t *Target) HasResponses() bool { return t.anchors != nil }
+
 // Standard returns a response in the target's deviations from its mean, or NaN if it is unknown or too far off to be true.
 func (t *Target) Standard(y float64) float64 {
-	if y = (y - t.centre) / t.span; !(math.Abs(y) < 4*farOff) {
+	if !(t.low <= y && y <= t.high) {
 		return math.NaN()
 	}
-	return y
+	return (y - t.centre) / t.span
 }
 
 func (t *Target) standardResponses(y []float64) []float64 { return each(y, t.Standard) }
@@ -163,7 +166,10 @@ func (t *Target) fitModels(z *mat.Dense, y []float64) {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(y[a], y[b]) })
 	order = thin(order, maxAnchors)
 	t.anchors, t.ordered = pickRows(z, order), pick(y, order)
-	t.points.Set(t.anchors)
+	// Of neighbours that tie, the first are taken, so their order must say nothing of the response.
+	mixed := rand.New(rand.NewPCG(1, 0)).Perm(len(order))
+	t.points.Set(pickRows(t.anchors, mixed))
+	t.ofPoints = pick(t.ordered, mixed)
 
 	t.weights, t.direction, t.slopes = t.ridge(z, y), make([]float64, d), make([]float64, d)
 	predicted := t.linear(z)
@@ -232,7 +238,7 @@ func (t *Target) neighbours(z *mat.Dense) []float64 {
 			for range k {
 				_, j := simd.Least(squared.RawRowView(i), zeros, math.Inf(1))
 				squared.Set(i, max(0, j), math.Inf(1))
-				predicted[start+i] += t.ordered[max(0, j)] / float64(k)
+				predicted[start+i] += t.ofPoints[max(0, j)] / float64(k)
 			}
 		}
 	}
@@ -250,6 +256,9 @@ func (t *Target) losses(z *mat.Dense, y []float64) []float64 {
 
 // Losses returns the squared error on each row of models that are frozen on the target, or NaN where y is of no use.
 func (t *Target) Losses(x *mat.Dense, y []float64) []float64 {
+	if !t.HasResponses() {
+		return t.standardResponses(y)
+	}
 	losses := t.losses(t.standardise(x), t.standardResponses(y))
 	floats.Scale(square(t.span), losses)
 	return losses

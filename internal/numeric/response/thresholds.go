@@ -4,8 +4,8 @@ package response
 
 // The target.
 const (
-	// minTargetRows with a response leave two to each period.
-	minTargetRows = 2 * periods
+	// MinRows of a target leave two to each period, and as many must have a response.
+	MinRows = 2 * periods
 	// periods are six weeks each of a year: short enough to show its seasons, and long enough to average out days.
 	periods = 8
 	// Devices stand in for periods if minDevices of them have minGroupRows, which give a mean to 0.2 deviations.
@@ -17,8 +17,6 @@ const (
 	floor = 0.02
 	// stuckVariance is that under which a feature shows no gain: it varies a thirtieth as much as it should.
 	stuckVariance = 1e-3
-	// farOff, in widths of the middle 90% of the responses, is where one is an error code. That width is 3 to 4 deviations.
-	farOff = 5
 	// farthest bounds a feature, so that its squared distances fit a float32.
 	farthest = 1e9
 	// The rehearsal asks for caution unless it takes leastGain off the squared error, if the groups' means vary
@@ -84,6 +82,9 @@ const (
 	decisiveZ = 3
 	// leastStay, in rows, is how long a single response counts as current: about the rows that a window holds.
 	leastStay = 256
+	// A source response is an error code if codeRepeats rows have it, and it is codeMargin beyond all the target's.
+	codeRepeats = 3
+	codeMargin  = 1
 	// maxLoss is an error of 5 deviations. A larger one counts no more, as its response may be wrong.
 	maxLoss = 25
 	// outlierReach, in median residuals, is 2.7 deviations of a Gaussian. Each of robustPasses draws in those beyond it.
