@@ -77,7 +77,7 @@ def compare(run: Run, cluster: Cluster, case: str, kind: str, features: int) -> 
         avro = peer_events.Avro(url) if kind == "Avro" else None
         messages = [avro.dumps(e, FRAME) if avro else orjson.dumps(e) for e in events]
         s = Stream(run, cluster, "columns", [], messages, x, source, target)
-        publish(s, run.pick(16_000_000 // features, 400))
+        publish(s, run.pick(8_000_000 // features, 400))
         ours = s.otstream(
             "map_only=true", f"model={s.model()}", *(["messages.format=avro", f"registry.url={url}"] if avro else ["messages.format=json"])
         )

@@ -33,7 +33,7 @@ func (m *Message) following() []Message { return m.parts[:cap(m.parts)] }
 // scan decodes the message into a table, with as many of the next as that takes.
 func (m *Message) scan() {
 	rest := m.following()
-	table := events.NewTable(decoding(m.limits), len(rest), len(rest)*len(m.record.Value))
+	table := events.NewTable(decoding(m.limits), len(rest))
 	for i := range rest {
 		next := &rest[i]
 		if next.err != nil {

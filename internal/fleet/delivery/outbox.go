@@ -84,7 +84,9 @@ func (o *Outbox) appendOrigin(dst []byte, offset int64) []byte {
 // reserve makes room for the output of so many records without headers of their own.
 func (o *Outbox) reserve(records int) {
 	const ownHeaders, versionAndOffsetBytes = 2, 32
-	o.Mapped = slices.Grow(o.Mapped, records)
+	if cap(o.Mapped) < len(o.Mapped)+records {
+		o.Mapped = slices.Grow(o.Mapped, max(records, 3*len(o.Mapped))) // append would add only a quarter
+	}
 	o.headers, o.texts = make([]kafkaio.Header, 0, ownHeaders*records), make([]byte, 0, (len(o.topic)+versionAndOffsetBytes)*records)
 }
 

@@ -88,10 +88,15 @@ func (s *scanner) choice(count int) int {
 
 // branch returns the type of the next value, past any union's index.
 func (s *scanner) branch(n *node) *node {
-	if n.wire == union {
-		if i := s.choice(len(n.parts)); s.err == nil {
-			return n.parts[i]
-		}
+	if n.wire != union {
+		return n
+	}
+	return s.chosen(n)
+}
+
+func (s *scanner) chosen(n *node) *node {
+	if i := s.choice(len(n.parts)); s.err == nil {
+		return n.parts[i]
 	}
 	return n
 }
@@ -101,19 +106,28 @@ func (s *scanner) value(declared *node, f *events.Field, depth int) {
 	if s.values--; s.values < 0 {
 		s.fail(fmt.Errorf("its values are %w of %d for each byte", columnar.ErrLimit, valuesPerByte))
 	}
-	c := events.Cell{From: uint32(s.at), Slot: declared.slot}
+	from, bits := s.at, uint64(0)
 	n := s.branch(declared)
-	if c.Kind = n.kind; s.err != nil {
+	switch {
+	case s.err != nil:
 		return
-	}
-	if n.wire < array {
-		c.Bits = s.scalar(n)
-	} else if !s.container(n, f, c, depth+1) {
+	case n.wire < array:
+		bits = s.scalar(n)
+	case n.kind == events.Vector && f != nil:
+		mark := s.table.Mark()
+		s.fail(s.table.Put(n.kind, 0, from, from, f.Column, declared.slot))
+		if s.container(n, &element, depth+1); s.err == nil {
+			s.table.EndVector(mark, s.at)
+		}
+		return
+	case n.wire == array:
+		s.container(n, nil, depth+1)
+	default:
+		s.container(n, f, depth+1)
 		return
 	}
 	if f != nil {
-		c.To, c.Column = uint32(s.at), f.Column
-		s.fail(s.table.Put(c))
+		s.fail(s.table.Put(n.kind, bits, from, s.at, f.Column, declared.slot))
 	}
 }
 
@@ -158,35 +172,26 @@ func (s *scanner) decimal(n *node, data []byte) *big.Rat {
 	return new(big.Rat).SetFrac(v, n.scale)
 }
 
-// container reads a record, a map or an array, and reports whether it is still to be put as the one cell c.
-func (s *scanner) container(n *node, f *events.Field, c events.Cell, depth int) (isCell bool) {
+// container reads a record or a map as fields within f, or an array's items as f.
+func (s *scanner) container(n *node, f *events.Field, depth int) {
 	if depth > s.table.Limits.Nesting {
 		s.fail(s.table.TooDeep())
-		return false
+		return
 	}
 	likely := new(*events.Field)
 	if f != nil {
 		likely = &f.First
 	}
-	switch {
-	case n.wire == record:
+	switch n.wire {
+	case record:
 		for i := 0; i < len(n.parts) && s.err == nil; i++ {
 			s.value(n.parts[i], child(s, f, &likely, n.source.Fields[i].Name), depth)
 		}
-	case n.wire == mapType:
+	case mapType:
 		s.blocks(f != nil, func() { s.value(n.parts[0], child(s, f, &likely, s.take(s.long())), depth) })
-	case n.kind == events.Vector && f != nil:
-		mark := s.table.Mark()
-		c.Column = f.Column
-		s.fail(s.table.Put(c))
-		if s.blocks(true, func() { s.value(n.parts[0], &element, depth) }); s.err == nil {
-			s.table.EndVector(mark, s.at)
-		}
 	default:
-		s.blocks(false, func() { s.value(n.parts[0], nil, depth) })
-		return true
+		s.blocks(f != nil, func() { s.value(n.parts[0], f, depth) })
 	}
-	return false
 }
 
 var element = events.Field{Column: events.NoColumn}
@@ -222,7 +227,7 @@ func (s *scanner) blocks(mutable bool, item func()) {
 				s.damaged("a block has a negative size")
 			}
 			if mutable {
-				s.fail(s.table.Put(events.Cell{Kind: events.Count, Bits: uint64(count), From: uint32(from), To: uint32(s.at), Column: events.NoColumn}))
+				s.fail(s.table.Put(events.Count, uint64(count), from, s.at, events.NoColumn, 0))
 			}
 		}
 		for ; count > 0 && s.err == nil; count-- {

@@ -24,6 +24,8 @@ type Projection struct {
 	place []int32
 	// cells has, column after column, each row's cell, or -1, or ambiguous.
 	cells []int32
+	// shadowed says that in some row a field answers to a column, and is not its cell.
+	shadowed bool
 }
 
 const ambiguous = -2
@@ -77,11 +79,15 @@ func (p *Projection) findCells() {
 				continue
 			}
 			k := int(p.place[column])
-			if found := &p.cells[k*len(rows)+n]; *found == -1 {
+			found := &p.cells[k*len(rows)+n]
+			if *found == -1 {
 				*found = i
-			} else if *found == ambiguous {
 				continue
-			} else if name := p.columns[k].Name; (t.names[column] == name) == (t.names[t.cells[*found].Column] == name) {
+			}
+			if p.shadowed = true; *found == ambiguous {
+				continue
+			}
+			if name := p.columns[k].Name; (t.names[column] == name) == (t.names[t.cells[*found].Column] == name) {
 				*found = ambiguous
 				p.reject(n, fmt.Sprintf("2 fields answer to the name %.80q", name))
 			} else if t.names[column] == name {

@@ -272,10 +272,13 @@ func (s *Splicer) appendRow(dst []byte, m *message, r *row, n, out int) (_ []byt
 				continue
 			}
 			k := int(p.place[c.Column])
-			if k < 0 || k >= len(s.features) || p.cells[k*p.Record.Rows+n] != i {
+			if k < 0 || k >= len(s.features) || p.shadowed && p.cellsOf(k)[n] != i {
 				continue
 			}
-			if feature, name, slot = &s.features[k], t.names[c.Column], out; p.columns[k].List {
+			if c.Kind == Null && p.columns[k].List {
+				continue
+			}
+			if feature, name, slot = &s.features[k], t.names[c.Column], out; c.Kind == Vector {
 				slot, _ = feature.t.Range(feature.column, out)
 				continue
 			}
@@ -303,10 +306,10 @@ func (s *Splicer) appendRow(dst []byte, m *message, r *row, n, out int) (_ []byt
 
 // holds reports whether a cell has a value already, as in a row that goes out unmapped.
 func (c *Cell) holds(v float64) bool {
-	if math.IsNaN(v) {
-		return c.Kind == Null || math.IsNaN(c.number())
+	if !math.IsNaN(v) {
+		return c.number() == v && c.Kind != Null
 	}
-	return c.Kind != Null && c.number() == v
+	return c.Kind == Null || math.IsNaN(c.number())
 }
 
 // replace appends added field k's value for a cell of the same name.

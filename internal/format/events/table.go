@@ -121,13 +121,11 @@ type fieldKey struct {
 	key    string
 }
 
-// NewTable returns an empty table, with room for about so many messages of so many bytes in all.
-func NewTable(limits columnar.Limits, messages, bytes int) *Table {
-	const usualCellBytes, lastMessageCells = 6, 1 << 10
+// NewTable returns an empty table, for up to so many messages.
+func NewTable(limits columnar.Limits, messages int) *Table {
 	messages = min(messages, fullMessages)
 	return &Table{
 		Limits: limits, fields: map[fieldKey]*Field{}, columns: map[string]int32{},
-		cells: make([]Cell, 0, min(bytes/usualCellBytes, fullCells+lastMessageCells, limits.DecodedBytes/cellBytes)),
 		rows:  make([]row, 0, messages), messages: make([]message, 0, messages),
 	}
 }
@@ -149,7 +147,13 @@ func (t *Table) Add(key, value []byte, s Syntax) (Span, error) {
 		t.cells, t.rows = t.cells[:cells], t.rows[:rows]
 		return Span{}, err
 	}
-	t.messages = append(t.messages, message{key, value, s, rows, len(t.rows)})
+	if t.messages = append(t.messages, message{key, value, s, rows, len(t.rows)}); len(t.messages) == 1 {
+		// The others are probably like the first.
+		each := len(t.cells)
+		if room := min(each*cap(t.messages), fullCells+each, t.Limits.DecodedBytes/cellBytes); each < fullCells && room > cap(t.cells) {
+			t.cells = append(make([]Cell, 0, room), t.cells...)
+		}
+	}
 	return Span{t, len(t.messages) - 1, len(t.messages)}, nil
 }
 
@@ -177,21 +181,27 @@ func (t *Table) Child(parent *Field, key, name string) (*Field, error) {
 	return f, nil
 }
 
-// Put adds a cell to the row that is being scanned.
-func (t *Table) Put(c Cell) error {
-	if len(t.cells) == cap(t.cells) {
-		return t.growAndPut(c)
+// Put adds a cell to the row that is being scanned. It takes the fields apart, since
+// building a Cell and then copying it whole stalls the processor.
+func (t *Table) Put(kind Kind, bits uint64, from, to int, column int32, slot uint16) error {
+	n := len(t.cells)
+	if n == cap(t.cells) {
+		if err := t.grow(); err != nil {
+			return err
+		}
 	}
-	t.cells = append(t.cells, c)
+	t.cells = t.cells[:n+1]
+	c := &t.cells[n]
+	c.Bits, c.From, c.To, c.Column, c.Slot, c.Kind = bits, uint32(from), uint32(to), column, slot, kind
 	return nil
 }
 
-func (t *Table) growAndPut(c Cell) error {
+func (t *Table) grow() error {
 	most := t.Limits.DecodedBytes / cellBytes
 	if len(t.cells) >= most {
 		return fmt.Errorf("%d values are %w of %d bytes once decoded", most+1, columnar.ErrLimit, t.Limits.DecodedBytes)
 	}
-	t.cells = append(append(make([]Cell, 0, min(most, 4*len(t.cells)+16)), t.cells...), c)
+	t.cells = append(make([]Cell, 0, min(most, 4*len(t.cells)+16)), t.cells...)
 	return nil
 }
 

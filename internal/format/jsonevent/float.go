@@ -4,33 +4,38 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"strconv"
 )
 
 // Converting floats is most of the work on JSON. For the sizes that readings have, the power of ten
-// is 2ᵏ·5ᵏ with 5ᵏ in one word, so one exact product or quotient does. strconv takes the other sizes.
+// is 2ᵏ·5ᵏ with 5ᵏ in one word, so one product or quotient does. strconv takes the other sizes.
 
-var powersOfFive = func() (powers [28]uint64) {
-	powers[0] = 1
-	for k := 1; k < len(powers); k++ {
-		powers[k] = 5 * powers[k-1]
+// reciprocals[k] is the first 64 bits of 1/5ᵏ, and a little under it.
+var powersOfFive, reciprocals = func() (powers, reciprocals [28]uint64) {
+	for k, five := 0, uint64(1); k < len(powers); k, five = k+1, 5*five {
+		powers[k] = five
+		reciprocals[k], _ = bits.Div64(1<<63-1, math.MaxUint64, five<<bits.LeadingZeros64(five))
 	}
-	return powers
+	return powers, reciprocals
 }()
 
-// toFloat returns the nearest float to mantissa·10^power, if the power is one that it knows.
+// toFloat returns the nearest float to mantissa·10^power, if it can tell quickly.
+// It follows Lemire, "Number Parsing at a Gigabyte per Second" (2021).
 func toFloat(mantissa uint64, power int) (float64, bool) {
-	if uint(-power) >= uint(len(powersOfFive)) || mantissa == 0 {
-		return 0, mantissa == 0
+	k := uint(-power)
+	if k >= uint(len(powersOfFive)) {
+		return 0, false
 	}
-	five := powersOfFive[-power]
-	up, down := bits.LeadingZeros64(mantissa), bits.LeadingZeros64(five)
-	mantissa <<= up
-	// The quotient has 62 or 63 bits. A remainder sets the lowest, so that it is never rounded as a tie.
-	quotient, remainder := bits.Div64(mantissa>>2, mantissa<<62, five<<down)
-	const bias = 1023
-	scale := math.Float64frombits(uint64(bias+power-62-up+down) << 52)
-	return float64(int64(quotient|min(remainder, 1))) * scale, true
+	twoTo := func(n int) float64 { return math.Float64frombits(uint64(1023+n) << 52) }
+	if five := powersOfFive[k]; mantissa|five < 1<<53 { // both are exact as floats
+		return float64(int64(mantissa)) / float64(int64(five)) * twoTo(power), true
+	}
+	up := bits.LeadingZeros64(mantissa)
+	high, _ := bits.Mul64(mantissa<<up, reciprocals[k])
+	// The true product is above high by less than 2. That changes the rounding only if it carries past the nine lowest bits.
+	const unsure = 1<<9 - 1
+	return float64(int64(high>>1|1)) * twoTo(power-62-up+bits.LeadingZeros64(powersOfFive[k])), high&unsure != unsure && mantissa != 0
 }
 
 // appendFloat appends the shortest text that reads back as v, and that no reader takes for an integer.
@@ -46,23 +51,27 @@ func appendFloat(dst []byte, v float64) []byte {
 		return dst
 	}
 	digits, decimals := shortest(size)
-	var text [24]byte
+	// There are 16 or 17 digits, and they end at text[24]. Copies have fixed lengths, which makes them a few moves.
 	const zeros = '0' * 0x0101010101010101
-	binary.LittleEndian.PutUint64(text[0:], zeros+digits/1e16<<56)
-	binary.LittleEndian.PutUint64(text[8:], zeros+spread(digits/1e8%1e8))
-	binary.LittleEndian.PutUint64(text[16:], zeros+spread(digits%1e8))
-	point, end := len(text)-decimals, len(text)
-	first := min(point-1, len(text)-17)
-	for first < point-1 && text[first] == '0' {
-		first++
-	}
-	for end > point+1 && text[end-1] == '0' {
+	var text [48]byte
+	high, low := digits/1e8, spread(digits%1e8)
+	lead := high / 1e8
+	binary.LittleEndian.PutUint64(text[0:], zeros+lead<<56)
+	binary.LittleEndian.PutUint64(text[8:], zeros+spread(high-1e8*lead))
+	binary.LittleEndian.PutUint64(text[16:], zeros+low)
+	point, end := 24-decimals, 24-bits.LeadingZeros64(low)/8
+	for low == 0 && text[end-1] == '0' {
 		end--
 	}
-	if v < 0 {
-		dst = append(dst, '-')
-	}
-	return append(append(append(dst, text[first:point]...), '.'), text[point:end]...)
+	first, sign := min(point-1, 8-int(min(lead, 1))), int(math.Float64bits(v)>>63)
+	dst = slices.Grow(dst, len(text))
+	out, whole := dst[len(dst):cap(dst)], sign+point-first
+	out[0] = '-'
+	*(*[16]byte)(out[sign:]) = [16]byte(text[first:])
+	out[whole] = '.'
+	*(*[16]byte)(out[whole+1:]) = [16]byte(text[point:])
+	*(*[8]byte)(out[whole+17:]) = [8]byte(text[point+16:])
+	return dst[:len(dst)+whole+1+max(1, end-point)]
 }
 
 // shortest returns the number that rounds to v, has the fewest digits and is nearest, as digits·10^-decimals.
@@ -80,12 +89,11 @@ func shortest(v float64) (digits uint64, decimals int) {
 	// Both ends are odd numbers over a power of two, so neither is an integer.
 	lower, _ := scaled(2*mantissa - 1)
 	upper, _ := scaled(2*mantissa + 1)
-	if round := upper / 10 * 10; round > lower {
-		return round, decimals
-	}
 	digits, fraction := scaled(2 * mantissa)
-	if fraction|digits&1 > 1<<63 { // ties go to even
-		digits++
+	_, roundsUp := bits.Sub64(1<<63, fraction|digits&1, 0) // ties go to even
+	digits += roundsUp
+	if round := upper / 10 * 10; round > lower {
+		digits = round
 	}
 	return digits, decimals
 }

@@ -49,7 +49,7 @@ func TestNumbersAreReadAndWrittenAsByStrconv(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 50_000 {
 		v := math.Ldexp(random.NormFloat64(), random.IntN(80)-24)
-		checkNumber(t, strconv.FormatFloat(v, "ef"[random.IntN(2)], random.IntN(21)-1, 64))
+		checkNumber(t, strconv.FormatFloat(v, "ef"[random.IntN(2)], random.IntN(21)-1, 64)+",/:.-e 1}"[:random.IntN(10)])
 	}
 }
 

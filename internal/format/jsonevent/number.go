@@ -3,13 +3,14 @@ package jsonevent
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
 
 	"github.com/otstream/otstream/internal/format/events"
 )
 
 // number reads a number while it checks it, so that its digits are passed once.
-func (s *scanner) number(from int) (kind events.Kind, bits uint64, end int, err error) {
+func (s *scanner) number(from int) (kind events.Kind, _ uint64, end int, err error) {
 	first, sign := from, uint64(0)
 	if s.data[from] == '-' {
 		first, sign = from+1, 1<<63
@@ -58,19 +59,21 @@ func (s *scanner) number(from int) (kind events.Kind, bits uint64, end int, err 
 	return kind, math.Float64bits(v), i, nil
 }
 
-// digits appends digits to a number, which may overflow.
+// digits appends digits to a number, which may overflow. It takes up to eight at a time,
+// since a loop over each would end at a place that the processor cannot predict.
 func (s *scanner) digits(i int, n uint64) (uint64, int) {
 	const ones = 0x0101010101010101
 	data := s.data
-	for ; i+8 <= len(data); i += 8 {
-		// Eight at a time: each step joins neighbouring lanes into one of twice the width.
+	for i+8 <= len(data) {
 		v := binary.LittleEndian.Uint64(data[i:]) - '0'*ones
-		if (v|(v+(0x80-10)*ones))&(0x80*ones) != 0 {
-			break
-		}
+		count := bits.TrailingZeros64((v|(v+(0x80-10)*ones))&(0x80*ones)) / 8
+		// Each step joins neighbouring lanes into one of twice the width.
+		v <<= uint(64 - 8*count)
 		v = (v*10 + v>>8) & 0x00ff00ff00ff00ff
 		v = (v*100 + v>>16) & 0x0000ffff0000ffff
-		n = n*1e8 + (v*10000+v>>32)&0xffffffff
+		if n, i = n*powersOfFive[count]<<(count&15)+(v*10000+v>>32)&0xffffffff, i+count; count < 8 {
+			return n, i
+		}
 	}
 	for ; i < len(data) && data[i]-'0' <= 9; i++ {
 		n = 10*n + uint64(data[i]-'0')

@@ -164,18 +164,23 @@ func (s *scanner) key(i int, parent *events.Field) (*events.Field, int, error) {
 
 // value only checks it if f is nil.
 func (s *scanner) value(i int, f *events.Field, depth int) (end int, err error) {
-	switch s.at(i) {
-	case '{':
+	kind, bits := events.Text, uint64(0)
+	switch c := s.at(i); {
+	case c-'0' <= 9, c == '-' && s.at(i+1) != 'I':
+		kind, bits, end, err = s.number(i)
+	case c == '"':
+		end, err = s.text(i)
+	case c == '{':
 		return s.object(i, f, depth+1)
-	case '[':
+	case c == '[':
 		return s.array(i, f, depth+1)
+	default:
+		kind, bits, end, err = s.word(i)
 	}
-	var c events.Cell
-	if c.Kind, c.Bits, end, err = s.scalar(i); err != nil || f == nil {
+	if err != nil || f == nil {
 		return end, err
 	}
-	c.From, c.To, c.Column = uint32(i), uint32(end), f.Column
-	return end, s.table.Put(c)
+	return end, s.table.Put(kind, bits, i, end, f.Column, 0)
 }
 
 // array gives a Vector if it holds only numbers and nulls, and otherwise a Text.
@@ -183,9 +188,9 @@ func (s *scanner) array(i int, f *events.Field, depth int) (_ int, err error) {
 	if depth > s.table.Limits.Nesting {
 		return i, s.table.TooDeep()
 	}
-	from, mark, vector := uint32(i), s.table.Mark(), f != nil
+	from, mark, vector := i, s.table.Mark(), f != nil
 	if vector {
-		err = s.table.Put(events.Cell{Kind: events.Vector, From: from, Column: f.Column})
+		err = s.table.Put(events.Vector, 0, from, from, f.Column, 0)
 	}
 	for i = s.space(i + 1); err == nil && s.at(i) != ']'; {
 		if vector = vector && strings.IndexByte(`{["tf`, s.at(i)) < 0; vector {
@@ -203,21 +208,14 @@ func (s *scanner) array(i int, f *events.Field, depth int) (_ int, err error) {
 		s.table.EndVector(mark, i+1)
 	default:
 		s.table.DropFrom(mark)
-		err = s.table.Put(events.Cell{Kind: events.Text, From: from, To: uint32(i + 1), Column: f.Column})
+		err = s.table.Put(events.Text, 0, from, i+1, f.Column, 0)
 	}
 	return i + 1, err
 }
 
 var element = events.Field{Column: events.NoColumn}
 
-func (s *scanner) scalar(i int) (kind events.Kind, bits uint64, end int, err error) {
-	switch c := s.at(i); {
-	case c == '"':
-		end, err = s.text(i)
-		return events.Text, 0, end, err
-	case c-'0' <= 9, c == '-' && s.at(i+1) != 'I':
-		return s.number(i)
-	}
+func (s *scanner) word(i int) (kind events.Kind, bits uint64, end int, err error) {
 	for _, w := range words {
 		if s.has(i, w.text) {
 			return w.kind, w.bits, i + len(w.text), nil

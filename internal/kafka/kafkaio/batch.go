@@ -196,7 +196,9 @@ func appendRecords(records []Record, batch *kmsg.RecordBatch, from int64) (_ []R
 		return records, 0, err
 	}
 	const leastRecordBytes = 7
-	records = slices.Grow(records, min(int(batch.NumRecords), len(data)/leastRecordBytes, maxUnpacked/recordCost))
+	if more := min(int(batch.NumRecords), len(data)/leastRecordBytes, maxUnpacked/recordCost); len(records)+more > cap(records) {
+		records = slices.Grow(records, max(more, len(records))) // append would add only a quarter
+	}
 	all := kbin.Reader{Src: data}
 	for range batch.NumRecords {
 		in := kbin.Reader{Src: all.Span(int(all.Varint()))}
