@@ -16,6 +16,7 @@ import (
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/format/registry"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
 // capMemory fails once the process holds 1 GB. Go keeps freed memory mapped
@@ -28,13 +29,12 @@ func capMemory(t testing.TB) {
 	}
 }
 
-// An excess is a message past one limit, and the words that name that.
-type excess struct{ limit, value string }
+// An excess is a message that starts with head and repeats unit, and the words that name the limit that it passes.
+type excess struct{ limit, head, unit string }
 
-// excesses have about so many bytes.
-func excesses(r *fakeRegistry, size int) []excess {
+func excesses(r *fakeRegistry) []excess {
 	var keys strings.Builder
-	for i := 0; keys.Len() < max(size, 1<<18); i++ {
+	for i := range codec.DefaultLimits().Columns + 1 {
 		fmt.Fprintf(&keys, `"%d":0,`, i)
 	}
 	field := func(typ string) string {
@@ -42,43 +42,53 @@ func excesses(r *fakeRegistry, size int) []excess {
 	}
 	const endless = "\xfe\xff\xff\xff\xff\xff\xff\xff\x7f" // a count
 	return []excess{
-		{"32 levels", strings.Repeat(`{"a":`, size/5)},
-		{"32 levels", `{"a":` + strings.Repeat(`[`, size-5)},
-		{"fields are over the limit of 16384", "{" + keys.String()[:max(size, 1<<18)-1]},
-		{"names are over the limit", `{"` + strings.Repeat("a", size/2) + `":{` + keys.String()[:size/4]},
-		{"once decoded", `{"a":[` + strings.Repeat("0,", size/2-3)},
-		{"rows", strings.Repeat("{}", size/2)},
-		{"a message of", strings.Repeat(" ", size+1<<18)},
-		{"32 levels", field(`["null","R"]`) + strings.Repeat("\x02", size-5)},
-		{"values are over the limit", field(`{"type":"array","items":"null"}`) + endless},
-		{"once decoded", field(`{"type":"array","items":"int"}`) + endless + strings.Repeat("\x00", size-14)},
+		{"32 levels", "", `{"a":`},
+		{"32 levels", `{"a":`, "["},
+		{"fields are over the limit of 16384", "{" + keys.String(), " "},
+		{"names are over the limit", `{"` + strings.Repeat("a", 1<<14) + `":{` + keys.String(), " "},
+		{"once decoded", `{"a":[`, "0,"},
+		{"rows", "", "{}"},
+		{"32 levels", field(`["null","R"]`), "\x02"},
+		{"values are over the limit", field(`{"type":"array","items":"null"}`) + endless, " "},
+		{"once decoded", field(`{"type":"array","items":"int"}`) + endless, "\x00"},
 	}
 }
 
-func refuse(b *bench, e excess) {
-	if err := b.messages(e.value)[0].Err(); !errors.Is(err, codec.ErrLimit) || !strings.Contains(err.Error(), e.limit) {
-		b.Errorf("%.20q... gave %v, and not %q", e.value, err, e.limit)
+// record returns the largest such message within a size.
+func (e excess) record(size int) []kafkaio.Record {
+	value := bytes.Repeat([]byte(e.unit), size/len(e.unit))
+	copy(value, e.head+strings.Repeat(" ", len(e.head)%len(e.unit)))
+	return []kafkaio.Record{{Value: value}}
+}
+
+func (b *bench) refuses(record []kafkaio.Record, limit string) {
+	err := must(b.decoder.Messages(b.Context(), record))[0].Err()
+	if !errors.Is(err, codec.ErrLimit) || !strings.Contains(err.Error(), limit) {
+		b.Errorf("%.20q... gave %v, and not %q", record[0].Value, err, limit)
 	}
 }
 
 func TestEventsPastALimitAreRefused(t *testing.T) {
+	const size = 1 << 18
 	r := newRegistry(t)
 	b := newBench(t, nested, r.use, func(c *config.Config) {
-		c.Messages.Format, c.Limits.MessageBytes, c.Limits.DecodedBytes, c.Limits.Rows = "json", 1<<18, 1<<20, 1<<10
+		c.Messages.Format, c.Limits.MessageBytes, c.Limits.DecodedBytes, c.Limits.Rows = "json", size, 1<<20, 1<<10
 	})
-	for _, e := range excesses(r, 1<<18) {
-		refuse(b, e)
+	for _, e := range excesses(r) {
+		b.refuses(e.record(size), e.limit)
 	}
+	b.refuses(excess{unit: " "}.record(size+1), "a message of")
 }
 
 // BenchmarkRefusal times the refusal of the largest messages under the default limits.
 func BenchmarkRefusal(b *testing.B) {
 	r := newRegistry(b)
-	for i, e := range excesses(r, codec.DefaultLimits().MessageBytes/4) {
+	for i, e := range excesses(r) {
 		b.Run(fmt.Sprint(i, " ", e.limit), func(b *testing.B) {
-			bench := newBench(b, nested, r.use, func(c *config.Config) { c.Messages.Format, c.Limits.MessageBytes = "json", c.Limits.MessageBytes/4 })
+			bench := newBench(b, nested, r.use, func(c *config.Config) { c.Messages.Format = "json" })
+			record := e.record(bench.cfg.Limits.MessageBytes)
 			for b.Loop() {
-				refuse(bench, e)
+				bench.refuses(record, e.limit)
 			}
 			capMemory(b)
 		})

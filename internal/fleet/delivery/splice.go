@@ -130,8 +130,12 @@ func (p *projection) causes(rejected *codec.Batch) (map[int]string, error) {
 	}
 	causes, last := map[int]string{}, len(r.Columns)-1
 	rows := &r.Columns[r.Schema.Arrow.FieldIndices(rowColumn)[0]]
+	cause := "" // which many rows may share
 	for i, row := range arrow.GetData[int64](rows.Values)[:r.Rows] {
-		causes[int(row)] = string(r.Schema.Types[last].Value(&r.Columns[last], i))
+		if text := r.Schema.Types[last].Value(&r.Columns[last], i); cause != string(text) {
+			cause = string(text)
+		}
+		causes[int(row)] = cause
 	}
 	return causes, nil
 }

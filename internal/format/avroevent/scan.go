@@ -13,11 +13,12 @@ import (
 
 // Nulls and empty records take no bytes, so a few bytes can claim any number of them. A message may hold
 // valuesPerByte values for each of its bytes, and one for each column that it may have.
+// The limit of decoded bytes also bounds them, so that a large message is refused soon.
 const valuesPerByte = 4
 
 // Scan implements events.Syntax.
 func (x *Syntax) Scan(t *events.Table, message []byte) error {
-	s := scanner{table: t, data: message, at: x.skip, values: t.Limits.Columns + valuesPerByte*len(message)}
+	s := scanner{table: t, data: message, at: x.skip, values: min(t.Limits.Columns+valuesPerByte*len(message), t.Limits.DecodedBytes/4)}
 	root := s.branch(x.root)
 	if s.err == nil && root.wire != record {
 		return fmt.Errorf("the Avro value has the type %s, and is not a record", root.source.Type)
@@ -104,7 +105,7 @@ func (s *scanner) chosen(n *node) *node {
 // value only checks it if f is nil. A cell's bytes include its union's index.
 func (s *scanner) value(declared *node, f *events.Field, depth int) {
 	if s.values--; s.values < 0 {
-		s.fail(fmt.Errorf("its values are %w of %d for each byte", columnar.ErrLimit, valuesPerByte))
+		s.fail(fmt.Errorf("its values are %w of %d for each byte, or of a quarter of limits.decoded_bytes", columnar.ErrLimit, valuesPerByte))
 	}
 	from, bits := s.at, uint64(0)
 	n := s.branch(declared)

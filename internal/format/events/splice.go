@@ -26,6 +26,8 @@ type Added struct {
 	Numbers []float64 // one for a Double; NaN is a null
 	// Source is the bytes of the cell that it copies, if any.
 	Source []byte
+
+	present bool // the row had one already
 }
 
 // A Splicer writes mapped rows into copies of their messages.
@@ -40,12 +42,21 @@ type Splicer struct {
 	// added has the copies of the features, if any, and then mapped's columns that the projection lacks.
 	added []Added
 	raw   int
-	// earlier has, for each of the table's columns, the added field of its name, or -1.
-	earlier []int
-	present []bool // by added field, in the row at hand
+	roles []role // by the table's column, after one for NoColumn
 	// left marks the rows that mapped lacks. next is mapped's row for the next that it has.
 	left map[int]string
 	next int
+}
+
+// A role is what becomes of the cells of one of the table's columns. The zero value leaves them as they are.
+type role struct {
+	name string
+	// A feature has these. plain is its mapped values, if they are float64s without nulls and the column has no rival.
+	feature int
+	values  *floats
+	plain   []float64
+	// added is the field of its name that rows gain, or nil.
+	added *Added
 }
 
 // floats is a column of floats, or of lists of them.
@@ -98,13 +109,19 @@ func (p *Projection) Splice(mapped columnar.Record, rejected map[int]string, fea
 		kind := map[bool]Kind{false: Text, true: Double}[mapped.Schema.Types[k].IsFloat()]
 		s.added = append(s.added, Added{Name: mapped.Schema.Fields[k].Name, Kind: kind, Replaces: true})
 	}
-	s.earlier, s.present = make([]int, len(p.place)), make([]bool, len(s.added))
-	for column := range s.earlier {
-		s.earlier[column] = -1
+	s.roles = make([]role, 1+len(p.place))
+	for column, k := range p.place {
+		if 0 <= k && int(k) < features {
+			r := role{name: p.span.table.names[column], feature: int(k), values: &s.features[k]}
+			if !p.columns[k].List && r.values.numbers.Nulls == 0 && !p.shadowed {
+				r.plain = r.values.doubles
+			}
+			s.roles[1+column] = r
+		}
 	}
 	for k, f := range s.added {
 		if column, found := p.span.table.columns[f.Name]; found {
-			s.earlier[column] = k
+			s.roles[1+column] = role{added: &s.added[k]}
 		}
 	}
 	return s
@@ -250,54 +267,50 @@ func (s *Splicer) mostBytes(row, n int) int {
 
 // appendRow appends the output of r, which is row n of the projection and row out of mapped.
 func (s *Splicer) appendRow(dst []byte, m *message, r *row, n, out int) (_ []byte, err error) {
-	t, p := s.p.span.table, s.p
 	s.fillAdded(m, n, out)
-	var feature *floats // the last cell's, whose elements may follow
-	name, slot, copied := "", 0, r.from
-	for i := int32(r.firstCell); i < int32(r.endCell); i++ {
-		c := &t.cells[i]
-		if c.Kind == Count {
-			dst, copied = binary.AppendVarint(append(dst, m.value[copied:c.From]...), int64(c.Bits)), c.To
+	cells, value, copied := s.p.span.table.cells[r.firstCell:r.endCell], m.value, r.from
+	var vector *role // the feature whose elements follow
+	slot := 0
+	for i := 0; i < len(cells); i++ {
+		c := &cells[i]
+		of, v := &s.roles[c.Column+1], 0.0
+		switch {
+		case of.plain != nil:
+			v = of.plain[out]
+		case c.Kind == Count:
+			dst, copied = binary.AppendVarint(append(dst, value[copied:c.From]...), int64(c.Bits)), c.To
+			continue
+		case c.Column == NoColumn && vector != nil:
+			of, v, slot = vector, vector.values.at(slot), slot+1
+		case of.added != nil:
+			if dst, err = of.added.replace(append(dst, value[copied:c.From]...), m, c); err != nil {
+				return nil, err
+			}
+			if copied = c.To; c.Kind == Vector {
+				i += int(c.Bits)
+			}
+			continue
+		case of.values == nil, s.p.shadowed && s.p.cellsOf(of.feature)[n] != int32(r.firstCell)+int32(i):
+			vector = nil
+			continue
+		case of.values.t.IsList():
+			vector = of
+			slot, _ = of.values.t.Range(of.values.column, out)
+			continue
+		default:
+			v = of.values.at(out)
+		}
+		if c.holds(v) {
 			continue
 		}
-		if c.Column != NoColumn {
-			feature = nil
-			if k := s.earlier[c.Column]; k >= 0 {
-				if dst, err = s.replace(append(dst, m.value[copied:c.From]...), m, c, k); err != nil {
-					return nil, err
-				}
-				for copied = c.To; c.Kind == Vector && i+1 < int32(r.endCell) && t.cells[i+1].From < c.To; {
-					i++
-				}
-				continue
-			}
-			k := int(p.place[c.Column])
-			if k < 0 || k >= len(s.features) || p.shadowed && p.cellsOf(k)[n] != i {
-				continue
-			}
-			if c.Kind == Null && p.columns[k].List {
-				continue
-			}
-			if feature, name, slot = &s.features[k], t.names[c.Column], out; c.Kind == Vector {
-				slot, _ = feature.t.Range(feature.column, out)
-				continue
-			}
-		}
-		if feature == nil {
-			continue
-		}
-		v := feature.at(slot)
-		if slot++; c.holds(v) {
-			continue
-		}
-		if dst, err = m.syntax.AppendNumber(append(dst, m.value[copied:c.From]...), m.value[c.From:c.To], c, name, v); err != nil {
-			return nil, fmt.Errorf("column %.80q: %w", name, err)
+		if dst, err = m.syntax.AppendNumber(append(dst, value[copied:c.From]...), value[c.From:c.To], c, of.name, v); err != nil {
+			return nil, fmt.Errorf("column %.80q: %w", of.name, err)
 		}
 		copied = c.To
 	}
-	dst = append(dst, m.value[copied:r.to]...)
+	dst = append(dst, value[copied:r.to]...)
 	for k := range s.added {
-		if !s.present[k] {
+		if !s.added[k].present {
 			dst = m.syntax.AppendField(dst, &s.added[k])
 		}
 	}
@@ -312,10 +325,10 @@ func (c *Cell) holds(v float64) bool {
 	return c.Kind == Null || math.IsNaN(c.number())
 }
 
-// replace appends added field k's value for a cell of the same name.
-func (s *Splicer) replace(dst []byte, m *message, c *Cell, k int) (_ []byte, err error) {
-	f, old := &s.added[k], m.value[c.From:c.To]
-	switch s.present[k] = true; {
+// replace appends the field's value for a cell of the same name.
+func (f *Added) replace(dst []byte, m *message, c *Cell) (_ []byte, err error) {
+	old := m.value[c.From:c.To]
+	switch f.present = true; {
 	case !f.Replaces:
 		return nil, Taken(f.Name)
 	case f.Kind == Text:
@@ -336,9 +349,9 @@ func Taken(name string) error {
 
 // fillAdded gives the added fields their values in the projection's row n, which is row out of mapped.
 func (s *Splicer) fillAdded(m *message, n, out int) {
-	clear(s.present)
 	for k := range s.added {
 		f := &s.added[k]
+		f.present = false
 		record, column, row := s.p.Record, k, n
 		if k >= s.raw {
 			record, column, row = s.mapped, len(s.p.columns)+k-s.raw, out

@@ -126,7 +126,7 @@ func NewTable(limits columnar.Limits, messages int) *Table {
 	messages = min(messages, fullMessages)
 	return &Table{
 		Limits: limits, fields: map[fieldKey]*Field{}, columns: map[string]int32{},
-		rows:  make([]row, 0, messages), messages: make([]message, 0, messages),
+		rows: make([]row, 0, messages), messages: make([]message, 0, messages),
 	}
 }
 

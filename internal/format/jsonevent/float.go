@@ -12,7 +12,7 @@ import (
 // is 2ᵏ·5ᵏ with 5ᵏ in one word, so one product or quotient does. strconv takes the other sizes.
 
 // reciprocals[k] is the first 64 bits of 1/5ᵏ, and a little under it.
-var powersOfFive, reciprocals = func() (powers, reciprocals [28]uint64) {
+var powersOfFive, reciprocals = func() (powers, reciprocals [22]uint64) {
 	for k, five := 0, uint64(1); k < len(powers); k, five = k+1, 5*five {
 		powers[k] = five
 		reciprocals[k], _ = bits.Div64(1<<63-1, math.MaxUint64, five<<bits.LeadingZeros64(five))

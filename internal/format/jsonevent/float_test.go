@@ -38,13 +38,13 @@ func checkNumber(t *testing.T, text string) {
 }
 
 var hardNumbers = []string{
-	"0", "-0.0", "1e-4", "0.5", "-1024", "999999999999999.9", "1e15", "1e999", "1E-400", "1e+00000000000000000001", "5e-324", "-9223372036854775807", "18446744073709551617",
+	"0", "-0.0", "1e-4", "0.5", "-1024", "999999999999999.9", "1e15", "1e999", "1E-400", "1e+00000000000000000001", "5e-324", "-9223372036854775807", "9223372036854775808", "0.9999999999999999999", "9.9999999999999999999", "18446744073709551617",
 	"9007199254740993.0", "9007199254740993.01", "4503599627370497.5", "0.000000000000000000000000001", "562949953421312.25", "562949953421312.75",
 }
 
 func TestNumbersAreReadAndWrittenAsByStrconv(t *testing.T) {
 	for _, text := range hardNumbers {
-		checkNumber(t, text)
+		checkNumber(t, text+"}")
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 50_000 {
@@ -59,6 +59,6 @@ func FuzzNumber(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, v float64) {
 		checkNumber(t, text+" ")
-		checkNumber(t, strconv.FormatFloat(v, 'g', -1, 64))
+		checkNumber(t, strconv.FormatFloat(v, 'f', -1, 64)+"}")
 	})
 }

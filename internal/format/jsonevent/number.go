@@ -9,74 +9,101 @@ import (
 	"github.com/otstream/otstream/internal/format/events"
 )
 
-// number reads a number while it checks it, so that its digits are passed once.
+// number reads any number, or says what is wrong with it.
 func (s *scanner) number(from int) (kind events.Kind, _ uint64, end int, err error) {
-	first, sign := from, uint64(0)
-	if s.data[from] == '-' {
-		first, sign = from+1, 1<<63
+	if kind, value, end := usualNumber(s.data, from); end > 0 {
+		return kind, value, end, nil
 	}
-	mantissa, i := s.digits(first, 0)
-	digits, power, whole := i-first, 0, true
-	if digits == 0 || digits > 1 && s.data[first] == '0' {
-		return 0, 0, from, s.expected("a number", from)
+	digits := func(i int) int {
+		if s.at(i)-'0' > 9 && err == nil {
+			err = s.expected("a digit", i)
+		}
+		for s.at(i)-'0' <= 9 {
+			i++
+		}
+		return i
 	}
-	if point := i; s.at(point) == '.' {
-		if mantissa, i = s.digits(point+1, mantissa); i == point+1 {
-			return 0, 0, i, s.expected("a digit", i)
-		}
-		digits, power, whole = digits+i-point-1, point+1-i, false
+	if end = from; s.at(end) == '-' {
+		end++
 	}
-	const mostDigits = 19 // that a uint64 holds
-	exact := digits <= mostDigits
-	if s.at(i)|0x20 == 'e' {
-		negative, start := s.at(i+1) == '-', i+1
-		if negative || s.at(start) == '+' {
-			start++
-		}
-		var exponent uint64
-		if exponent, i = s.digits(start, 0); i == start {
-			return 0, 0, i, s.expected("a digit", i)
-		}
-		if exact, whole = exact && i-start <= 3, false; negative {
-			exponent = -exponent
-		}
-		power += int(int64(exponent))
+	if s.at(end) == '0' {
+		end++
+	} else {
+		end = digits(end)
 	}
-	if kind = events.Double; whole {
-		if exact && mantissa <= math.MaxInt64 && sign != 0 {
-			return events.Int, -mantissa, i, nil
-		} else if exact && mantissa <= math.MaxInt64 {
-			return events.Int, mantissa, i, nil
+	whole := end
+	if s.at(end) == '.' {
+		end = digits(end + 1)
+	}
+	if s.at(end)|0x20 == 'e' {
+		if s.at(end+1) == '-' || s.at(end+1) == '+' {
+			end++
+		}
+		end = digits(end + 1)
+	}
+	if kind = events.Double; end == whole {
+		if n, err := strconv.ParseInt(string(s.data[from:end]), 10, 64); err == nil {
+			return events.Int, uint64(n), end, nil
 		}
 		kind = events.Decimal
 	}
-	if exact {
-		if v, ok := toFloat(mantissa, power); ok {
-			return kind, math.Float64bits(v) | sign, i, nil
-		}
-	}
-	v, _ := strconv.ParseFloat(string(s.data[from:i]), 64) // out of range, it is infinite
-	return kind, math.Float64bits(v), i, nil
+	v, _ := strconv.ParseFloat(string(s.data[from:end]), 64) // out of range, it is infinite
+	return kind, math.Float64bits(v), end, err
 }
 
-// digits appends digits to a number, which may overflow. It takes up to eight at a time,
-// since a loop over each would end at a place that the processor cannot predict.
-func (s *scanner) digits(i int, n uint64) (uint64, int) {
+// usualNumber reads a number with no exponent and up to 19 digits in one pass. For most else, end is 0.
+func usualNumber(data []byte, i int) (_ events.Kind, value uint64, end int) {
+	var sign, mantissa uint64
+	if uint(i) < uint(len(data)) && data[i] == '-' {
+		sign = 1
+	}
+	i += int(sign)
+	first := i
+	for ; uint(i) < uint(len(data)) && data[i]-'0' <= 9; i++ {
+		mantissa = 10*mantissa + uint64(data[i]-'0')
+	}
+	const mostDigits = 19 // that a uint64 holds
+	if uint(i) >= uint(len(data)) || i == first || data[first] == '0' && i > first+1 {
+		return 0, 0, 0
+	}
+	if data[i] != '.' {
+		if data[i]|0x20 == 'e' || i-first >= mostDigits {
+			return 0, 0, 0
+		}
+		return events.Int, (mantissa ^ -sign) + sign, i
+	}
+	if mantissa == 0 {
+		first++
+	}
+	point := i
+	// Decimals are taken up to eight at a time, since a loop over each would end at a place that the processor cannot predict.
 	const ones = 0x0101010101010101
-	data := s.data
-	for i+8 <= len(data) {
-		v := binary.LittleEndian.Uint64(data[i:]) - '0'*ones
-		count := bits.TrailingZeros64((v|(v+(0x80-10)*ones))&(0x80*ones)) / 8
+	count := 8
+	for i++; count == 8; i += count {
+		var v uint64
+		if rest := data[i:]; len(rest) >= 8 {
+			v = binary.LittleEndian.Uint64(rest)
+		} else {
+			for k, c := range rest {
+				v |= uint64(c) << (8 * k)
+			}
+		}
+		v -= '0' * ones
+		if count = bits.TrailingZeros64((v|(v+(0x80-10)*ones))&(0x80*ones)) >> 3; count == 0 {
+			break
+		}
 		// Each step joins neighbouring lanes into one of twice the width.
-		v <<= uint(64 - 8*count)
+		v <<= (64 - 8*count) & 63
 		v = (v*10 + v>>8) & 0x00ff00ff00ff00ff
 		v = (v*100 + v>>16) & 0x0000ffff0000ffff
-		if n, i = n*powersOfFive[count]<<(count&15)+(v*10000+v>>32)&0xffffffff, i+count; count < 8 {
-			return n, i
-		}
+		mantissa = mantissa*powersOfFive[count&15]<<(count&15) + (v*10000+v>>32)&0xffffffff
 	}
-	for ; i < len(data) && data[i]-'0' <= 9; i++ {
-		n = 10*n + uint64(data[i]-'0')
+	if i == point+1 || i-first-1 > mostDigits || uint(i) >= uint(len(data)) || data[i]|0x20 == 'e' {
+		return 0, 0, 0
 	}
-	return n, i
+	v, ok := toFloat(mantissa, point+1-i)
+	if !ok {
+		return 0, 0, 0
+	}
+	return events.Double, math.Float64bits(v) | sign<<63, i
 }

@@ -130,7 +130,14 @@ func (s *scanner) object(i int, parent *events.Field, depth int) (_ int, err err
 		if f != nil {
 			likely = &f.Next
 		}
-		if i, err = s.value(s.space(i), f, depth); err != nil {
+		i = s.space(i)
+		if kind, bits, end := usualNumber(s.data, i); end > 0 && f != nil {
+			err = s.table.Put(kind, bits, i, end, f.Column, 0)
+			i = end
+		} else {
+			i, err = s.value(i, f, depth)
+		}
+		if err != nil {
 			return i, err
 		}
 		if s.at(i) == ',' && s.at(i+1) == '"' {

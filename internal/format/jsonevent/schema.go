@@ -59,9 +59,10 @@ func (w *walker) walk(document, part any, name string) {
 			w.walk(document, choice, name)
 		}
 	}
-	if part == "integer" {
+	switch part {
+	case "integer":
 		w.integers[strings.TrimSuffix(name, ".")] = true
-	} else if part == "number" {
+	case "number":
 		w.numbers[strings.TrimSuffix(name, ".")] = true
 	}
 	object, _ := part.(map[string]any)
