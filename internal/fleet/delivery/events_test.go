@@ -224,7 +224,7 @@ func TestLargeOutputIsCutWhateverItsValues(t *testing.T) {
 		}
 		return rows
 	}
-	if short, long := cuts("1.00"), cuts("0.01"); !slices.Equal(short, long) {
+	if short, long := cuts("1.00"), cuts("3e-9"); !slices.Equal(short, long) {
 		t.Errorf("the parts have %v rows, and %v", short, long)
 	}
 	if out := b.run(`{"x":1,"in":{"y":2},"pad":"` + strings.Repeat("a", 9000) + `"}`); len(out.Mapped) > 0 || out.DeadLetters[0].Cause != CauseTooLarge {
