@@ -51,27 +51,23 @@ func appendFloat(dst []byte, v float64) []byte {
 		return dst
 	}
 	digits, decimals := shortest(size)
-	// There are 16 or 17 digits, and they end at text[24]. Copies have fixed lengths, which makes them a few moves.
-	const zeros = '0' * 0x0101010101010101
-	var text [48]byte
+	// There are 16 or 17 digits. A zero is put among them where the point goes, so that they are written in their places at once.
+	length := max(decimals+2, 17+int(min(digits/1e16, 1)))
+	digits += 9 * uint64(int64(size)) * powersOfFive[decimals] << (decimals & 63)
+	const zeros, room = '0' * 0x0101010101010101, 32
 	high, low := digits/1e8, spread(digits%1e8)
-	lead := high / 1e8
-	binary.LittleEndian.PutUint64(text[0:], zeros+lead<<56)
-	binary.LittleEndian.PutUint64(text[8:], zeros+spread(high-1e8*lead))
-	binary.LittleEndian.PutUint64(text[16:], zeros+low)
-	point, end := 24-decimals, 24-bits.LeadingZeros64(low)/8
-	for low == 0 && text[end-1] == '0' {
+	lead, sign := high/1e8, int(math.Float64bits(v)>>63)
+	dst = slices.Grow(dst, room)
+	dst[:len(dst)+1][len(dst)] = '-'
+	out := dst[len(dst)+sign : len(dst)+sign+length]
+	binary.LittleEndian.PutUint64(out, (zeros+lead/10<<48+lead%10<<56)>>(8*(24-length)&63))
+	binary.LittleEndian.PutUint64(out[length-16:], zeros+spread(high-1e8*lead))
+	binary.LittleEndian.PutUint64(out[length-8:], zeros+low)
+	point, end := length-decimals-1, length-bits.LeadingZeros64(low)/8
+	for out[point] = '.'; low == 0 && out[end-1] == '0'; {
 		end--
 	}
-	first, sign := min(point-1, 8-int(min(lead, 1))), int(math.Float64bits(v)>>63)
-	dst = slices.Grow(dst, len(text))
-	out, whole := dst[len(dst):cap(dst)], sign+point-first
-	out[0] = '-'
-	*(*[16]byte)(out[sign:]) = [16]byte(text[first:])
-	out[whole] = '.'
-	*(*[16]byte)(out[whole+1:]) = [16]byte(text[point:])
-	*(*[8]byte)(out[whole+17:]) = [8]byte(text[point+16:])
-	return dst[:len(dst)+whole+1+max(1, end-point)]
+	return dst[:len(dst)+sign+max(end, point+2)]
 }
 
 // shortest returns the number that rounds to v, has the fewest digits and is nearest, as digits·10^-decimals.
