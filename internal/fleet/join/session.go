@@ -54,7 +54,7 @@ func startSession(ctx context.Context, j *Joiner, view *state.View, topic labels
 func (s *session) stop() {
 	if s != nil {
 		s.cancel()
-		for range s.result { //nolint:revive // a lasting fault also ends the next session
+		for range s.result { // a lasting fault also ends the next session
 		}
 	}
 }
