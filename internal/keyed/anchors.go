@@ -113,4 +113,7 @@ func (a *anchors) nearest(s sample) (nearest []int, logs []float64) {
 }
 
 // classesOf returns the class of each row's nearest anchor.
-func (a *anchors) classesOf(z *mat.Dense) []int { return pick(a.class, kmeans.Assign(z, a.centres)) }
+func (a *anchors) classesOf(z *mat.Dense) []int {
+	nearest, _ := a.nearest(sample{z, slices.Repeat([]int{-1}, count(z))})
+	return pick(a.class, nearest)
+}

@@ -27,7 +27,7 @@ func build(ctx context.Context, binary string, flags ...string) error {
 
 const deliverFile = "internal/fleet/protocol/partition.go"
 
-var publishThenCommit = regexp.MustCompile(`(Publish\{Messages: \w+\}), (Commit\{[\w.]+\})`)
+var publishThenCommit = regexp.MustCompile(`(Publish\{Messages: [^{}]+\}), (Commit\{[\w.]+\})`)
 
 // commitFirst swaps the two steps of a delivery in the source of deliverFile.
 func commitFirst(source []byte) ([]byte, error) {
