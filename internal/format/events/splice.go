@@ -273,7 +273,8 @@ func (s *Splicer) appendRow(dst []byte, m *message, r *row, n, out int) (_ []byt
 	slot := 0
 	for i := 0; i < len(cells); i++ {
 		c := &cells[i]
-		of, v := &s.roles[c.Column+1], 0.0
+		of := &s.roles[c.Column+1]
+		var v float64
 		switch {
 		case of.plain != nil:
 			v = of.plain[out]
