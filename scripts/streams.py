@@ -89,7 +89,7 @@ def gas(shuffle: np.random.Generator | None = None) -> Stream:
         xs.append(x[order])
         ys.append(y[order])
         periods.append(np.full(len(y), number))
-    return Stream(*read("gas/batch01"), np.vstack(xs), np.concatenate(ys), np.concatenate(periods))
+    return Stream(*read("gas/batch01"), np.vstack(xs), np.concatenate(ys).astype(np.int64), np.concatenate(periods))
 
 
 def crosstalk(strength: float, rng: np.random.Generator) -> Stream:
