@@ -34,7 +34,8 @@ func TestAFleetLearnsEachJSONEventOnceThroughAWarmUpAndABacklog(t *testing.T) {
 		if r.check(json.Unmarshal(record.Value, &e)); int(e.ID) != i {
 			t.Fatalf("record %d is %s", i, record.Value)
 		}
-		squares += math.Pow(e.X-r.truth[i][0], 2) + math.Pow(e.Y-r.truth[i][1], 2) + math.Pow(e.Z-r.truth[i][2], 2)
+		x, y, z := e.X-r.truth[i][0], e.Y-r.truth[i][1], e.Z-r.truth[i][2]
+		squares += x*x + y*y + z*z
 	}
 	if miss, dead := math.Sqrt(squares/3/events), len(r.read(r.cfg.Topics.Dead)); len(mapped) != events || dead != 3 || miss > 1 {
 		t.Errorf("%d are mapped and miss by %.2f, and %d are dead", len(mapped), miss, dead)

@@ -53,7 +53,7 @@ SUITES = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("otstream", help="the binary")
-    parser.add_argument("--third", type=int, choices=range(3), default=0, help="of the devices, which are the target; the ceilings are for 0")
+    parser.add_argument("--third", type=int, choices=range(3), default=0, help="of the devices, as the target; the ceilings are for 0")
     parser.add_argument("--check", action="store_true", help="exit 1 if a suite is over its ceiling")
     args, excesses = parser.parse_args(), []
     print_head("Stream", f"z {HALF_LIFE:,}", "otstream")

@@ -40,7 +40,7 @@ def accuracies(s: Stream, versions: dict[str, Floats], kinds: list[ClassifierMix
 
 
 def relative_errors(s: Stream, versions: dict[str, Floats]) -> dict[str, float]:
-    """Score each version of the source by the RMSE of a ridge and a forest, in percent of the source's own: the mean over both and the periods."""
+    """Score each version of the source by its RMSE, in percent of the source's own: the mean over the periods, a ridge and a forest."""
     kinds = Ridge(), RandomForestRegressor(20, min_samples_leaf=2, random_state=0)
     frozen = [make_pipeline(StandardScaler(), kind).fit(s.target, s.target_labels) for kind in kinds]
     periods = [s.periods == period for period in np.unique(s.periods[s.periods != UNSCORED])]

@@ -34,7 +34,7 @@ func (t *Table) learn(target *Target, shared ot.Map, k *Key, x []float64, label 
 	if k.rows%(1<<k.stride) != 0 || !k.recent.add(x, target.mean) {
 		return false
 	}
-	if !k.due() && !(target.response != nil && k.responsesDue()) {
+	if due := k.due() || target.response != nil && k.responsesDue(); !due {
 		return false
 	}
 	t.refit(target, shared, k)
