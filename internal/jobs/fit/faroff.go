@@ -16,7 +16,7 @@ import (
 )
 
 // A column's distinct values, in order of their distance from its median, are cut into
-// groups wherever that distance leaps. A tail has no such gap, however heavy it is.
+// groups wherever that distance leaps. A tail seldom has such a gap, even a heavy one.
 const (
 	// leastGap is the smallest such leap, as a ratio. In Gaussian readings it is at some 15 deviations.
 	leastGap = 5

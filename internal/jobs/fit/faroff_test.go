@@ -16,7 +16,8 @@ import (
 )
 
 func TestFarOffValuesAreSpikesAndCodesButNoTailOrMode(t *testing.T) {
-	rng := rand.New(rand.NewPCG(4, 0))
+	source := rand.NewPCG(4, 0)
+	rng := rand.New(source)
 	gaussian := func(mean float64) func() float64 { return func() float64 { return mean + rng.NormFloat64() } }
 	always := func(v float64) func() float64 { return func() float64 { return v } }
 	levels := func(n int) func() float64 { return func() float64 { return float64(rng.IntN(n)) } }
@@ -44,6 +45,7 @@ func TestFarOffValuesAreSpikesAndCodesButNoTailOrMode(t *testing.T) {
 		"a distant class":                {usual: gaussian(30), odd: gaussian(500), rows: 40},
 		"a heavy tail":                   {usual: func() float64 { return math.Exp(2 * rng.NormFloat64()) }},
 	} {
+		source.Seed(4, 0) // the cases come in any order
 		column := make([]float64, 400)
 		for i := range column {
 			if column[i] = c.usual(); i < c.rows {
