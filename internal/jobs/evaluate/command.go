@@ -16,6 +16,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/internal/jobs/output"
 	"github.com/otstream/otstream/minibatch"
 )
 
@@ -77,19 +78,7 @@ func writeRows(path string, model *codec.Model, rows minibatch.Rows) error {
 	if rows.Keys != nil {
 		columns = append(columns, codec.Values{Name: model.By, Data: rows.Keys})
 	}
-	batch, err := codec.NewBatch(columns...)
-	if err != nil {
-		return err
-	}
-	file, err := codec.CreateFile(path)
-	if err != nil {
-		return err
-	}
-	defer file.Abort()
-	if err := file.Write(batch); err != nil {
-		return err
-	}
-	return file.Commit()
+	return output.WriteColumns(path, columns...)
 }
 
 // run returns what the command prints for a file. It runs in a process group

@@ -244,17 +244,5 @@ func writePlan(path string, coupling *ot.Coupling, sourceNumbers, targetNumbers 
 	for e := range coupling.NonZeros() {
 		sources, targets, masses = append(sources, sourceNumbers[e.Source]), append(targets, targetNumbers[e.Target]), append(masses, e.Mass)
 	}
-	batch, err := codec.NewBatch(codec.Values{Name: "source", Data: sources}, codec.Values{Name: "target", Data: targets}, codec.Values{Name: "mass", Data: masses})
-	if err != nil {
-		return err
-	}
-	file, err := codec.CreateFile(path)
-	if err != nil {
-		return err
-	}
-	defer file.Abort()
-	if err := file.Write(batch); err != nil {
-		return err
-	}
-	return file.Commit()
+	return output.WriteColumns(path, codec.Values{Name: "source", Data: sources}, codec.Values{Name: "target", Data: targets}, codec.Values{Name: "mass", Data: masses})
 }
