@@ -17,11 +17,11 @@ func (s Settings) fingerprint() uint64 {
 
 // methodHash also names epochs, and so seeds the random draws. A setting added to it would change every seeded result.
 func (s Settings) methodHash() uint64 {
+	h := hashText(fmt.Sprintln(s.Prior, s.Pull, s.Scale, s.Debias, s.Bias, s.Coupling, s.Map, s.Landmarks, s.Sigma))
 	if s.Response {
-		s.Response = false
-		return hash(s.methodHash())
+		return hash(h)
 	}
-	return hashText(fmt.Sprintln(s.Prior, s.Pull, s.Scale, s.Debias, s.Bias, s.Coupling, s.Map, s.Landmarks, s.Sigma))
+	return h
 }
 
 func (s Settings) tuningHash() uint64 {
