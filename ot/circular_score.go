@@ -10,6 +10,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // labelledRows is some of one side's rows.
@@ -38,7 +40,7 @@ func shuffledRows(name string, rows *mat.Dense, weights []float64, labels []stri
 	return labelledRows{rows, masses, labels, at}, err
 }
 
-func (r labelledRows) matrix() *mat.Dense { return pickRows(r.all, r.at) }
+func (r labelledRows) matrix() *mat.Dense { return vec.PickRows(r.all, r.at) }
 
 func (r labelledRows) weights() []float64 {
 	weights := make([]float64, len(r.at))

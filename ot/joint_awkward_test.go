@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 func rescaled(m *mat.Dense, scale, offset float64) *mat.Dense {
@@ -78,7 +80,7 @@ func TestJointWithMinuteLambdas(t *testing.T) {
 
 func TestJointOnASingleRowOrValue(t *testing.T) {
 	one, other := mat.NewDense(1, 2, []float64{1, 2}), mat.NewDense(1, 2, []float64{5, -3})
-	same := func(row *mat.Dense) *mat.Dense { return pickRows(row, make([]int, 4)) }
+	same := func(row *mat.Dense) *mat.Dense { return vec.PickRows(row, make([]int, 4)) }
 	spread := mat.NewDense(2, 2, []float64{4, -2, 6, -4})
 	for name, s := range map[string]Samples{
 		"one row a side":    {Source: one, Target: other},
@@ -95,7 +97,7 @@ func TestJointOnASingleRowOrValue(t *testing.T) {
 				if got.Status != Converged || math.IsNaN(got.Objective) {
 					t.Errorf("%v at %v", got.Status, got.Objective)
 				}
-				requireNearImages(t, imagesUnder(got.Map, pickRows(s.Source, []int{0})), other, 1e-4)
+				requireNearImages(t, imagesUnder(got.Map, vec.PickRows(s.Source, []int{0})), other, 1e-4)
 			})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/otstream/otstream/internal/numeric/joint"
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // maxFeature leaves room to multiply squared features without overflow or underflow.
@@ -57,7 +58,7 @@ func newJointSide(name string, rows *mat.Dense, weights []float64) (*jointSide, 
 func (s *jointSide) features() int { return len(s.mean) }
 
 // pick returns a copy of the rows of m that carry mass.
-func (s *jointSide) pick(m *mat.Dense) *mat.Dense { return pickRows(m, s.kept) }
+func (s *jointSide) pick(m *mat.Dense) *mat.Dense { return vec.PickRows(m, s.kept) }
 
 // weighted returns the centred rows in the units of package joint.
 func (s *jointSide) weighted() *mat.Dense {
@@ -67,14 +68,6 @@ func (s *jointSide) weighted() *mat.Dense {
 // about returns rows less this side's mean, in the units of package joint.
 func (s *jointSide) about(rows *mat.Dense, root []float64) *mat.Dense {
 	return joint.ScaleRows(shifted(rows, s.mean), root)
-}
-
-func pickRows(m *mat.Dense, rows []int) *mat.Dense {
-	out := mat.NewDense(len(rows), m.RawMatrix().Cols, nil)
-	for k, i := range rows {
-		out.SetRow(k, m.RawRowView(i))
-	}
-	return out
 }
 
 func shifted(m *mat.Dense, origin []float64) *mat.Dense {
@@ -92,7 +85,7 @@ func (s *jointSide) medianDistance() float64 {
 	for k := range at {
 		at[k] = k * len(s.kept) / len(at)
 	}
-	rows, distances := pickRows(s.rows, at), mat.NewDense(len(at), len(at), nil)
+	rows, distances := vec.PickRows(s.rows, at), mat.NewDense(len(at), len(at), nil)
 	SquaredDistancesTo(distances, rows, rows)
 	var apart []float64
 	for i := range at {

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 var jointVariants = map[string]Joint{
@@ -162,7 +164,7 @@ func TestJointWeightsAreRepeats(t *testing.T) {
 	x.SetRow(3, []float64{1e6, 1e6}) // has no weight, so it must not even count in max C
 	j := Joint{LambdaGamma: 0.5, LambdaMap: 0.1, Tolerance: 1e-11, MaxIterations: 200}
 	weighted := mustFitJointly(t, j, Samples{Source: x, Target: y, SourceWeights: []float64{2, 1, 1, 0, 3, 1}, TargetWeights: []float64{1, 0, 2, 1, 1}})
-	repeated := Samples{Source: pickRows(x, []int{0, 0, 1, 2, 4, 4, 4, 5}), Target: pickRows(y, []int{0, 2, 2, 3, 4})}
+	repeated := Samples{Source: vec.PickRows(x, []int{0, 0, 1, 2, 4, 4, 4, 5}), Target: vec.PickRows(y, []int{0, 2, 2, 3, 4})}
 	requireNearImages(t, imagesUnder(weighted.Map, repeated.Source), imagesUnder(mustFitJointly(t, j, repeated).Map, repeated.Source), 1e-4)
 }
 

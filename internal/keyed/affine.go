@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -25,7 +26,7 @@ func (t *Target) denseMap(centre []float64, a *mat.Dense, offset []float64) *key
 // stepped returns the affine part of a map, followed by a step in standard space.
 func (t *Target) stepped(m *keymap.Map, step []float64) *keymap.Map {
 	next := keymap.Map{Recipe: m.Recipe, Centre: m.Centre, Gains: m.Gains, Matrix: m.Matrix}
-	next.Offset = plus(m.Offset, floats.MulTo(make([]float64, len(step)), step, t.unit))
+	next.Offset = vec.Plus(m.Offset, floats.MulTo(make([]float64, len(step)), step, t.unit))
 	if m.Matrix != nil {
 		next.Recipe = keymap.Transport
 	} else if m.Recipe != keymap.Gains {

@@ -11,6 +11,7 @@ import (
 	"github.com/otstream/otstream/internal/numeric/kmeans"
 	"github.com/otstream/otstream/internal/numeric/simd"
 	"github.com/otstream/otstream/internal/numeric/spare"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // anchors are the centres of small clusters of the target, each of one class.
@@ -46,9 +47,9 @@ func newAnchors(all sample, classes int, rng *rand.Rand) *anchors {
 	}
 	heldOut := func(i int) bool { return kept[i] }
 	for class := -1; class < classes; class++ {
-		if rows := where(n, func(i int) bool { return all.class[i] == class && !heldOut(i) }); rows != nil {
+		if rows := vec.Where(n, func(i int) bool { return all.class[i] == class && !heldOut(i) }); rows != nil {
 			k := max(1, min(maxAnchors*len(rows)/n, len(rows)/anchorRows))
-			centres = append(centres, kmeans.Fit(pickRows(all.z, rows), k, rng).RawMatrix().Data...)
+			centres = append(centres, kmeans.Fit(vec.PickRows(all.z, rows), k, rng).RawMatrix().Data...)
 			classOf = append(classOf, slices.Repeat([]int{class}, k)...)
 		}
 	}
@@ -79,16 +80,16 @@ func newAnchors(all sample, classes int, rng *rand.Rand) *anchors {
 		a.usual[j] = (a.usual[j] + overall) / (rows + 1)
 		a.shares[j] = (rows + 1) / float64(n+k)
 	}
-	fresh := where(n, func(i int) bool { return heldOut(i) || n < windowRows })
-	floats.AddConst(median(pick(minus(logs, pick(a.usual, nearest)), fresh)), a.usual)
-	for _, j := range kmeans.Assign(pickRows(all.z, fresh), a.centres) {
+	fresh := vec.Where(n, func(i int) bool { return heldOut(i) || n < windowRows })
+	floats.AddConst(median(vec.Pick(vec.Minus(logs, vec.Pick(a.usual, nearest)), fresh)), a.usual)
+	for _, j := range kmeans.Assign(vec.PickRows(all.z, fresh), a.centres) {
 		a.regionShares[a.region[j]] += 1 / float64(len(fresh))
 	}
 	a.regionRows = len(fresh)
-	gaps := minus(logs, pick(a.usual, nearest))
+	gaps := vec.Minus(logs, vec.Pick(a.usual, nearest))
 	floats.AddConst(-median(gaps), gaps)
 	a.narrowGap, a.wideGap = quantile(gaps, unmovedShare), quantile(gaps, 1-unmovedShare)
-	a.within = secondMoments(addScaled(all.z, -1, pickRows(a.centres, nearest))).floored()
+	a.within = secondMoments(addScaled(all.z, -1, vec.PickRows(a.centres, nearest))).floored()
 	return a
 }
 
@@ -115,5 +116,5 @@ func (a *anchors) nearest(s sample) (nearest []int, logs []float64) {
 // classesOf returns the class of each row's nearest anchor.
 func (a *anchors) classesOf(z *mat.Dense) []int {
 	nearest, _ := a.nearest(sample{z, slices.Repeat([]int{-1}, count(z))})
-	return pick(a.class, nearest)
+	return vec.Pick(a.class, nearest)
 }

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // chooseBarycentric gives the key a map onto the target's classes, or holds the one that it has.
@@ -72,7 +73,7 @@ func (f *fitter) showsEvent() bool {
 func (f *fitter) sameClasses(fit *classFit) bool {
 	classes, near := f.placed()
 	now := fit.likeliest(f.rows.z)
-	return float64(len(where(len(now), func(i int) bool { return now[i] == classes[i] && near[i] }))) >= nearShare*float64(len(now))
+	return float64(len(vec.Where(len(now), func(i int) bool { return now[i] == classes[i] && near[i] }))) >= nearShare*float64(len(now))
 }
 
 // barycentricMap returns a fit as a map. A row far from every class is only moved by the key's offset.
@@ -83,7 +84,7 @@ func (t *Target) barycentricMap(fit *classFit) *keymap.Map {
 		Whiten:    product(diagonal(t.perUnit), whiten).RawMatrix().Data,
 		Means:     product(shifted(fit.means, -1, fit.offset), whiten).RawMatrix().Data,
 		Anchors:   t.raw(p.medians).RawMatrix().Data,
-		LogShares: each(p.shares, math.Log),
+		LogShares: vec.Each(p.shares, math.Log),
 		Reach:     p.reach,
 	}
 	return m
@@ -93,19 +94,19 @@ func (t *Target) barycentricMap(fit *classFit) *keymap.Map {
 // often under a barycentric map than under an affine one, be it judged by the anchors or by a
 // linear discriminant. Each half of them is scored by a fit to the other.
 func (f *fitter) labelsFavourClasses(affine *candidate) bool {
-	labelled := where(count(f.x), func(i int) bool { return f.rows.class[i] >= 0 })
+	labelled := vec.Where(count(f.x), func(i int) bool { return f.rows.class[i] >= 0 })
 	if f.t.classPrior == nil || len(labelled) < judgedRows {
 		return false
 	}
 	p := f.t.classPrior
 	guessed := make([]int, count(f.x))
 	for half := range 2 {
-		hidden := pick(labelled, where(len(labelled), func(i int) bool { return i%2 == half }))
+		hidden := vec.Pick(labelled, vec.Where(len(labelled), func(i int) bool { return i%2 == half }))
 		rows := sample{f.rows.z, slices.Clone(f.rows.class)}
 		for _, i := range hidden {
 			rows.class[i] = -1
 		}
-		for j, class := range p.fit(rows, 0).likeliest(pickRows(f.rows.z, hidden)) {
+		for j, class := range p.fit(rows, 0).likeliest(vec.PickRows(f.rows.z, hidden)) {
 			guessed[hidden[j]] = class
 		}
 	}

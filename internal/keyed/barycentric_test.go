@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/minibatch"
 )
 
@@ -123,8 +124,8 @@ func TestAKeysLabelsAreKeptAndCanChooseTheBarycentricMap(t *testing.T) {
 	w := newWorld(23, 3, false)
 	// Two classes have changed places.
 	p := w.person(0)
-	p.offsets[0] = minus(w.centres.RawRowView(1), w.centres.RawRowView(0))
-	p.offsets[1] = minus(w.centres.RawRowView(0), w.centres.RawRowView(1))
+	p.offsets[0] = vec.Minus(w.centres.RawRowView(1), w.centres.RawRowView(0))
+	p.offsets[1] = vec.Minus(w.centres.RawRowView(0), w.centres.RawRowView(1))
 	labelled, later := w.usual(120), w.usual(1000)
 	w.send("a", p.read(labelled), labelled.Labels...)
 	got, want := w.accuracy(w.send("a", p.read(later)), later.Labels), w.accuracy(later.X, later.Labels)

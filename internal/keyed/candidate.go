@@ -8,6 +8,7 @@ import (
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A candidate is a map, and what it makes of the rows.
@@ -87,7 +88,7 @@ func (f *fitter) logVolume(m *keymap.Map, images *mat.Dense) float64 {
 // boxVolume is the logarithm of the product of the features' deviations.
 func boxVolume(z *mat.Dense) float64 {
 	_, variances := columnMoments(z)
-	return floats.Sum(each(variances, func(v float64) float64 { return math.Log(v+noiseFloor) / 2 }))
+	return floats.Sum(vec.Each(variances, func(v float64) float64 { return math.Log(v+noiseFloor) / 2 }))
 }
 
 // flatness is the logarithm of the share of that box which the rows' covariance fills.

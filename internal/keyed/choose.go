@@ -8,6 +8,7 @@ import (
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
 	"github.com/otstream/otstream/internal/numeric/response"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // choose gives the key the best map for the rows, and reports whether that is a new one.
@@ -35,14 +36,14 @@ func (f *fitter) replacement() *keymap.Map {
 	if f.t.response != nil {
 		return f.steered()
 	}
-	rows := where(count(f.x), func(i int) bool { return f.rows.class[i] >= 0 })
+	rows := vec.Where(count(f.x), func(i int) bool { return f.rows.class[i] >= 0 })
 	if len(rows) < judgedRows/2 {
 		return nil
 	}
 	// The map has seen these labels, which can only flatter it.
 	losses := func(z *mat.Dense) []float64 {
 		losses := make([]float64, len(rows))
-		for i, class := range f.t.anchors.classesOf(pickRows(z, rows)) {
+		for i, class := range f.t.anchors.classesOf(vec.PickRows(z, rows)) {
 			if class != f.rows.class[rows[i]] {
 				losses[i] = 1
 			}

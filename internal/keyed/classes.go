@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A classPrior is the target as Gaussian classes whose means differ from device to device:
@@ -26,14 +27,14 @@ type classPrior struct {
 func newClassPrior(all sample, classes int, devices [][]int) *classPrior {
 	n, d := all.z.Dims()
 	p := &classPrior{means: mat.NewDense(classes, d, nil), medians: mat.NewDense(classes, d, nil), shares: make([]float64, classes)}
-	labelled := where(n, func(i int) bool { return all.class[i] >= 0 })
+	labelled := vec.Where(n, func(i int) bool { return all.class[i] >= 0 })
 	residuals := mat.DenseCopyOf(all.z)
 	for c := range classes {
-		rows := where(n, func(i int) bool { return all.class[i] == c })
+		rows := vec.Where(n, func(i int) bool { return all.class[i] == c })
 		if rows == nil {
 			return nil
 		}
-		z := pickRows(all.z, rows)
+		z := vec.PickRows(all.z, rows)
 		p.means.SetRow(c, columnMeans(z))
 		for f := range d {
 			p.medians.Set(c, f, median(mat.Col(nil, f, z)))
@@ -47,7 +48,7 @@ func newClassPrior(all sample, classes int, devices [][]int) *classPrior {
 	if len(devices) >= minDevices {
 		p.takeOutDevices(sample{residuals, all.class}, devices)
 	}
-	residuals = pickRows(residuals, labelled)
+	residuals = vec.PickRows(residuals, labelled)
 	p.within = secondMoments(residuals).floored()
 	within, distances := p.within.factor(), make([]float64, len(labelled))
 	for i := range distances {
@@ -64,8 +65,8 @@ func (p *classPrior) takeOutDevices(residuals sample, devices [][]int) {
 	for _, rows := range devices {
 		var cells []float64
 		for c := range p.shares {
-			if cell := pick(rows, where(len(rows), func(i int) bool { return residuals.class[rows[i]] == c })); len(cell) >= firstRows {
-				centre := columnMeans(pickRows(residuals.z, cell))
+			if cell := vec.Pick(rows, vec.Where(len(rows), func(i int) bool { return residuals.class[rows[i]] == c })); len(cell) >= firstRows {
+				centre := columnMeans(vec.PickRows(residuals.z, cell))
 				for _, i := range cell {
 					floats.Sub(residuals.z.RawRowView(i), centre)
 				}
@@ -91,7 +92,7 @@ func (p *classPrior) takeOutDevices(residuals sample, devices [][]int) {
 func separation(means *mat.Dense, shares []float64, within factor) (sum float64) {
 	centre := times(shares, means)
 	for c, share := range shares {
-		sum += share * within.distance(minus(means.RawRowView(c), centre))
+		sum += share * within.distance(vec.Minus(means.RawRowView(c), centre))
 	}
 	return sum
 }
@@ -131,7 +132,7 @@ func (fit *classFit) logs(rows sample) *mat.Dense {
 // Labelled rows, where there are some, give the start instead.
 func (p *classPrior) fit(rows sample, power float64) *classFit {
 	fit, discounts := p.start(), []float64{64, 32, 16, 8, 4, 2}
-	if labelled := where(count(rows.z), func(i int) bool { return rows.class[i] >= 0 }); len(labelled) >= 2*len(p.shares) {
+	if labelled := vec.Where(count(rows.z), func(i int) bool { return rows.class[i] >= 0 }); len(labelled) >= 2*len(p.shares) {
 		known := rows.pick(labelled)
 		plan := fit.logs(known)
 		fit, discounts = p.posterior(known.z, plan, couple(plan, p.shares, 0), 2), discounts[4:]
@@ -167,7 +168,7 @@ func (p *classPrior) posterior(z, plan *mat.Dense, shares []float64, discount fl
 	offsetDoubt, perClass := offset.inverse(), p.perClass.matrix()
 	for c := range shares {
 		gain := product(weights[c], perClass)
-		floats.Add(fit.means.RawRowView(c), plus(fit.offset, times(minus(away.RawRowView(c), fit.offset), gain)))
+		floats.Add(fit.means.RawRowView(c), vec.Plus(fit.offset, times(vec.Minus(away.RawRowView(c), fit.offset), gain)))
 		left := addScaled(diagonal(ones(d)), -1, gain)
 		doubt := crossProduct(1, left, addScaled(perClass, 1, product(offsetDoubt, left)))
 		fit.within = fit.within.mix(1, covariance{d, doubt.RawMatrix().Data}, p.shares[c])

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A covariance is that of d features: in full for up to maxDense, and otherwise its diagonal alone.
@@ -36,7 +37,7 @@ func secondMoments(x *mat.Dense) covariance {
 		return covariance{d, crossProduct(1/float64(n), x, x).RawMatrix().Data}
 	}
 	means, variances := columnMoments(x)
-	return covariance{d, plus(variances, floats.MulTo(means, means, means))}
+	return covariance{d, vec.Plus(variances, floats.MulTo(means, means, means))}
 }
 
 // covarianceOf is for rows in standard space, whose means are not so large as to swamp it.
@@ -88,7 +89,7 @@ type factor covariance
 
 func (c covariance) factor() factor {
 	if !isDense(c.d) {
-		return factor{c.d, each(c.values, math.Sqrt)}
+		return factor{c.d, vec.Each(c.values, math.Sqrt)}
 	}
 	// At these sizes gonum's Cholesky spends most of its time on the condition number.
 	d, l := c.d, make([]float64, len(c.values))
@@ -133,7 +134,7 @@ func (l factor) distance(v []float64) float64 {
 }
 
 // logVolume is half the logarithm of the covariance's determinant.
-func (l factor) logVolume() float64 { return floats.Sum(each(covariance(l).variances(), math.Log)) }
+func (l factor) logVolume() float64 { return floats.Sum(vec.Each(covariance(l).variances(), math.Log)) }
 
 // whitener returns the matrix W for which v·W is whiten(v). It and inverse are for a covariance that is kept in full.
 func (l factor) whitener() *mat.Dense {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/minibatch"
 	"github.com/otstream/otstream/ot"
 )
@@ -27,7 +28,7 @@ func Fit(target *Target, shared ot.Map, rows minibatch.Rows, budget *Budget) (*T
 				continue
 			}
 			some := spreadOver(all, fitRows)
-			x := pickRows(rows.X, some)
+			x := vec.PickRows(rows.X, some)
 			for _, i := range spreadOver(labelledOf(target, rows, all), maxLabelled) {
 				place, _ := slices.BinarySearch(all, i)
 				k.labelled.addLabelled(rows.X.RawRowView(i), target.mean, rows.Labels[i], int64(place), 0)
@@ -45,7 +46,7 @@ func Fit(target *Target, shared ot.Map, rows minibatch.Rows, budget *Budget) (*T
 }
 
 func labelledOf(target *Target, rows minibatch.Rows, index []int) []int {
-	return pick(index, where(len(index), func(i int) bool {
+	return vec.Pick(index, vec.Where(len(index), func(i int) bool {
 		return rows.Labels != nil && target.usable(rows.Labels[index[i]])
 	}))
 }

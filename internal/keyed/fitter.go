@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -37,13 +38,13 @@ func (t *Table) newFitter(target *Target, shared ot.Map, k *Key, recent *mat.Den
 	z := target.standardise(mat.DenseCopyOf(x))
 	sound := target.reference.Sound(target.settings.Learn, x)
 	if count(x) < judgedRows/2 {
-		sound = where(count(x), func(i int) bool { return floats.Norm(z.RawRowView(i), math.Inf(1)) < farOff })
+		sound = vec.Where(count(x), func(i int) bool { return floats.Norm(z.RawRowView(i), math.Inf(1)) < farOff })
 	}
 	if len(sound) < firstRows/2 {
 		return nil
 	}
-	f := &fitter{t: target, k: k, population: &t.population, shared: shared, x: pickRows(x, sound)}
-	f.labels, f.sharedCopy = pick(labels, sound), func() *keymap.Map { return t.copyOf(shared) }
+	f := &fitter{t: target, k: k, population: &t.population, shared: shared, x: vec.PickRows(x, sound)}
+	f.labels, f.sharedCopy = vec.Pick(labels, sound), func() *keymap.Map { return t.copyOf(shared) }
 	f.rows = sample{z, target.classesOf(labels)}.pick(sound)
 	for _, i := range sound {
 		if at := i - (count(x) - count(recent)); at >= 0 {
@@ -72,7 +73,7 @@ func withLabelled(recent *mat.Dense, labelled *window) (*mat.Dense, []string) {
 	var older []float64
 	var olderLabels []string
 	for i, x := range slices.Collect(slices.Chunk(labelled.appendRaw(nil), d)) {
-		if same := where(n, func(j int) bool { return labels[j] == "" && slices.Equal(x, recent.RawRowView(j)) }); same != nil {
+		if same := vec.Where(n, func(j int) bool { return labels[j] == "" && slices.Equal(x, recent.RawRowView(j)) }); same != nil {
 			labels[same[0]] = labelled.labels[i]
 		} else {
 			older, olderLabels = append(older, x...), append(olderLabels, labelled.labels[i])

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/minibatch"
 	"github.com/otstream/otstream/ot"
 )
@@ -89,7 +90,7 @@ func (w *world) surge(n, class int, share float64) minibatch.Rows {
 }
 
 func (w *world) normals(deviation float64) []float64 {
-	return each(ones(w.d), func(float64) float64 { return deviation * w.rng.NormFloat64() })
+	return vec.Each(ones(w.d), func(float64) float64 { return deviation * w.rng.NormFloat64() })
 }
 
 // A device reads x·matrix + offset.
@@ -101,7 +102,7 @@ type device struct {
 func (w *world) device(logGain, offset, crossTalk float64) device {
 	m := diagonal(ones(w.d))
 	m.Apply(func(_, _ int, v float64) float64 { return v + crossTalk*w.rng.NormFloat64() }, m)
-	return device{product(m, diagonal(each(w.normals(logGain), math.Exp))), w.normals(offset)}
+	return device{product(m, diagonal(vec.Each(w.normals(logGain), math.Exp))), w.normals(offset)}
 }
 
 func (d device) read(x *mat.Dense) *mat.Dense { return shifted(product(x, d.matrix), 1, d.offset) }
@@ -133,5 +134,5 @@ func distance(a, b *mat.Dense) float64 {
 // accuracy is that of the nearest of the world's centres.
 func (w *world) accuracy(x *mat.Dense, labels []string) float64 {
 	guesses := (&classFit{means: part(w.centres, 0, classes), within: isotropic(w.d, 1)}).likeliest(x)
-	return float64(len(where(len(labels), func(i int) bool { return strconv.Itoa(guesses[i]) == labels[i] }))) / float64(len(labels))
+	return float64(len(vec.Where(len(labels), func(i int) bool { return strconv.Itoa(guesses[i]) == labels[i] }))) / float64(len(labels))
 }

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -68,7 +69,7 @@ func TestDriftDuringALeakIsFollowed(t *testing.T) {
 		off, step, got := w.device(0.2, 0.4, 0), w.normals(0.03), 0.0
 		w.errorOn("a", off, w.usual(768))
 		for range 20 {
-			off.offset = plus(off.offset, step)
+			off.offset = vec.Plus(off.offset, step)
 			got = w.errorOn("a", off, w.surge(200, 1, 1))
 		}
 		if got > 0.25 {
@@ -115,7 +116,7 @@ func TestErrorCodesDoNotSpoilAKeysMap(t *testing.T) {
 				}
 			}
 			mapped := w.send(fmt.Sprint(share), x)
-			scored := where(count(x), func(i int) bool { return i > 1536 && (share == 1 || x.At(i, 3) != -9999) })
+			scored := vec.Where(count(x), func(i int) bool { return i > 1536 && (share == 1 || x.At(i, 3) != -9999) })
 			if share == 1 && mapped.At(2047, 3) > -1000 {
 				t.Errorf("a stuck code comes out as %g", mapped.At(2047, 3))
 			}
@@ -124,7 +125,7 @@ func TestErrorCodesDoNotSpoilAKeysMap(t *testing.T) {
 				mapped.SetCol(3, mat.Col(nil, 3, truth))
 				most = 0.3
 			}
-			if got := distance(pickRows(mapped, scored), pickRows(truth, scored)); got > most {
+			if got := distance(vec.PickRows(mapped, scored), vec.PickRows(truth, scored)); got > most {
 				t.Errorf("with codes in %g of the rows, the readings are %.2f off", share, got)
 			}
 		}
@@ -168,7 +169,7 @@ func TestANewKeyBorrowsFromTheOthers(t *testing.T) {
 	eachShape(t, 10, func(t *testing.T, w *world) {
 		common, u, v := w.device(0.2, 0.4, 0), w.normals(0.3), w.normals(0.3)
 		next := func() device {
-			offset := plus(common.offset, w.normals(0.05))
+			offset := vec.Plus(common.offset, w.normals(0.05))
 			floats.AddScaled(offset, w.rng.NormFloat64(), u)
 			floats.AddScaled(offset, w.rng.NormFloat64(), v)
 			return device{common.matrix, offset}
@@ -204,7 +205,7 @@ func TestANewKeyBorrowsFromTheTargetsDevices(t *testing.T) {
 	w := bareWorld(11, 16, false)
 	direction, target := w.normals(0.5), w.usual(2048)
 	along := func(by float64) device {
-		return device{diagonal(ones(w.d)), each(direction, func(v float64) float64 { return by * v })}
+		return device{diagonal(ones(w.d)), vec.Each(direction, func(v float64) float64 { return by * v })}
 	}
 	for k := range 16 {
 		target.X.Slice(128*k, 128*k+128, 0, w.d).(*mat.Dense).Copy(along(float64(k)/8 - 1).read(part(target.X, 128*k, 128*k+128)))

@@ -23,45 +23,6 @@ func quantile(v []float64, p float64) float64 {
 
 func median(v []float64) float64 { return quantile(v, 0.5) }
 
-func plus(a, b []float64) []float64 { return floats.AddTo(make([]float64, len(a)), a, b) }
-
-func minus(a, b []float64) []float64 { return floats.SubTo(make([]float64, len(a)), a, b) }
-
-func each(v []float64, change func(float64) float64) []float64 {
-	out := make([]float64, len(v))
-	for i, x := range v {
-		out[i] = change(x)
-	}
-	return out
-}
-
-// where lists the numbers under n that pass a test.
-func where(n int, test func(int) bool) []int {
-	var index []int
-	for i := range n {
-		if test(i) {
-			index = append(index, i)
-		}
-	}
-	return index
-}
-
-func pick[T any](values []T, index []int) []T {
-	out := make([]T, len(index))
-	for i, j := range index {
-		out[i] = values[j]
-	}
-	return out
-}
-
-func pickRows(x *mat.Dense, index []int) *mat.Dense {
-	out := mat.NewDense(len(index), x.RawMatrix().Cols, nil)
-	for i, j := range index {
-		out.SetRow(i, x.RawRowView(j))
-	}
-	return out
-}
-
 func product(a, b *mat.Dense) *mat.Dense {
 	out := mat.NewDense(count(a), b.RawMatrix().Cols, nil)
 	simd.Mul(out, a, b)

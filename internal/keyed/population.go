@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A profile is how a key's rows differ from the target's, feature by feature, in standard space.
@@ -51,7 +52,7 @@ func (s *scatter) add(v []float64, keys, prior float64) {
 		s.mean, s.spread = v, isotropic(d, 0)
 		return
 	}
-	away := minus(v, s.mean)
+	away := vec.Minus(v, s.mean)
 	_, spread := s.prior(keys-1, prior, d)
 	floats.Scale(min(1, outlyingKey/math.Sqrt(spread.factor().distance(away)/float64(d))), away)
 	s.mean = floats.AddScaledTo(make([]float64, d), s.mean, 1/keys, away)
@@ -71,6 +72,6 @@ func (s scatter) prior(keys, variance float64, d int) ([]float64, covariance) {
 // estimate returns a key's half of a profile, from its measurement on so many rows, each with the given noise.
 func (s scatter) estimate(measured []float64, keys, variance float64, noise covariance, rows float64) (v []float64, freedom float64) {
 	centre, spread := s.prior(keys, variance, len(measured))
-	v, freedom = shrink(minus(measured, centre), spread, noise.mix(1/rows, noise, 0))
-	return plus(centre, v), freedom
+	v, freedom = shrink(vec.Minus(measured, centre), spread, noise.mix(1/rows, noise, 0))
+	return vec.Plus(centre, v), freedom
 }

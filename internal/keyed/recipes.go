@@ -9,6 +9,7 @@ import (
 	"github.com/otstream/otstream/internal/keyed/keymap"
 	"github.com/otstream/otstream/internal/numeric/simd"
 	"github.com/otstream/otstream/internal/numeric/spare"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // borrowed returns the population that a key starts from: the other keys, or the target's devices while those are more.
@@ -20,7 +21,7 @@ func (f *fitter) borrowed() *population {
 }
 
 func gainsFor(scale []float64) []float64 {
-	return each(scale, func(s float64) float64 { return math.Exp(-s) })
+	return vec.Each(scale, func(s float64) float64 { return math.Exp(-s) })
 }
 
 // typical returns the map of the population's mean key.
@@ -56,7 +57,7 @@ func (f *fitter) matchAtMix(c *candidate) *candidate {
 	a := f.t.anchors
 	level, variances := columnMoments(f.rows.z)
 	for range 2 {
-		want, gains := columnMoments(pickRows(a.centres, c.nearest))
+		want, gains := columnMoments(vec.PickRows(a.centres, c.nearest))
 		for j, within := range a.within.variances() {
 			if gains[j] = math.Sqrt((gains[j] + max(0, within-noiseFloor)) / variances[j]); !(min(variances[j], f.t.variance[j]) > minVariance) {
 				gains[j] = 1
@@ -89,7 +90,7 @@ func (f *fitter) register(base *keymap.Map) (c *candidate, size float64) {
 			_, j := simd.Least(distances.RawRowView(i), price, math.Inf(1))
 			simd.AddScaled(total, 1/float64(len(f.rows.class)), a.centres.RawRowView(max(0, j)))
 		}
-		step, freedom = shrink(minus(total, centre), spread, noise)
+		step, freedom = shrink(vec.Minus(total, centre), spread, noise)
 	}
 	squares := floats.MulTo(make([]float64, d), step, step)
 	size = math.Sqrt(max(0, floats.Sum(squares)-slices.Max(squares)) / float64(max(1, d-1)))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/otstream/otstream/internal/keyed/keymap"
 	"github.com/otstream/otstream/internal/numeric/kmeans"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -31,12 +32,12 @@ type accuracies [2][]float64
 // beat reports whether a is clearly above b for the linear classifier, and no lower for the other.
 // The nearest neighbour alone would reward any map that smooths noise away.
 func (a accuracies) beat(b accuracies) bool {
-	return mean(a[0]) >= mean(b[0]) && zScore(minus(a[1], b[1])) > significantZ
+	return mean(a[0]) >= mean(b[0]) && zScore(vec.Minus(a[1], b[1])) > significantZ
 }
 
 // harm reports whether a is under b for both classifiers, and clearly so for one.
 func (a accuracies) harm(b accuracies) bool {
-	first, second := zScore(minus(a[0], b[0])), zScore(minus(a[1], b[1]))
+	first, second := zScore(vec.Minus(a[0], b[0])), zScore(vec.Minus(a[1], b[1]))
 	return max(first, second) < 0 && min(first, second) < -significantZ
 }
 
@@ -44,10 +45,10 @@ func (t *Target) rehearse(all sample, devices [][]int) rehearsal {
 	r, kind, held := rehearsal{recipe: keymap.Transport, accuracy: map[keymap.Recipe]accuracies{}}, "devices", devices
 	n := count(all.z)
 	tooFewLabels := func(rows []int) bool {
-		return len(where(len(rows), func(i int) bool { return all.class[rows[i]] >= 0 })) < minDeviceRows
+		return len(vec.Where(len(rows), func(i int) bool { return all.class[rows[i]] >= 0 })) < minDeviceRows
 	}
 	if held = slices.DeleteFunc(slices.Clone(held), tooFewLabels); len(held) < minDevices {
-		kind, held = "periods", slices.Collect(slices.Chunk(where(n, func(int) bool { return true }), (n+periods-1)/periods))
+		kind, held = "periods", slices.Collect(slices.Chunk(vec.Where(n, func(int) bool { return true }), (n+periods-1)/periods))
 		held = slices.DeleteFunc(held, tooFewLabels)
 	}
 	if len(held) < minDevices || len(t.classes) < 2 {
@@ -55,7 +56,7 @@ func (t *Target) rehearse(all sample, devices [][]int) rehearsal {
 	}
 	held = held[:min(len(held), maxDevices)]
 	for fold := range folds {
-		t.rehearseFold(&r, all, devices, pick(held, where(len(held), func(i int) bool { return i%folds == fold })))
+		t.rehearseFold(&r, all, devices, vec.Pick(held, vec.Where(len(held), func(i int) bool { return i%folds == fold })))
 	}
 	r.held = fmt.Sprintf("%d %s", len(held), kind)
 	asIs, affine, barycentric := r.accuracy[keymap.Identity], r.accuracy[keymap.Transport], r.accuracy[keymap.Barycentric]
@@ -75,13 +76,13 @@ func (t *Target) rehearseFold(r *rehearsal, all sample, devices, held [][]int) {
 	for _, i := range slices.Concat(held...) {
 		place[i] = -1
 	}
-	kept := where(n, func(i int) bool { return place[i] == 0 })
+	kept := vec.Where(n, func(i int) bool { return place[i] == 0 })
 	for at, i := range kept {
 		place[i] = at
 	}
 	var others [][]int
 	for _, rows := range devices {
-		if rows = slices.DeleteFunc(pick(place, rows), func(at int) bool { return at < 0 }); len(rows) >= minDeviceRows {
+		if rows = slices.DeleteFunc(vec.Pick(place, rows), func(at int) bool { return at < 0 }); len(rows) >= minDeviceRows {
 			others = append(others, rows)
 		}
 	}
@@ -120,7 +121,7 @@ func (f *fitter) leavesAlone(asIs *candidate) bool {
 
 func (t *Target) medianGap(z *mat.Dense) float64 {
 	nearest, logs := t.anchors.nearest(sample{z, slices.Repeat([]int{-1}, count(z))})
-	return median(minus(logs, pick(t.anchors.usual, nearest)))
+	return median(vec.Minus(logs, vec.Pick(t.anchors.usual, nearest)))
 }
 
 // A judge is two classifiers that are frozen on some of the target.
@@ -131,28 +132,28 @@ type judge struct {
 
 func newJudge(all sample, classes int) judge {
 	const mostRows = 1024
-	labelled := where(count(all.z), func(i int) bool { return all.class[i] >= 0 })
+	labelled := vec.Where(count(all.z), func(i int) bool { return all.class[i] >= 0 })
 	stride := (len(labelled) + mostRows - 1) / mostRows
-	j := judge{rows: all.pick(pick(labelled, where(len(labelled), func(i int) bool { return i%stride == 0 })))}
+	j := judge{rows: all.pick(vec.Pick(labelled, vec.Where(len(labelled), func(i int) bool { return i%stride == 0 })))}
 	all = all.pick(labelled)
 	// A class with no row stays out of reach.
 	means := mat.NewDense(classes, all.z.RawMatrix().Cols, nil)
 	for c := range classes {
-		if rows := where(count(all.z), func(i int) bool { return all.class[i] == c }); rows != nil {
-			means.SetRow(c, columnMeans(pickRows(all.z, rows)))
+		if rows := vec.Where(count(all.z), func(i int) bool { return all.class[i] == c }); rows != nil {
+			means.SetRow(c, columnMeans(vec.PickRows(all.z, rows)))
 		} else {
 			means.Set(c, 0, math.MaxInt32)
 		}
 	}
-	j.linear = &classFit{means: means, within: secondMoments(addScaled(all.z, -1, pickRows(means, all.class))).floored()}
+	j.linear = &classFit{means: means, within: secondMoments(addScaled(all.z, -1, vec.PickRows(means, all.class))).floored()}
 	return j
 }
 
 // add appends the accuracies on one device's rows.
 func (j judge) add(to accuracies, device sample) accuracies {
-	labelled := where(count(device.z), func(i int) bool { return device.class[i] >= 0 })
-	for c, guesses := range [][]int{pick(j.rows.class, kmeans.Assign(device.z, j.rows.z)), j.linear.likeliest(device.z)} {
-		right := where(len(guesses), func(i int) bool { return guesses[i] == device.class[i] })
+	labelled := vec.Where(count(device.z), func(i int) bool { return device.class[i] >= 0 })
+	for c, guesses := range [][]int{vec.Pick(j.rows.class, kmeans.Assign(device.z, j.rows.z)), j.linear.likeliest(device.z)} {
+		right := vec.Where(len(guesses), func(i int) bool { return guesses[i] == device.class[i] })
 		to[c] = append(to[c], 100*float64(len(right))/float64(max(1, len(labelled))))
 	}
 	return to

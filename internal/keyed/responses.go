@@ -6,6 +6,7 @@ import (
 	"github.com/otstream/otstream/internal/keyed/keymap"
 	"github.com/otstream/otstream/internal/numeric/moments"
 	"github.com/otstream/otstream/internal/numeric/response"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // This file has what is particular to a target whose labels are a number to predict. docs/responses.md has the method.
@@ -13,8 +14,8 @@ import (
 // window returns the key's recent rows under a map, or as they came if that is the identity.
 func (f *fitter) window(m *keymap.Map) response.Window {
 	// They come last, after any older labelled ones.
-	rows := where(count(f.x), func(i int) bool { return i >= count(f.x)-max(len(f.recent), firstRows/2) })
-	x := pickRows(f.x, rows)
+	rows := vec.Where(count(f.x), func(i int) bool { return i >= count(f.x)-max(len(f.recent), firstRows/2) })
+	x := vec.PickRows(f.x, rows)
 	return response.Window{X: f.t.raw(f.imagesOf(x, m)), Effective: float64(len(rows)) / f.t.inflation(f.t.standardise(x))}
 }
 
@@ -57,16 +58,16 @@ func (f *fitter) steered() *keymap.Map {
 	if base == nil {
 		base = f.sharedCopy()
 	}
-	rows := where(len(f.labels), func(i int) bool { return f.labels[i] != "" })
+	rows := vec.Where(len(f.labels), func(i int) bool { return f.labels[i] != "" })
 	if base == nil || rows == nil {
 		return nil
 	}
-	if rows = rows[t.response.Current(pickRows(f.x, rows), f.window(t.identity)):]; len(rows) == 0 {
+	if rows = rows[t.response.Current(vec.PickRows(f.x, rows), f.window(t.identity)):]; len(rows) == 0 {
 		return nil
 	}
 	times := f.k.labelled.times
 	lapsed := response.Lapsed(times[0], times[len(times)-1], float64(f.k.rows))
-	steering, found := t.response.Steer(t.raw(f.imagesOf(pickRows(f.x, rows), base)), response.Numbers(pick(f.labels, rows)), lapsed)
+	steering, found := t.response.Steer(t.raw(f.imagesOf(vec.PickRows(f.x, rows), base)), response.Numbers(vec.Pick(f.labels, rows)), lapsed)
 	if !found {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/format/tagged"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/minibatch"
 )
 
@@ -59,8 +60,8 @@ func TestHowRowsAreCutAndStoredChangesNothing(t *testing.T) {
 	if !mat.Equal(whole, cut) || mat.Equal(whole, all.X) {
 		t.Errorf("the rows differ by %g, and were moved by %g", distance(whole, cut), distance(whole, all.X))
 	}
-	null := where(3000, func(i int) bool { return all.Keys[i] == "" })
-	if !mat.Equal(pickRows(whole, null), pickRows(all.X, null)) {
+	null := vec.Where(3000, func(i int) bool { return all.Keys[i] == "" })
+	if !mat.Equal(vec.PickRows(whole, null), vec.PickRows(all.X, null)) {
 		t.Error("rows with no key do not keep the shared map")
 	}
 }

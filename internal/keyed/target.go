@@ -12,6 +12,7 @@ import (
 	"github.com/otstream/otstream/internal/numeric/predict"
 	"github.com/otstream/otstream/internal/numeric/response"
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/minibatch"
 )
 
@@ -56,7 +57,9 @@ type sample struct {
 	class []int
 }
 
-func (s sample) pick(index []int) sample { return sample{pickRows(s.z, index), pick(s.class, index)} }
+func (s sample) pick(index []int) sample {
+	return sample{vec.PickRows(s.z, index), vec.Pick(s.class, index)}
+}
 
 // NewTarget prepares a reference that has a row, and rehearses on it. It can take a
 // second or two, and depends on its arguments alone.
@@ -67,7 +70,7 @@ func NewTarget(reference *minibatch.Reference, s Settings) *Target {
 	if _, t.unit = reference.Sample(s.Learn); t.unit == nil {
 		t.unit = ones(len(t.mean))
 	}
-	t.perUnit = each(t.unit, func(unit float64) float64 { return 1 / unit })
+	t.perUnit = vec.Each(t.unit, func(unit float64) float64 { return 1 / unit })
 	t.identity = &keymap.Map{Recipe: keymap.Identity, Centre: t.mean, Offset: t.mean, Gains: ones(len(t.mean))}
 	byClass := groups(rows.Labels)
 	if s.Learn.Response {
@@ -115,11 +118,11 @@ func (t *Target) describe(all sample, devices [][]int) {
 	t.gainNoise = covarianceOf(squares).floored()
 	t.gainVariance = t.gainNoise.variances()
 	t.anchors = newAnchors(all, len(t.classes), rand.New(rand.NewPCG(uint64(t.settings.Learn.Seed), 0)))
-	probe := pickRows(all.z, spreadOver(where(count(all.z), func(int) bool { return true }), min(windowRows, rowsPerFeature*len(t.mean))))
+	probe := vec.PickRows(all.z, spreadOver(vec.Where(count(all.z), func(int) bool { return true }), min(windowRows, rowsPerFeature*len(t.mean))))
 	t.probe, t.probeFlatness = t.raw(probe), flatness(probe)
 	t.devices, t.classPrior = population{}, nil
 	for _, rows := range devices {
-		t.devices.add(t.profileOf(pickRows(all.z, rows)))
+		t.devices.add(t.profileOf(vec.PickRows(all.z, rows)))
 	}
 	if t.settings.Barycentric && isDense(len(t.mean)) && len(t.classes) >= 2 && len(t.classes) <= keymap.MaxClasses {
 		t.classPrior = newClassPrior(all, len(t.classes), devices)

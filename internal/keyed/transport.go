@@ -8,6 +8,7 @@ import (
 
 	"github.com/otstream/otstream/internal/numeric/simd"
 	"github.com/otstream/otstream/internal/numeric/spare"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // couple turns each row of logs, the logarithms of a row's likelihood under each of some
@@ -58,7 +59,7 @@ func (f *fitter) transport(incumbent, scaled *candidate, gains []float64) *candi
 	simd.Rescale(u, u, make([]float64, d), gains, make([]float64, d))
 	uu := secondMoments(u)
 	z := start.images.z
-	residuals := addScaled(z, -1, pickRows(a.centres, start.nearest)).RawMatrix().Data
+	residuals := addScaled(z, -1, vec.PickRows(a.centres, start.nearest)).RawMatrix().Data
 	variance := simd.Dot(residuals, residuals) / float64(len(residuals))
 	var matrix *mat.Dense
 	var offset []float64

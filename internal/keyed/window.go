@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A window is some rows of a key, oldest first.
@@ -78,7 +80,7 @@ func (w *window) addLabelled(x, origin []float64, label string, time int64, id f
 
 // find returns the place of a late label's row, or −1. One whose label came with it has no id, and is taken to be the one only if no other has its values.
 func (w *window) find(x []float64, id float64) int {
-	same := where(w.len(), func(i int) bool {
+	same := vec.Where(w.len(), func(i int) bool {
 		for f, v := range x {
 			if w.values[i*len(x)+f] != float32(v-w.origin[f]) {
 				return false

@@ -11,6 +11,7 @@ import (
 	"github.com/otstream/otstream/internal/jobs/holdout"
 	"github.com/otstream/otstream/internal/numeric/predict"
 	"github.com/otstream/otstream/internal/numeric/response"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // scoreModels fills in the figures that need labels or responses, and gives the judge
@@ -32,14 +33,14 @@ func (r *Report) scoreModels(ctx context.Context, j *judge, source, target sampl
 		}
 		return nil
 	}
-	if t.measure == Accuracy && notClasses(append(pick(source.Labels, tests), pick(target.Labels, references)...)) {
+	if t.measure == Accuracy && notClasses(append(vec.Pick(source.Labels, tests), vec.Pick(target.Labels, references)...)) {
 		r.Outcome = NotClasses
 		return nil
 	}
 
 	score := &Score{Rows: min(len(tests), j.limit)}
 	// The user's model needs no labels on the target. Without them, a guess is made from the source's.
-	known := pick(source.Labels, t.draw(source, tests, j.limit))
+	known := vec.Pick(source.Labels, t.draw(source, tests, j.limit))
 	if len(references) >= leastRows {
 		frozen := holdout.Pick(target.Rows, t.draw(target, references, j.limit))
 		scale := baseline.Measure(frozen.X)

@@ -11,6 +11,7 @@ import (
 	"github.com/otstream/otstream/internal/jobs/baseline"
 	"github.com/otstream/otstream/internal/jobs/holdout"
 	"github.com/otstream/otstream/internal/numeric/predict"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/minibatch"
 )
 
@@ -137,13 +138,13 @@ func (d downstream) ask(treated [treatments]*mat.Dense, keys []string) (a answer
 
 // of returns the predictions at some places.
 func (p predictions) of(places []int) predictions {
-	return predictions{pick(p.truth, places), answersAt(p.models, places)}
+	return predictions{vec.Pick(p.truth, places), answersAt(p.models, places)}
 }
 
 func answersAt(all []answers, places []int) (picked []answers) {
 	for _, a := range all {
 		for k := range a.said {
-			a.said[k] = pick(a.said[k], places)
+			a.said[k] = vec.Pick(a.said[k], places)
 		}
 		a.parts = answersAt(a.parts, places)
 		picked = append(picked, a)
@@ -160,12 +161,4 @@ func (p predictions) misclassified(treatment, place int) bool {
 		}
 	}
 	return 2*wrong > len(p.models)
-}
-
-func pick[T any](values []T, places []int) []T {
-	picked := make([]T, len(places))
-	for i, place := range places {
-		picked[i] = values[place]
-	}
-	return picked
 }

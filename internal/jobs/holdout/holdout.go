@@ -21,6 +21,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/jobs/dataset"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/minibatch"
 )
 
@@ -57,13 +58,13 @@ func Withhold(s dataset.Sample, share float64) (dataset.Sample, string, error) {
 		return s, "", fmt.Errorf("holding out %g of the source's %d rows leaves none to fit on", share, len(all))
 	}
 	var drawn []byte
-	least := slices.Compact(slices.Sorted(slices.Values(pick(all, kept))))
+	least := slices.Compact(slices.Sorted(slices.Values(vec.Pick(all, kept))))
 	for _, hash := range least[:min(marks, len(least))] {
 		drawn = binary.BigEndian.AppendUint32(drawn, uint32(hash))
 	}
 	if len(kept) < len(all) {
 		s.Complete -= int64(len(all) - len(kept))
-		s.Rows, s.Numbers = Pick(s.Rows, kept), pick(s.Numbers, kept)
+		s.Rows, s.Numbers = Pick(s.Rows, kept), vec.Pick(s.Numbers, kept)
 	}
 	return s, fmt.Sprintf(noteFormat, len(kept), share, drawn), nil
 }
@@ -116,10 +117,10 @@ func Pick(rows minibatch.Rows, indices []int) minibatch.Rows {
 		picked.X.SetRow(i, rows.X.RawRowView(index))
 	}
 	if rows.Labels != nil {
-		picked.Labels = pick(rows.Labels, indices)
+		picked.Labels = vec.Pick(rows.Labels, indices)
 	}
 	if rows.Keys != nil {
-		picked.Keys = pick(rows.Keys, indices)
+		picked.Keys = vec.Pick(rows.Keys, indices)
 	}
 	return picked
 }
@@ -148,12 +149,4 @@ func where(hashes []uint64, keep func(uint64) bool) (indices []int) {
 		}
 	}
 	return indices
-}
-
-func pick[T any](values []T, indices []int) []T {
-	picked := make([]T, len(indices))
-	for i, index := range indices {
-		picked[i] = values[index]
-	}
-	return picked
 }

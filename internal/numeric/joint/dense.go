@@ -74,12 +74,3 @@ func Deflate(m *mat.Dense, unit []float64) *mat.Dense {
 	}
 	return m
 }
-
-// each returns f of every value.
-func each(values []float64, f func(float64) float64) []float64 {
-	out := make([]float64, len(values))
-	for i, v := range values {
-		out[i] = f(v)
-	}
-	return out
-}

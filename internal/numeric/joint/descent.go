@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // point is what the objective needs to know of a plan. The objective is
@@ -87,7 +88,7 @@ func (d *descent) byRoot(m *mat.Dense) *mat.Dense {
 // vertex leaves in d.work the plan that minimises 2⟨slope, residual⟩ + cost.
 func (d *descent) vertex(slope *mat.Dense) (point, error) {
 	simd.MulTransB(d.work, d.byRoot(mat.DenseCopyOf(slope)), d.target)
-	overB := each(d.RootB, pseudoInverse)
+	overB := vec.Each(d.RootB, pseudoInverse)
 	for i, rootA := range d.RootA {
 		row, cost, overA := d.work.RawRowView(i), d.Cost.RawRowView(i), 1/rootA
 		for j := range row {

@@ -7,6 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 func random(rng *rand.Rand, rows, cols int) *mat.Dense {
@@ -56,7 +58,7 @@ func TestFactorStopsAtTheRank(t *testing.T) {
 func TestRestoreMarginalsFromAnySupport(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 3))
 	unit := func(n int) []float64 {
-		v := each(flat(random(rng, 1, n)), math.Exp)
+		v := vec.Each(flat(random(rng, 1, n)), math.Exp)
 		return floats.ScaleTo(v, 1/floats.Norm(v, 2), v)
 	}
 	for trial := range 200 {

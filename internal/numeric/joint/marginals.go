@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // restoreMarginals makes a non-negative plan feasible, in place. Scaling rows
@@ -27,7 +28,7 @@ func restoreMarginals(plan *mat.Dense, rootA, rootB []float64) {
 			v[j] = root * root * pseudoInverse(sums[j])
 		}
 	}
-	lackA, lackB := make([]float64, len(rootA)), each(rootB, func(root float64) float64 { return root * root })
+	lackA, lackB := make([]float64, len(rootA)), vec.Each(rootB, func(root float64) float64 { return root * root })
 	columnScales := make([]float64, len(rootB))
 	for j, root := range rootB {
 		columnScales[j] = v[j] / root

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // Ridge is the regression of any D on fixed features X:
@@ -21,13 +22,13 @@ type Ridge struct {
 
 // unexplained returns M's eigenvalue along each column of U.
 func (r Ridge) unexplained() []float64 {
-	return each(r.Values, func(s float64) float64 { return r.Penalty / (s*s + r.Penalty) })
+	return vec.Each(r.Values, func(s float64) float64 { return r.Penalty / (s*s + r.Penalty) })
 }
 
 // power multiplies d by a power of M, in place, and returns it.
 func (r Ridge) power(d *mat.Dense, exponent float64) *mat.Dense {
 	if r.U != nil {
-		change := each(r.unexplained(), func(m float64) float64 { return math.Pow(m, exponent) - 1 })
+		change := vec.Each(r.unexplained(), func(m float64) float64 { return math.Pow(m, exponent) - 1 })
 		simd.AddScaled(flat(d), 1, flat(Mul(r.U, ScaleRows(mulTransA(r.U, d), change))))
 	}
 	return d
@@ -42,12 +43,12 @@ func (r Ridge) Dual(d *mat.Dense) *mat.Dense {
 		along.Add(along, part)
 		rest.Sub(rest, Mul(r.U, part))
 	}
-	dual := Mul(r.U, ScaleRows(along, each(r.Values, func(s float64) float64 { return 1 / (s*s + r.Penalty) })))
+	dual := Mul(r.U, ScaleRows(along, vec.Each(r.Values, func(s float64) float64 { return 1 / (s*s + r.Penalty) })))
 	simd.AddScaled(flat(dual), 1/r.Penalty, flat(rest))
 	return dual
 }
 
 // Coefficients returns the C for which β = W·C.
 func (r Ridge) Coefficients(d *mat.Dense) *mat.Dense {
-	return ScaleRows(mulTransA(r.U, d), each(r.Values, func(s float64) float64 { return s / (s*s + r.Penalty) }))
+	return ScaleRows(mulTransA(r.U, d), vec.Each(r.Values, func(s float64) float64 { return s / (s*s + r.Penalty) }))
 }

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // Spectrum is a thin singular value decomposition U·diag(Values)·Wᵀ. Where a
@@ -41,14 +42,14 @@ func Decompose(x *mat.Dense, floor float64) (Spectrum, error) {
 		if err != nil {
 			return Spectrum{}, err
 		}
-		w := scaleColumns(mulTransA(x, u), each(values, pseudoInverse))
-		return Spectrum{scaleColumns(u, each(values, isPositive)), w, values}, nil
+		w := scaleColumns(mulTransA(x, u), vec.Each(values, pseudoInverse))
+		return Spectrum{scaleColumns(u, vec.Each(values, isPositive)), w, values}, nil
 	}
 	w, values, err := gramRoots(mulTransA(x, x))
 	if err != nil {
 		return Spectrum{}, err
 	}
-	return Spectrum{scaleColumns(Mul(x, w), each(values, pseudoInverse)), w, values}, nil
+	return Spectrum{scaleColumns(Mul(x, w), vec.Each(values, pseudoInverse)), w, values}, nil
 }
 
 func gramRoots(gram *mat.Dense) (vectors *mat.Dense, roots []float64, err error) {
@@ -62,7 +63,7 @@ func gramRoots(gram *mat.Dense) (vectors *mat.Dense, roots []float64, err error)
 	if size := int(work[0]); !lapack64.Syev(lapack.EVCompute, a, values, make([]float64, size), size) {
 		return nil, nil, errNoSpectrum
 	}
-	return mat.DenseCopyOf(padded), each(withoutNoise(values), math.Sqrt), nil
+	return mat.DenseCopyOf(padded), vec.Each(withoutNoise(values), math.Sqrt), nil
 }
 
 func decomposeDirectly(x *mat.Dense) (Spectrum, error) {
@@ -73,13 +74,13 @@ func decomposeDirectly(x *mat.Dense) (Spectrum, error) {
 	s := Spectrum{new(mat.Dense), new(mat.Dense), withoutNoise(svd.Values(nil))}
 	svd.UTo(s.U)
 	svd.VTo(s.W)
-	scaleColumns(s.U, each(s.Values, isPositive))
+	scaleColumns(s.U, vec.Each(s.Values, isPositive))
 	return s, nil
 }
 
 func withoutNoise(values []float64) []float64 {
 	noise := 1e-14 * floats.Max(values)
-	return each(values, func(v float64) float64 { return v * isPositive(v-noise) })
+	return vec.Each(values, func(v float64) float64 { return v * isPositive(v-noise) })
 }
 
 func isPositive(v float64) float64 {

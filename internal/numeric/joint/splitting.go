@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 const (
@@ -54,14 +55,14 @@ func newSplitting(d *descent) (*splitting, error) {
 	s.basis, s.unexplained = d.Ridge.U, d.Ridge.unexplained()
 	if s.basis != nil && !d.Centred {
 		// M = I − H·Hᵀ, and centring H gives its part among centred vectors.
-		h := scaleColumns(mat.DenseCopyOf(s.basis), each(s.unexplained, func(m float64) float64 { return math.Sqrt(1 - m) }))
+		h := scaleColumns(mat.DenseCopyOf(s.basis), vec.Each(s.unexplained, func(m float64) float64 { return math.Sqrt(1 - m) }))
 		centred, err := Decompose(Deflate(h, d.RootA), 1)
 		if err != nil {
 			return nil, err
 		}
-		s.basis, s.unexplained = centred.U, each(centred.Values, func(h float64) float64 { return max(0, 1-h*h) })
+		s.basis, s.unexplained = centred.U, vec.Each(centred.Values, func(h float64) float64 { return max(0, 1-h*h) })
 	}
-	s.pull = scaleColumns(Deflate(d.Ridge.power(mat.DenseCopyOf(d.prior), 1), d.RootA), each(d.Target.Values, func(v float64) float64 { return 2 * v }))
+	s.pull = scaleColumns(Deflate(d.Ridge.power(mat.DenseCopyOf(d.prior), 1), d.RootA), vec.Each(d.Target.Values, func(v float64) float64 { return 2 * v }))
 
 	m, rank := d.target.Dims()
 	s.axes = mat.NewDense(rank+2, m, nil)
@@ -151,8 +152,8 @@ func (s *splitting) correct() {
 
 // divide multiplies column k of x by the inverse of 2σ[k]²·M + ρ·I.
 func (s *splitting) divide(x *mat.Dense) {
-	curvature := each(s.Target.Values, func(v float64) float64 { return 2 * v * v })
-	plain := each(curvature, func(c float64) float64 { return 1 / (c + s.rho) })
+	curvature := vec.Each(s.Target.Values, func(v float64) float64 { return 2 * v * v })
+	plain := vec.Each(curvature, func(c float64) float64 { return 1 / (c + s.rho) })
 	if s.basis == nil {
 		scaleColumns(x, plain)
 		return

@@ -87,14 +87,6 @@ func scaleColumns(x *mat.Dense, by []float64) *mat.Dense {
 	return out
 }
 
-func pick(x *mat.Dense, rows []int) *mat.Dense {
-	out := mat.NewDense(len(rows), x.RawMatrix().Cols, nil)
-	for k, i := range rows {
-		out.SetRow(k, x.RawRowView(i))
-	}
-	return out
-}
-
 // spread returns all of n rows, or most of them, evenly apart.
 func spread(n, most int) []int {
 	rows := make([]int, min(n, most))

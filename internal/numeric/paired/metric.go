@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 const (
@@ -36,7 +37,7 @@ func newMetric(paired, others *mat.Dense) (*metric, error) {
 	rows, _ = centred(rows)
 	m := &metric{weights: inverseDeviations(rows)}
 	drawn := spread(rows.RawMatrix().Rows, metricRows)
-	axes, squares, err := principalAxes(scaleColumns(pick(rows, drawn), m.weights))
+	axes, squares, err := principalAxes(scaleColumns(vec.PickRows(rows, drawn), m.weights))
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 const (
@@ -50,7 +52,7 @@ func findOutliers(ctx context.Context, x, y *mat.Dense, u Unpaired, fit choice) 
 			break
 		}
 		witnesses = order[:trusted]
-		if fit, err = choose(ctx, pick(x, witnesses), pick(y, witnesses), u); err != nil {
+		if fit, err = choose(ctx, vec.PickRows(x, witnesses), vec.PickRows(y, witnesses), u); err != nil {
 			return nil, nil, err
 		}
 		// No pair's error comes from a map that has seen it.

@@ -17,6 +17,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -74,7 +75,7 @@ func Fit(ctx context.Context, x, y *mat.Dense, u Unpaired) (Result, error) {
 	}
 	outliers, kept, err := findOutliers(ctx, x, y, u, fit)
 	if err == nil && outliers != nil {
-		x, y = pick(x, kept), pick(y, kept)
+		x, y = vec.PickRows(x, kept), vec.PickRows(y, kept)
 		fit, err = choose(ctx, x, y, u)
 	}
 	if err != nil {
@@ -139,7 +140,7 @@ func choose(ctx context.Context, x, y *mat.Dense, u Unpaired) (c choice, err err
 	// A map between two different populations misses the pairs. Even a few of them show that, while the map has its own offset.
 	offsetError := c.metric.rms(c.ridge.leaveOut(judged, math.Inf(1)).errors(identity()))
 	for _, p := range u.Priors {
-		if c.metric.rms(misses(p.Map, pick(x, judged), pick(y, judged))) < offsetError {
+		if c.metric.rms(misses(p.Map, vec.PickRows(x, judged), vec.PickRows(y, judged))) < offsetError {
 			priors = append(priors, prior{name: p.Name, matrix: p.Map.Matrix()})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -70,7 +71,7 @@ func TestLeaveOneOutEqualsARefit(t *testing.T) {
 		given := prior{matrix: s.normal(d, d, 1)}
 		for i := range n {
 			others := slices.Delete(all.all(), i, i+1)
-			rest, _ := newRidge(pick(x, others), pick(y, others))
+			rest, _ := newRidge(vec.PickRows(x, others), vec.PickRows(y, others))
 			// The refit keeps the units and the penalty of all pairs.
 			rest.weights = all.weights
 			if err := rest.project(); err != nil {
@@ -78,7 +79,7 @@ func TestLeaveOneOutEqualsARefit(t *testing.T) {
 			}
 			for k, p := range append(all.ownPriors(), given) {
 				refit, _ := rest.solve(append(rest.ownPriors(), given)[k], pull*n/(n-1))
-				want, got := misses(refit, pick(x, []int{i}), pick(y, []int{i})), all.leaveOut([]int{i}, pull).errors(p)
+				want, got := misses(refit, vec.PickRows(x, []int{i}), vec.PickRows(y, []int{i})), all.leaveOut([]int{i}, pull).errors(p)
 				if !mat.EqualApprox(got, want, 1e-7) {
 					t.Fatalf("%d features, pair %d, prior %q: got %v, want %v", d, i, p.name, got, want)
 				}
@@ -143,7 +144,7 @@ func TestSwappedStandardsAreLeftOut(t *testing.T) {
 			x, y := newInstruments(seed, 8, c.gains, c.crossTalk).measure(c.pairs)
 			order := spread(c.pairs, c.pairs)
 			order[1], order[4] = 4, 1
-			o := mustFit(t, x, pick(y, order), Unpaired{}).Outliers
+			o := mustFit(t, x, vec.PickRows(y, order), Unpaired{}).Outliers
 			if len(o) == 2 && o[0].Pair*o[1].Pair == 4 && o[0].Nearest == o[1].Pair {
 				found++
 			}

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -66,7 +67,7 @@ type folds struct {
 
 // leaveOut needs no refit: a residual is divided by one less its leverage (Allen's PRESS).
 func (r *ridge) leaveOut(pairs []int, pull float64) folds {
-	scores := pick(r.scores, pairs)
+	scores := vec.PickRows(r.scores, pairs)
 	shrunk := scaleColumns(scores, r.inverse(pull))
 	residuals := func(values, products *mat.Dense) *mat.Dense {
 		out := mat.NewDense(len(pairs), values.RawMatrix().Cols, nil)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/otstream/otstream/internal/numeric/moments"
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A Correction is a diagonal map, and may have a term of rank one:
@@ -20,7 +21,7 @@ type Correction struct {
 
 // diagonal returns the correction that divides by e to the power of scale about one point, and moves that to another.
 func diagonal(from, scale, to []float64) Correction {
-	return Correction{Centre: from, Offset: to, Gains: each(scale, func(s float64) float64 { return math.Exp(-s) })}
+	return Correction{Centre: from, Offset: to, Gains: vec.Each(scale, func(s float64) float64 { return math.Exp(-s) })}
 }
 
 func identity(d int) Correction {
@@ -40,7 +41,7 @@ func (c Correction) linear(dst, u []float64) []float64 {
 
 // ApplyOne returns the image of a row.
 func (c Correction) ApplyOne(x []float64) []float64 {
-	image := c.linear(make([]float64, len(x)), minus(x, c.Centre))
+	image := c.linear(make([]float64, len(x)), vec.Minus(x, c.Centre))
 	return floats.AddTo(image, image, c.Offset)
 }
 
@@ -64,7 +65,7 @@ func (c Correction) After(a moments.Affine) moments.Affine {
 // raw returns a correction of standardised rows as one of raw rows.
 func (t *Target) raw(c Correction) Correction {
 	times := func(v []float64) []float64 { return floats.MulTo(make([]float64, len(v)), v, t.unit) }
-	c.Centre, c.Offset = plus(times(c.Centre), t.mean), plus(times(c.Offset), t.mean)
+	c.Centre, c.Offset = vec.Plus(times(c.Centre), t.mean), vec.Plus(times(c.Offset), t.mean)
 	if !c.Diagonal() {
 		c.weights, c.direction = floats.DivTo(make([]float64, len(t.unit)), c.weights, t.unit), times(c.direction)
 	}

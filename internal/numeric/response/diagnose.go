@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A Window is some rows in order of time, which are worth Effective independent ones.
@@ -48,7 +50,7 @@ func (t *Target) Diagnose(w Window) Diagnosis {
 	faults := slices.Concat(offsets.faults, gains.faults)
 	slices.Sort(faults)
 	return Diagnosis{
-		Correction: t.raw(diagonal(level, gains.sensors, minus(level, offsets.sensors))),
+		Correction: t.raw(diagonal(level, gains.sensors, vec.Minus(level, offsets.sensors))),
 		Faults:     slices.Compact(faults), Drifted: offsets.drifted || gains.drifted,
 		Cost: offsets.cost + gains.cost,
 	}
@@ -65,7 +67,7 @@ func (t *Target) Unrepresentative(w Window) bool {
 func (t *Target) SensorsChanged(a, b Window) bool {
 	first, _ := columnMoments(t.standardise(a.X))
 	second, _ := columnMoments(t.standardise(b.X))
-	return t.levels.explain(minus(second, first), a.expected(t.levels)+b.expected(t.levels)).blamesSensors()
+	return t.levels.explain(vec.Minus(second, first), a.expected(t.levels)+b.expected(t.levels)).blamesSensors()
 }
 
 // Current returns the first of some rows, in order of time, that were read by the sensors as they are in the window now.

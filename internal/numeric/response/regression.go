@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A regression is a least-squares problem along the axes of its design, where any ridge penalty is solved at once.
@@ -75,10 +76,10 @@ func robustFit(design *mat.Dense, y []float64, usualNoise float64) []float64 {
 		for i := range fitted {
 			fitted[i] = simd.Dot(design.RawRowView(i), weights)
 		}
-		residuals := minus(y, fitted)
-		reach := outlierReach * max(slices.Sorted(slices.Values(each(residuals, math.Abs)))[n/2], math.Sqrt(usualNoise)/2)
-		residuals = each(residuals, func(v float64) float64 { return max(-reach, min(reach, v)) })
-		trimmed, inflated = plus(fitted, residuals), inflation(residuals)
+		residuals := vec.Minus(y, fitted)
+		reach := outlierReach * max(slices.Sorted(slices.Values(vec.Each(residuals, math.Abs)))[n/2], math.Sqrt(usualNoise)/2)
+		residuals = vec.Each(residuals, func(v float64) float64 { return max(-reach, min(reach, v)) })
+		trimmed, inflated = vec.Plus(fitted, residuals), inflation(residuals)
 	}
 }
 
@@ -97,5 +98,5 @@ func eigen(gram *mat.Dense) (vectors *mat.Dense, values []float64) {
 	}
 	var columns mat.Dense
 	e.VectorsTo(&columns)
-	return mat.DenseCopyOf(columns.T()), each(e.Values(nil), func(v float64) float64 { return max(0, v) })
+	return mat.DenseCopyOf(columns.T()), vec.Each(e.Values(nil), func(v float64) float64 { return max(0, v) })
 }

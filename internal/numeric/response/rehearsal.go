@@ -6,6 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A Rehearsal is what came of giving each of the target's own devices or periods the mean and deviations of the whole.
@@ -34,10 +36,10 @@ func (t *Target) rehearse(z *mat.Dense, y []float64, groups [][]int, kind string
 		if bySampling += 1 / float64(len(rows)*len(groups)); !t.HasResponses() {
 			continue
 		}
-		group := pickRows(z, rows)
+		group := vec.PickRows(z, rows)
 		level, scale := t.profile(group)
 		before, after := t.linear(group), t.linear(diagonal(level, scale, make([]float64, len(level))).apply(group))
-		for i, response := range pick(y, rows) {
+		for i, response := range vec.Pick(y, rows) {
 			if !math.IsNaN(response) {
 				asIs, matched = append(asIs, square((response-before[i])*t.span)), append(matched, square((response-after[i])*t.span))
 			}

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/internal/testkit/seasons"
 )
 
@@ -147,7 +148,7 @@ func TestALapsedReferenceKeepsOnlyWhatNoSeasonExplains(t *testing.T) {
 		bias         float64
 		lapsed, kept bool
 	}{{0.2, false, true}, {0.2, true, false}, {1, true, true}} {
-		if _, kept := target.Steer(x, each(Numbers(labels), func(v float64) float64 { return v + c.bias }), c.lapsed); kept != c.kept {
+		if _, kept := target.Steer(x, vec.Each(Numbers(labels), func(v float64) float64 { return v + c.bias }), c.lapsed); kept != c.kept {
 			t.Errorf("%+v: kept %v", c, kept)
 		}
 	}
@@ -207,12 +208,12 @@ func TestAWideTargetNamesAFault(t *testing.T) {
 	rng, wide := rand.New(rand.NewPCG(7, 0)), mat.NewDense(160, d, nil)
 	wide.Apply(func(i, f int, _ float64) float64 { return x.At(i, f%seasons.Features) + 0.05*rng.NormFloat64() }, wide)
 	wide.SetCol(d-1, make([]float64, 160))
-	target := NewTarget(pickRows(wide, numbers(100)), Numbers(labels[:100]), nil)
-	later := seasons.Read(pickRows(wide, numbers(160)[100:]), 1, 3, 17)
+	target := NewTarget(vec.PickRows(wide, numbers(100)), Numbers(labels[:100]), nil)
+	later := seasons.Read(vec.PickRows(wide, numbers(160)[100:]), 1, 3, 17)
 	if found := target.Diagnose(Window{later, 4}); !slices.Contains(found.Faults, 17) {
 		t.Errorf("faults %v", found.Faults)
 	}
-	if s, found := target.Steer(later, each(Numbers(labels[100:]), func(v float64) float64 { return v + 1 }), false); !found || !s.Correction.Diagonal() {
+	if s, found := target.Steer(later, vec.Each(Numbers(labels[100:]), func(v float64) float64 { return v + 1 }), false); !found || !s.Correction.Diagonal() {
 		t.Errorf("found %v, diagonal %v", found, s.Correction.Diagonal())
 	}
 }
@@ -230,7 +231,7 @@ func TestAReferenceOfOneSeasonLeavesAnUnrelatedFeatureAlone(t *testing.T) {
 	target := NewTarget(x, y, nil)
 	x, y = draw(100, func(i int) float64 { return 0.5 + 0.2*math.Sin(float64(i)) })
 	c := target.couple(target.standardise(seasons.Read(x, 1, 4, 0, 1, 2)), target.standardResponses(y))
-	if moved := minus(c.Offset, c.Centre); moved[7] != 0 || moved[0] > -2 {
+	if moved := vec.Minus(c.Offset, c.Centre); moved[7] != 0 || moved[0] > -2 {
 		t.Errorf("the features move by %.2f", moved)
 	}
 }
@@ -240,7 +241,7 @@ func TestDevicesThatMatchingHelpsAskForNoCaution(t *testing.T) {
 	w.Season = 0
 	x, labels := w.Draw(1200)
 	keys, rng := make([]string, 1200), rand.New(rand.NewPCG(9, 0))
-	offsets := each(make([]float64, 24*seasons.Features), func(float64) float64 { return 0.5 * rng.NormFloat64() })
+	offsets := vec.Each(make([]float64, 24*seasons.Features), func(float64) float64 { return 0.5 * rng.NormFloat64() })
 	x.Apply(func(i, f int, v float64) float64 {
 		keys[i] = string(rune('a' + i%24))
 		return v + offsets[i%24*seasons.Features+f]

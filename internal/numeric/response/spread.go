@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A spread is a model of the mean m of a group of rows:
@@ -61,7 +62,7 @@ func principalAxes(z *mat.Dense) (axes *mat.Dense, variances []float64) {
 		floats.Scale(1/float64(n), variances)
 		return axes, variances
 	}
-	z = pickRows(z, thin(numbers(n), maxAxes))
+	z = vec.PickRows(z, thin(numbers(n), maxAxes))
 	n = count(z)
 	gram := mat.NewDense(n, n, nil)
 	simd.MulTransB(gram, z, z)
@@ -167,7 +168,7 @@ func (s *spread) explain(whole []float64, usual float64) explanation {
 		best.sensors[f] = sizes[k]
 	}
 	if best.drifted {
-		simd.AddScaled(best.sensors, chosenDrift, s.times(chosen, s.split(minus(whole, best.sensors))))
+		simd.AddScaled(best.sensors, chosenDrift, s.times(chosen, s.split(vec.Minus(whole, best.sensors))))
 	}
 	return best
 }
@@ -214,7 +215,7 @@ func (s *spread) likeliestBeside(others []int, m vector) int {
 		pivot := math.Sqrt(column[f])
 		floats.Scale(1/pivot, column)
 		simd.AddScaled(pull, -pull[f]/pivot, column)
-		floats.Sub(own, each(column, square))
+		floats.Sub(own, vec.Each(column, square))
 		swept = append(swept, column)
 	}
 	for f := range pull {

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A Steering is a correction that source rows with a response ask for.
@@ -32,11 +33,11 @@ func (s Steering) String() string {
 // Once the reference has lapsed, an error that its season could explain is left alone too.
 func (t *Target) Steer(images *mat.Dense, y []float64, lapsed bool) (Steering, bool) {
 	y = t.standardResponses(y)
-	known := where(len(y), func(i int) bool { return !math.IsNaN(y[i]) && !t.isCode(y[i], y) })
+	known := vec.Where(len(y), func(i int) bool { return !math.IsNaN(y[i]) && !t.isCode(y[i], y) })
 	if len(known) == 0 {
 		return Steering{}, false
 	}
-	z, y := pickRows(t.standardise(images), known), pick(y, known)
+	z, y := vec.PickRows(t.standardise(images), known), vec.Pick(y, known)
 	s := Steering{rows: len(y)}
 	alone := func(z *mat.Dense, y []float64) Correction { return t.removeError(identity(len(t.mean)), z, y) }
 	coupled := func(z *mat.Dense, y []float64) Correction { return t.removeError(t.couple(z, y), z, y) }
@@ -51,7 +52,7 @@ func (t *Target) Steer(images *mat.Dense, y []float64, lapsed bool) (Steering, b
 		}
 	}
 	c := fit(z, y)
-	if steps := minus(t.linear(c.apply(z)), t.linear(z)); lapsed && floats.Norm(steps, 2) < significantZ*t.seasonal*math.Sqrt(float64(len(y))) {
+	if steps := vec.Minus(t.linear(c.apply(z)), t.linear(z)); lapsed && floats.Norm(steps, 2) < significantZ*t.seasonal*math.Sqrt(float64(len(y))) {
 		return Steering{}, false
 	}
 	s.Correction = t.raw(c)
@@ -69,21 +70,21 @@ func Lapsed(first, last, now float64) bool { return now-last > max(last-first, l
 
 // Worse returns by how many standard errors the losses a exceed the losses b of the same rows.
 func Worse(a, b []float64) float64 {
-	excess := minus(a, b)
+	excess := vec.Minus(a, b)
 	return floats.Sum(excess) / max(floats.Norm(excess, 2), math.SmallestNonzeroFloat64)
 }
 
 func capped(losses []float64) []float64 {
-	return each(losses, func(loss float64) float64 { return min(loss, maxLoss) })
+	return vec.Each(losses, func(loss float64) float64 { return min(loss, maxLoss) })
 }
 
 // crossValidate returns each row's loss under a correction that was fitted without its stretch of rows. Its neighbours in time would give it away.
 func (t *Target) crossValidate(z *mat.Dense, y []float64, fit func(*mat.Dense, []float64) Correction) []float64 {
 	n, images := len(y), mat.DenseCopyOf(z)
 	for fold := range folds {
-		others := where(n, func(i int) bool { return i*folds/n != fold })
-		c := fit(pickRows(z, others), pick(y, others))
-		for _, i := range where(n, func(i int) bool { return i*folds/n == fold }) {
+		others := vec.Where(n, func(i int) bool { return i*folds/n != fold })
+		c := fit(vec.PickRows(z, others), vec.Pick(y, others))
+		for _, i := range vec.Where(n, func(i int) bool { return i*folds/n == fold }) {
 			images.SetRow(i, c.ApplyOne(z.RawRowView(i)))
 		}
 	}
@@ -101,7 +102,7 @@ func (t *Target) couple(z *mat.Dense, y []float64) Correction {
 	}
 	from, scale := columnMoments(z)
 	to, column := make([]float64, len(from)), make([]float64, anchors)
-	w := Window{z, float64(len(y)) / inflation(minus(y, slices.Repeat([]float64{stat.Mean(y, nil)}, len(y))))}
+	w := Window{z, float64(len(y)) / inflation(vec.Minus(y, slices.Repeat([]float64{stat.Mean(y, nil)}, len(y))))}
 	for f, variance := range scale {
 		mat.Col(column, f, t.anchors)
 		// Anchors that follow each other have about the same response, so they differ by what it does not explain.

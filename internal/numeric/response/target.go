@@ -17,6 +17,7 @@ import (
 
 	"github.com/otstream/otstream/internal/numeric/predict"
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
 // A Target is what the rows that a model was trained on show of the world. It never changes, and is safe for concurrent use.
@@ -84,7 +85,7 @@ func NewTarget(x *mat.Dense, y []float64, keys []string) *Target {
 	groups, kind := groupsOf(len(y), keys)
 	t.describeSpread(z, groups)
 	if known != nil {
-		t.fitModels(pickRows(z, known), pick(responses, known))
+		t.fitModels(vec.PickRows(z, known), vec.Pick(responses, known))
 	}
 	t.rehearsal = t.rehearse(z, responses, groups, kind)
 	return t
@@ -93,8 +94,8 @@ func NewTarget(x *mat.Dense, y []float64, keys []string) *Target {
 // setResponse takes the response's moments, less error codes, and returns the rows that it took them from, or nil if they are too few.
 func (t *Target) setResponse(y []float64) []int {
 	t.low, t.high = predict.Plausible(y)
-	known := where(len(y), func(i int) bool { return t.low <= y[i] && y[i] <= t.high })
-	if t.centre, t.span = stat.PopMeanStdDev(pick(y, known), nil); len(known) < MinRows || !(t.span > 0 && t.span < math.Inf(1)) {
+	known := vec.Where(len(y), func(i int) bool { return t.low <= y[i] && y[i] <= t.high })
+	if t.centre, t.span = stat.PopMeanStdDev(vec.Pick(y, known), nil); len(known) < MinRows || !(t.span > 0 && t.span < math.Inf(1)) {
 		t.low, t.high = math.NaN(), math.NaN()
 		return nil
 	}
@@ -112,7 +113,7 @@ func (t *Target) Standard(y float64) float64 {
 	return (y - t.centre) / t.span
 }
 
-func (t *Target) standardResponses(y []float64) []float64 { return each(y, t.Standard) }
+func (t *Target) standardResponses(y []float64) []float64 { return vec.Each(y, t.Standard) }
 
 func (t *Target) standardise(x *mat.Dense) *mat.Dense {
 	z := mat.DenseCopyOf(x)
@@ -138,7 +139,7 @@ func groupsOf(n int, keys []string) (groups [][]int, kind string) {
 func (t *Target) describeSpread(z *mat.Dense, groups [][]int) {
 	var levels, scales [][]float64
 	for _, rows := range groups {
-		level, scale := t.profile(pickRows(z, rows))
+		level, scale := t.profile(vec.PickRows(z, rows))
 		levels, scales = append(levels, level), append(scales, scale)
 	}
 	// The logarithm of a deviation varies as half the mean square does.
@@ -165,15 +166,15 @@ func (t *Target) fitModels(z *mat.Dense, y []float64) {
 	order := numbers(n)
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(y[a], y[b]) })
 	order = thin(order, maxAnchors)
-	t.anchors, t.ordered = pickRows(z, order), pick(y, order)
+	t.anchors, t.ordered = vec.PickRows(z, order), vec.Pick(y, order)
 	// Of neighbours that tie, the first are taken, so their order must say nothing of the response.
 	mixed := rand.New(rand.NewPCG(1, 0)).Perm(len(order))
-	t.points.Set(pickRows(t.anchors, mixed))
-	t.ofPoints = pick(t.ordered, mixed)
+	t.points.Set(vec.PickRows(t.anchors, mixed))
+	t.ofPoints = vec.Pick(t.ordered, mixed)
 
 	t.weights, t.direction, t.slopes = t.ridge(z, y), make([]float64, d), make([]float64, d)
 	predicted := t.linear(z)
-	t.noise = max(minNoise, stat.PopVariance(minus(y, predicted), nil))
+	t.noise = max(minNoise, stat.PopVariance(vec.Minus(y, predicted), nil))
 	floats.AddConst(-stat.Mean(predicted, nil), predicted)
 	for i, p := range predicted {
 		simd.AddScaled(t.direction, p, z.RawRowView(i))
@@ -181,7 +182,7 @@ func (t *Target) fitModels(z *mat.Dense, y []float64) {
 	floats.Scale(1/max(floats.Dot(predicted, predicted), minExplained*float64(n)), t.direction)
 
 	sample := thin(numbers(n), 2*maxAnchors)
-	z, y = pickRows(z, sample), pick(y, sample)
+	z, y = vec.PickRows(z, sample), vec.Pick(y, sample)
 	errors := t.errors(z, y)
 	t.slopes, t.bias = t.ridge(z, errors), stat.Mean(errors, nil)
 	var means []float64
