@@ -128,12 +128,12 @@ func (l *Layout) Batch(m *Message) (*codec.Batch, error) {
 	return batchOf(p.Record, m.limits)
 }
 
-// batchWith returns a decoded message's rows, with at least a column of ids if they have any.
-func (m *Message) batchWith(id string) (*codec.Batch, error) {
+// batchWith returns a decoded message's rows, with at least a column of ids or labels if they have any.
+func (m *Message) batchWith(name string) (*codec.Batch, error) {
 	if m.format == nil {
 		return m.batch, nil
 	}
-	p, err := m.span.Project([]events.Column{{Name: id, Kind: events.Token}})
+	p, err := m.span.Project([]events.Column{{Name: name, Kind: events.Token}})
 	if err != nil {
 		return nil, err
 	}

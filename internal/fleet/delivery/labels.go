@@ -58,6 +58,10 @@ func (m *Message) Labels(out *Outbox, features codec.Features, cfg *config.Confi
 }
 
 func (m *Message) readLabels(batch *codec.Batch, features codec.Features, cfg *config.Config) ([]Label, error) {
+	batch, err := batch.MaskMarkers(nil, cfg.Features.MissingValues)
+	if err != nil {
+		return nil, err
+	}
 	values, err := batch.Labels(cfg.Outcome())
 	if err != nil || batch.Rows() == 0 {
 		return nil, err
@@ -120,7 +124,20 @@ func (m *Message) IDs(cfg *config.Config) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return batch.Labels(cfg.ID)
+	return batch.Keys(cfg.ID)
+}
+
+// HasLabels reports whether some row has a label or a response.
+func (m *Message) HasLabels(cfg *config.Config) bool {
+	if m.Err() != nil {
+		return false
+	}
+	batch, err := m.batchWith(cfg.Outcome())
+	if err != nil {
+		return false
+	}
+	labels, _ := batch.Labels(cfg.Outcome()) // mapping reports a column that cannot hold them
+	return slices.ContainsFunc(labels, func(label string) bool { return label != "" })
 }
 
 // KeyedFeatures returns the X and the Key of each row. X is nil for a row that is not fit to learn from.

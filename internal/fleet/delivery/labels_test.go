@@ -1,10 +1,17 @@
 package delivery
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
 	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
@@ -24,11 +31,12 @@ func TestBadLabelsGoToTheDeadTopicAndTheRestAreRead(t *testing.T) {
 		{[]codec.Values{column("x", []float64{1, math.Inf(1)}), doses}, "[{ [1]  1.5}]", "row 1: a label needs an id"},
 		{[]codec.Values{column("id", []string{strings.Repeat("7", 257), "8"}), doses}, "[{8 []  }]", "row 0: an id or a label has more than 256 bytes"},
 		{[]codec.Values{column("id", []int64{7, 8}), column("dose", []string{"high", "2"})}, "[{8 []  2}]", `"high" is not a finite number`},
+		{[]codec.Values{column("id", []int64{-999, 8}), column("dose", []float64{2, -999})}, "[{-999 []  2} {8 []  }]", ""},
 		{[]codec.Values{column("id", []int64{7})}, "[]", `missing column "dose"`},
 		{[]codec.Values{doses}, "[]", `a label needs the column "id", or else its row's features`},
 	} {
 		cfg, topic := config.Default(), kafkaio.Topic{MaxMessageBytes: 1 << 20}
-		cfg.ID, cfg.Response = "id", "dose"
+		cfg.ID, cfg.Response, cfg.Features.MissingValues = "id", "dose", []string{"-999"}
 		batch, _ := codec.NewBatch(c.columns...)
 		parts, _ := batch.Encode(math.MaxInt32)
 		out := NewOutbox(topic, topic, "labels", 0)
@@ -36,5 +44,24 @@ func TestBadLabelsGoToTheDeadTopicAndTheRestAreRead(t *testing.T) {
 		if dead := fmt.Sprint(out.DeadLetters); got != c.want || !strings.Contains(dead, c.dead) || (c.dead == "") != (out.Dead == nil) {
 			t.Errorf("%v: read %s, and %s is dead", c.columns, got, dead)
 		}
+	}
+}
+
+func TestLabelsAreFoundInANestedColumn(t *testing.T) {
+	b := newBench(t, nested, func(cfg *config.Config) { cfg.Label = "truth.gas" })
+	for event, want := range map[string]bool{`{"x":1,"truth":{"gas":"a"}}`: true, `{"x":1,"truth":{"gas":null}}`: false, `{"x":1}`: false, `{`: false} {
+		if got := b.messages(event)[0].HasLabels(&b.cfg); got != want {
+			t.Errorf("%s: got %v", event, got)
+		}
+	}
+	row := arrow.StructOf(arrow.Field{Name: "gas", Type: arrow.BinaryTypes.String})
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{{Name: "truth", Type: row}}, nil), strings.NewReader(`[{"truth":{"gas":"a"}}]`))
+	var stream bytes.Buffer
+	w := ipc.NewWriter(&stream, ipc.WithSchema(record.Schema()))
+	if err := errors.Join(err, w.Write(record), w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if !b.messages(stream.String())[0].HasLabels(&b.cfg) {
+		t.Error("a label in an Arrow struct is not found")
 	}
 }

@@ -45,8 +45,8 @@ func (e entry) pairs(features codec.Features, cfg *config.Config, column string)
 		return nil
 	}
 	came, labels := completeRows(input, features), make([]string, input.Rows())
-	if column != "" {
-		found, _ := input.Labels(column) // mapping has reported a column that cannot hold them
+	if masked, err := input.MaskMarkers(nil, cfg.Features.MissingValues); err == nil && column != "" {
+		found, _ := masked.Labels(column) // mapping has reported a column that cannot hold them
 		copy(labels, found)
 	}
 	for _, output := range outputs {

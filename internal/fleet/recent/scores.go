@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strings"
 	"sync"
 	"time"
 
@@ -84,7 +83,7 @@ func (s *Scores) AddPublished(messages []protocol.Message, learned int64, model 
 	var labelled []protocol.Message
 	messages = delivery.Join(messages[sort.Search(len(messages), func(i int) bool { return messages[i].Offset() >= learned }):])
 	for i, rows := len(messages)-1, 0; i >= 0 && rows < windowRows; i-- {
-		if m := messages[i].(*delivery.Message); s.hasLabels(m) {
+		if m := messages[i].(*delivery.Message); m.HasLabels(s.cfg) {
 			labelled, rows = append(labelled, m), rows+m.LiveRows()
 		}
 	}
@@ -92,17 +91,6 @@ func (s *Scores) AddPublished(messages []protocol.Message, learned int64, model 
 		s.inline.Add(labelled, model)
 		s.signal()
 	}
-}
-
-func (s *Scores) hasLabels(m *delivery.Message) bool {
-	batch, err := m.Batch()
-	column := s.cfg.Outcome()
-	// Most streams have no such column, and this finds that out for far less than reading it does.
-	if err != nil || !slices.ContainsFunc(batch.Names(), func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), column) }) {
-		return false
-	}
-	labels, _ := batch.Labels(column)
-	return slices.ContainsFunc(labels, func(label string) bool { return label != "" })
 }
 
 // AddLate takes in a row whose label came late. It calls pair only if there is room.

@@ -146,3 +146,15 @@ func TestLentRowsOutliveTheirPlaceInTheWindow(t *testing.T) {
 		t.Error("a later delivery took their memory")
 	}
 }
+
+func TestAMarkerIsNoLabelToScore(t *testing.T) {
+	var w Window
+	cfg := config.Default()
+	cfg.Response, cfg.Features.MissingValues = "dose", []string{"-999"}
+	batch, _ := codec.NewBatch(codec.Values{Name: onlyX[0].Name, Data: []float64{1, 2}}, codec.Values{Name: "dose", Data: []float64{-999, 5}})
+	parts, _ := batch.Encode(math.MaxInt)
+	deliver(&w, &cfg, scaling(t, 10), parts[0])
+	if got := w.lend()[0].pairs(onlyX, &cfg, "dose"); len(got) != 2 || got[0].Label != "" || got[1].Label != "5" {
+		t.Errorf("got %v", got)
+	}
+}

@@ -13,6 +13,9 @@ import (
 	"github.com/otstream/otstream/minibatch"
 )
 
+// longestID bounds a label's id, in bytes, as on Kafka.
+const longestID = 256
+
 // joined holds the labels of a table's rows that come from another table.
 type joined struct {
 	idColumn string
@@ -111,13 +114,13 @@ func (j *joined) read(ctx context.Context, labels *Table, features codec.Feature
 
 // linesOf returns a line for each of a piece's rows.
 func (j *joined) linesOf(p Piece, features codec.Features, cfg config.Config) ([]labelLine, error) {
-	labels, err := p.column(cfg.Outcome())
+	labels, err := p.column(cfg.Outcome(), p.Labels)
 	if err != nil {
 		return nil, err
 	}
 	var ids []string
 	if j.idColumn != "" {
-		if ids, err = p.Labels(j.idColumn); err != nil {
+		if ids, err = p.Keys(j.idColumn); err != nil {
 			return nil, fmt.Errorf("%s: %w", p.Path, err)
 		}
 	}
@@ -125,6 +128,9 @@ func (j *joined) linesOf(p Piece, features codec.Features, cfg config.Config) ([
 	for i := range lines {
 		if lines[i].label = labels[i]; ids != nil {
 			lines[i].id = ids[i]
+		}
+		if len(lines[i].id) > longestID {
+			return nil, fmt.Errorf("%s, row %d: the id has more than %d bytes", p.Path, p.Row+int64(i), longestID)
 		}
 	}
 	e, rows, err := p.Complete(features, "", cfg.By)
@@ -171,7 +177,7 @@ func (j *joined) relabel(p Piece, e *codec.Extraction, rows *minibatch.Rows) err
 
 // visit gives the place among a piece's complete rows of each that has a line.
 func (j *joined) visit(p Piece, e *codec.Extraction, visit func(int, *labelLine)) error {
-	ids, err := p.column(j.idColumn)
+	ids, err := p.column(j.idColumn, p.Keys)
 	if err != nil {
 		return err
 	}
@@ -184,8 +190,8 @@ func (j *joined) visit(p Piece, e *codec.Extraction, visit func(int, *labelLine)
 }
 
 // column returns the text of each row in a column that --labels needs.
-func (p Piece) column(name string) ([]string, error) {
-	texts, err := p.Labels(name)
+func (p Piece) column(name string, read func(string) ([]string, error)) ([]string, error) {
+	texts, err := read(name)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.Path, err)
 	}
