@@ -39,13 +39,10 @@ type Target struct {
 	// anchors are some rows in the order of their responses, which are ordered.
 	anchors *mat.Dense
 	ordered []float64
-	// points are the same rows in random order, and ofPoints their responses.
-	points   simd.Points
-	ofPoints []float64
-	// The two models' mean prediction is off by bias + z·slopes on the target itself, as neighbours draw it to the middle.
-	bias   float64
-	slopes []float64
-	// seasonal is the deviation of its mean error from one of the target's periods to another.
+	// points are the same rows in random order, ofPoints their responses, and misfits what the linear model leaves of those.
+	points            simd.Points
+	ofPoints, misfits []float64
+	// seasonal is the deviation of the linear model's mean error from one of the target's periods to another.
 	seasonal float64
 
 	rehearsal Rehearsal
@@ -172,21 +169,18 @@ func (t *Target) fitModels(z *mat.Dense, y []float64) {
 	t.points.Set(vec.PickRows(t.anchors, mixed))
 	t.ofPoints = vec.Pick(t.ordered, mixed)
 
-	t.weights, t.direction, t.slopes = t.ridge(z, y), make([]float64, d), make([]float64, d)
+	t.weights, t.direction = t.ridge(z, y), make([]float64, d)
 	predicted := t.linear(z)
-	t.noise = max(minNoise, stat.PopVariance(vec.Minus(y, predicted), nil))
+	misfits := vec.Minus(y, predicted)
+	t.noise, t.misfits = max(minNoise, stat.PopVariance(misfits, nil)), vec.Pick(vec.Pick(misfits, order), mixed)
 	floats.AddConst(-stat.Mean(predicted, nil), predicted)
 	for i, p := range predicted {
 		simd.AddScaled(t.direction, p, z.RawRowView(i))
 	}
 	floats.Scale(1/max(floats.Dot(predicted, predicted), minExplained*float64(n)), t.direction)
 
-	sample := thin(numbers(n), 2*maxAnchors)
-	z, y = vec.PickRows(z, sample), vec.Pick(y, sample)
-	errors := t.errors(z, y)
-	t.slopes, t.bias = t.ridge(z, errors), stat.Mean(errors, nil)
 	var means []float64
-	for period := range slices.Chunk(errors, (len(errors)+periods-1)/periods) {
+	for period := range slices.Chunk(misfits, (n+periods-1)/periods) {
 		means = append(means, stat.Mean(period, nil))
 	}
 	t.seasonal = stat.StdDev(means, nil)
@@ -207,13 +201,10 @@ func (t *Target) ridge(z *mat.Dense, y []float64) []float64 {
 	return weights
 }
 
-// errors returns each response less the mean of the two models' predictions, beyond what the target's own rows have.
+// errors returns each response less the local model's prediction.
 func (t *Target) errors(z *mat.Dense, y []float64) []float64 {
-	errors := t.linear(z)
-	for i, near := range t.neighbours(z) {
-		errors[i] = y[i] - (errors[i]+near)/2 - t.bias - simd.Dot(z.RawRowView(i), t.slopes)
-	}
-	return errors
+	local, _ := t.predict(z)
+	return vec.Minus(y, local)
 }
 
 func (t *Target) linear(z *mat.Dense) []float64 {
@@ -224,12 +215,14 @@ func (t *Target) linear(z *mat.Dense) []float64 {
 	return predicted
 }
 
-// neighbours predicts by the mean response of the nearest anchors.
-func (t *Target) neighbours(z *mat.Dense) []float64 {
+// predict returns the predictions of the two frozen models. near is the mean response of the nearest anchors. local is the
+// linear model's, corrected by its mean misfit on them: where the truth curves, that misfit is no error of the sensors.
+func (t *Target) predict(z *mat.Dense) (local, near []float64) {
 	const block = 64
 	n, d := z.Dims()
 	k := min(neighbourCount, len(t.ordered)/4)
-	predicted, zeros := make([]float64, n), make([]float64, len(t.ordered))
+	local, near = t.linear(z), make([]float64, n)
+	zeros := make([]float64, len(t.ordered))
 	space := make([]float64, min(n, block)*len(zeros))
 	for start := 0; start < n; start += block {
 		rows := min(block, n-start)
@@ -239,18 +232,19 @@ func (t *Target) neighbours(z *mat.Dense) []float64 {
 			for range k {
 				_, j := simd.Least(squared.RawRowView(i), zeros, math.Inf(1))
 				squared.Set(i, max(0, j), math.Inf(1))
-				predicted[start+i] += t.ofPoints[max(0, j)] / float64(k)
+				local[start+i] += t.misfits[max(0, j)] / float64(k)
+				near[start+i] += t.ofPoints[max(0, j)] / float64(k)
 			}
 		}
 	}
-	return predicted
+	return local, near
 }
 
 // losses returns each row's squared error, as the mean of those of the two models. Either alone would reward a map that suits only its kind.
 func (t *Target) losses(z *mat.Dense, y []float64) []float64 {
-	losses := t.linear(z)
-	for i, near := range t.neighbours(z) {
-		losses[i] = (square(losses[i]-y[i]) + square(near-y[i])) / 2
+	losses, near := t.predict(z)
+	for i, local := range losses {
+		losses[i] = (square(local-y[i]) + square(near[i]-y[i])) / 2
 	}
 	return losses
 }
