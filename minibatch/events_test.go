@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/jobs/baseline"
@@ -257,5 +258,41 @@ func TestAnEventJustAfterAnAbruptChangeIsHeld(t *testing.T) {
 	feed(t, f, bare(a.read(off, a.surge(2048, 1, 1))))
 	if got := a.residual(f, off); got > 0.5 || !latest(f).Held {
 		t.Errorf("rows are %.2f deviations off: %+v", got, latest(f))
+	}
+}
+
+// With two classes, an offset along their difference looks like a surge of one, and accuracy can never halve.
+func TestLabelsTellAnOffsetFromASurge(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ offset, share float64 }{{0.53, 0.5}, {0, 0.9}} {
+		rng := seeded(115)
+		draw := func(n int, offset, share float64) minibatch.Rows {
+			rows := minibatch.Rows{X: mat.NewDense(n, 8, normals(8*n, 1, rng)), Labels: slices.Repeat([]string{"ok"}, n)}
+			for i := range n {
+				if floats.AddConst(offset, rows.X.RawRowView(i)); rng.Float64() < share {
+					rows.Labels[i] = "bad"
+					floats.AddConst(0.88, rows.X.RawRowView(i))
+				}
+			}
+			return rows
+		}
+		w := &world{target: draw(3000, 0, 0.5)}
+		w.frozen = baseline.NewClassifier(w.target.X, w.target.Labels)
+		f := &rehearsal.Fleet{Settings: minibatch.Defaults(), Target: w.target}
+		feed(t, f, bare(draw(2048, 0, 0.5)))
+		if feed(t, f, bare(draw(1024, c.offset, c.share))); !latest(f).Held {
+			t.Fatalf("%+v: the map is not held", c)
+		}
+		rows := draw(4096, c.offset, c.share)
+		for i := range rows.Labels {
+			if i%7 != 0 {
+				rows.Labels[i] = ""
+			}
+		}
+		feed(t, f, rows)
+		got, want := w.accuracyUnder(f.Model(), draw(2000, c.offset, 0.5)), w.accuracy(draw(2000, 0, 0.5))
+		if got < want-4 || latest(f).Held != (c.offset == 0) {
+			t.Errorf("%+v: accuracy is %.0f, and %.0f on sound sensors: %+v", c, got, want, latest(f))
+		}
 	}
 }

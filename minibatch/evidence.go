@@ -182,3 +182,26 @@ func (e *evidence) contradicted(t *target) bool {
 
 // fitsWithLabels reports whether the mapped rows match the target, and no labelled rows say otherwise.
 func (e *evidence) fitsWithLabels(t *target) bool { return e.matchesTarget() && !e.contradicted(t) }
+
+// labelledDriftZ returns by how many standard errors the images of some labelled rows land in their classes more often
+// once they have the target's moments at their own class mix. A change of the mix alone gives no such gain.
+func (r *refitter) labelledDriftZ(labelled []row, m *mapping) float64 {
+	t, g := r.t, r.g
+	labelled = filter(labelled, func(source row) bool { return t.classOf(source) >= 0 && g.fence.admits(source) })
+	classes := make([]int, len(labelled))
+	for i, source := range labelled {
+		classes[i] = t.classOf(source)
+	}
+	mix := t.mixOf(classes)
+	// One class alone can be moved onto its like whatever happened to it, as to a stronger leak.
+	if len(labelled) == 0 || (1-slices.Max(mix))*float64(len(labelled)) < minTestRows {
+		return 0
+	}
+	correct := func(images *mat.Dense) []float64 {
+		landed, _ := t.locate(t.standardise(images))
+		return t.correctness(labelled, landed)
+	}
+	images := m.apply(matrix(labelled))
+	matched := newPrior(priorFeature, true, momentsOf(rowsOf(images)), t.momentsAt(mix), t.unit, nil).apply(images)
+	return pairedZ(correct(matched), correct(images))
+}

@@ -31,6 +31,13 @@ func (r *refitter) screen(ref *Reference, fresh []row, fence fence) ([]row, erro
 	if !r.guarded() {
 		return r.release(fresh), nil
 	}
+	if g.hold != nil && r.labelledDriftZ(since(g.labelled, g.hold.since), g.model.mapping) > decisiveZ {
+		// It was the sensors that changed, so all that came before the hold is dropped.
+		h, labelled := g.hold, g.labelled
+		r.restart(h.since)
+		g.hold, g.labelled = nil, since(labelled, h.since)
+		return slices.Concat(h.rows, fresh), nil
+	}
 	sound := filter(fresh, fence.admits)
 	window := pooled(nil, sound, maxWindowRows, maxWindowRows, math.Inf(1))
 	// When nearly every row has a bad value, the others wait until there are enough.

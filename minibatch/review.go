@@ -86,14 +86,20 @@ func (r *refitter) choosePrior(set *validationSet) (base, best *candidate) {
 	t := r.t
 	asIs := evaluated(priorIdentity, reasonNoDrift)
 	base = evaluated(priorFeature, reasonMomentsDrifted)
+	// Less is asked of labels that only confirm a correction, or it would come and go with their sample.
+	needed := float64(decisiveZ)
+	if r.g.model != nil && !r.g.servesIdentity() {
+		needed = significantZ
+	}
+	contradicted := asIs.contradicted(t) || r.labelledDriftZ(r.g.labelled, asIs.mapping) > needed
 	// Autocorrelated rows wander off the target by chance, and are too few to validate a map on.
-	unproven := !r.s.unordered && mean(asIs.gaps)-mean(base.gaps) < scalingGain && !asIs.contradicted(t)
+	unproven := !r.s.unordered && mean(asIs.gaps)-mean(base.gaps) < scalingGain && !contradicted
 	if unproven && autocorrelated(r.soundPool()) && !r.drifted(nil) {
 		return nil, asIs
 	}
 	tooFewToTell := len(set.rows) < minTestRows && mean(asIs.gaps) < untestedGap
 	onTarget := asIs.matchesTarget() || mean(asIs.gaps) < negligibleGap || tooFewToTell
-	plausible := onTarget && !asIs.contradicted(t)
+	plausible := onTarget && !contradicted
 	if plausible && !r.drifted(nil) {
 		if asIs.discrepancy(t) < hiddenDriftZ {
 			return nil, asIs
