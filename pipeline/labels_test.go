@@ -108,13 +108,16 @@ func TestLateLabelsJoinOnceThroughARestartAndNotThroughAReset(t *testing.T) {
 		t.Errorf("accuracy is %v before mapping, and %v after", before, after)
 	}
 	r.awaitAnswer("/", "% mapped, and ", "<td>corrected</td>")
+	r.sendLabels(0, 100, "wrong", "")
+	r.awaitAnswer("/metrics", "otstream_scored_rows 9")
+	r.awaitLabels(join.Counts{Joined: 51, Waiting: 1, Repeated: 2, Corrected: 4}, 55)
 
 	// Neither the old labels come back after a reset, nor new ones of the old rows.
 	r.check(r.fleet().ResetSource(t.Context()))
 	r.awaitAnswer("/metrics", "otstream_scored_rows 0")
 	r.sendSource(8, 32)
 	r.sendLabels(1, 570, r.classes(570, 580)...)
-	r.awaitLabels(join.Counts{Joined: 55, Waiting: 7, Repeated: 2, Corrected: 2}, 4)
+	r.awaitLabels(join.Counts{Joined: 55, Waiting: 7, Repeated: 2, Corrected: 4}, 4)
 
 	dead := r.read(r.cfg.Topics.Dead)
 	if len(dead) != 1 || !strings.Contains(dead[0].Header(delivery.HeaderError), `missing column "class"`) || dead[0].Header(delivery.HeaderOrigin) != r.cfg.Topics.Labels+"/1/0" {

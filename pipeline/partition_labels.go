@@ -127,8 +127,11 @@ func (l *partitionLabels) keysWritten() {
 	l.unwritten, l.withheld = false, nil
 }
 
-// score maps a row as it would be published now. A correction is left out, since the map has learned from its row. key may be nil.
+// score maps a row as it would be published now. A correction takes its row out, since the map has learned from that. key may be nil.
 func (l *partitionLabels) score(in input, label join.Label, key *keyed.Key) {
+	if !label.First && !label.Replayed {
+		l.scores.Withdraw(label.X)
+	}
 	if !label.First || label.Value == "" || in.model == nil || !in.model.Model.Features.Equal(in.View.Reference().Body.Features) {
 		return
 	}

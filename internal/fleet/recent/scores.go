@@ -2,12 +2,14 @@ package recent
 
 import (
 	"context"
+	"hash/maphash"
 	"math"
 	"slices"
 	"sort"
 	"sync"
 	"time"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/config"
@@ -44,11 +46,26 @@ type Scores struct {
 	// inline and late wait to be scored.
 	inline *Window
 	late   []Pair
-	// losses are unmapped and mapped, oldest first, and of this epoch.
-	losses [][2]float64
+	// corrected holds the rows whose labels have been corrected since the last scoring.
+	corrected map[rowHash]bool
+	// losses are oldest first, and of this epoch.
+	losses []loss
 	epoch  int64
 	search pace
 }
+
+// A loss is that of one labelled row.
+type loss struct {
+	row              rowHash
+	unmapped, mapped float64
+}
+
+// A rowHash stands for a row's raw values.
+type rowHash uint64
+
+var seed = maphash.MakeSeed()
+
+func hashOf(raw []float64) rowHash { return rowHash(maphash.Bytes(seed, arrow.GetBytes(raw))) }
 
 // A pace spreads work out, so that each piece is followed by restFactor times as much rest.
 type pace struct{ rested time.Time }
@@ -65,7 +82,7 @@ func (p *pace) wait() time.Duration { return time.Until(p.rested.Add(-restDebt))
 
 // NewScores returns the scores of a worker with a label or a response. Run must be called.
 func NewScores(cfg *config.Config, view func() *state.View) *Scores {
-	return &Scores{cfg: cfg, view: view, wake: make(chan struct{}, 1), inline: new(Window)}
+	return &Scores{cfg: cfg, view: view, wake: make(chan struct{}, 1), inline: new(Window), corrected: map[rowHash]bool{}}
 }
 
 // AddPublished takes in a delivery, but for the messages before an offset, which were learned from before they were mapped.
@@ -106,6 +123,21 @@ func (s *Scores) AddLate(pair func() Pair) {
 	}
 }
 
+// Withdraw takes a row out of the score, as its label was wrong.
+func (s *Scores) Withdraw(raw []float64) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	row := hashOf(raw)
+	s.losses = slices.DeleteFunc(s.losses, func(l loss) bool { return l.row == row })
+	if len(s.corrected) < 2*ScoredRows { // it may be waiting, or being scored
+		s.corrected[row] = true
+	}
+	s.signal()
+}
+
 func (s *Scores) signal() {
 	select {
 	case s.wake <- struct{}{}:
@@ -143,8 +175,8 @@ func (s *Scores) Run(ctx context.Context) error {
 
 func (s *Scores) score() {
 	s.mu.Lock()
-	inline, pairs := s.inline, s.late
-	s.inline, s.late = new(Window), nil
+	inline, pairs, corrected := s.inline, s.late, s.corrected
+	s.inline, s.late, s.corrected = new(Window), nil, map[rowHash]bool{}
 	s.mu.Unlock()
 	view := s.view()
 	reference, _ := state.Payload[minibatch.Reference](view.Reference()) // the learner reports a damaged one
@@ -165,15 +197,17 @@ func (s *Scores) score() {
 	if labels == nil {
 		return
 	}
-	losses := reference.Losses(s.cfg.Learn, minibatch.Rows{X: mat.NewDense(len(labels), features.Dims(), values), Labels: labels})
+	x := mat.NewDense(len(labels), features.Dims(), values)
+	losses := reference.Losses(s.cfg.Learn, minibatch.Rows{X: x, Labels: labels})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if epoch := view.Reset().Epoch; epoch != s.epoch {
 		s.losses, s.epoch = nil, epoch
 	}
-	for loss := range slices.Chunk(losses, 2) {
-		if !math.IsNaN(loss[0] + loss[1]) {
-			s.losses = append(s.losses, [2]float64(loss))
+	for i := 0; i < len(losses); i += 2 {
+		l := loss{hashOf(x.RawRowView(i)), losses[i], losses[i+1]}
+		if !math.IsNaN(l.unmapped+l.mapped) && !corrected[l.row] && !s.corrected[l.row] {
+			s.losses = append(s.losses, l)
 		}
 	}
 	s.losses = s.losses[max(0, len(s.losses)-ScoredRows):]
@@ -186,8 +220,8 @@ func (s *Scores) Score() (score Score) {
 	if len(s.losses) == 0 || s.epoch != s.view().Reset().Epoch {
 		return score
 	}
-	for _, loss := range s.losses {
-		score.Unmapped, score.Mapped = score.Unmapped+loss[0], score.Mapped+loss[1]
+	for _, l := range s.losses {
+		score.Unmapped, score.Mapped = score.Unmapped+l.unmapped, score.Mapped+l.mapped
 	}
 	n := len(s.losses)
 	return Score{n, score.Unmapped / float64(n), score.Mapped / float64(n)}
