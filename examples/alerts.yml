@@ -84,6 +84,11 @@ groups:
         for: 1h
         labels: {severity: info}
         annotations: {summary: The map has been held for an hour through what looks like a real event.}
+      - alert: OtstreamMapSetAside
+        expr: max by (job) (otstream_map_set_aside) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: Labelled rows show that the shared map does harm. It is set aside; check the labels or retrain.}
       - alert: OtstreamFeatureStuck
         expr: otstream_feature_stuck == 1
         for: 10m

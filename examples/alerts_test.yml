@@ -57,6 +57,7 @@ tests:
       - {series: 'otstream_feature_marker_ratio{job="gas", instance="a", feature="s5"}', values: _x10 0.12x20 stale}
       - {series: 'otstream_change_ambiguous{job="gas", instance="a"}', values: 0x9 1x20 0x60}
       - {series: 'otstream_map_held{job="gas", instance="a"}', values: 0x9 1x80}
+      - {series: 'otstream_map_set_aside{job="gas", instance="a"}', values: 0x9 1x80}
     alert_rule_test:
       - {alertname: OtstreamFeatureMoved, eval_time: 9m, exp_alerts: []}
       - alertname: OtstreamFeatureMoved
@@ -78,6 +79,12 @@ tests:
           - exp_labels: {job: gas, severity: warning}
             exp_annotations: {summary: The source has changed in a way that fits both a real event and a drift of the sensors. Find out which.}
       - {alertname: OtstreamChangeAmbiguous, eval_time: 32m, exp_alerts: []}
+      - {alertname: OtstreamMapSetAside, eval_time: 20m, exp_alerts: []}
+      - alertname: OtstreamMapSetAside
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: gas, severity: warning}
+            exp_annotations: {summary: Labelled rows show that the shared map does harm. It is set aside; check the labels or retrain.}
       - {alertname: OtstreamMapHeld, eval_time: 60m, exp_alerts: []}
       - alertname: OtstreamMapHeld
         eval_time: 70m

@@ -114,9 +114,9 @@ func TestFindingsAreExportedWhileTheyLast(t *testing.T) {
 		Markers: []minibatch.Marker{{Feature: 2, Value: -9999, Share: 0.25}, {Feature: 2, Value: 65535, Share: 0.125}},
 	}, features, 0)
 	require("otstream_change_ambiguous 0", `otstream_feature_marker_ratio{feature="c?"} 0.375`, `otstream_feature_moved{feature="b"} -2.5`,
-		`otstream_feature_stuck{feature="a"} 1`, "otstream_map_held 1")
-	m.refitted(minibatch.Report{Ambiguous: true}, features, 0)
-	require("otstream_change_ambiguous 1", "otstream_map_held 0")
+		`otstream_feature_stuck{feature="a"} 1`, "otstream_map_held 1", "otstream_map_set_aside 0")
+	m.refitted(minibatch.Report{Ambiguous: true, FellBack: true}, features, 0)
+	require("otstream_change_ambiguous 1", "otstream_map_held 0", "otstream_map_set_aside 1")
 	resign()
 	require()
 }

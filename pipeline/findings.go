@@ -13,6 +13,7 @@ var (
 	featureMovedDesc = prometheus.NewDesc("otstream_feature_moved", "How far a feature has moved against the others, in the target's standard deviations.", []string{"feature"}, nil)
 	markerDesc       = prometheus.NewDesc("otstream_feature_marker_ratio", "Share of recent rows in which a feature repeats a far-off value.", []string{"feature"}, nil)
 	heldDesc         = prometheus.NewDesc("otstream_map_held", "1 while the map is held through what looks like a real event.", nil, nil)
+	setAsideDesc     = prometheus.NewDesc("otstream_map_set_aside", "1 while labelled source rows show the shared map to do harm, so that the identity is in its place.", nil, nil)
 	ambiguousDesc    = prometheus.NewDesc("otstream_change_ambiguous", "1 while a real event and a drift of the sensors fit the newest rows about equally well.", nil, nil)
 )
 
@@ -35,6 +36,7 @@ func (g *findingGauges) set(report minibatch.Report, features []string) {
 	}
 	series := []prometheus.Metric{
 		prometheus.MustNewConstMetric(heldDesc, prometheus.GaugeValue, oneIf(report.Held)),
+		prometheus.MustNewConstMetric(setAsideDesc, prometheus.GaugeValue, oneIf(report.FellBack)),
 		prometheus.MustNewConstMetric(ambiguousDesc, prometheus.GaugeValue, oneIf(report.Ambiguous)),
 	}
 	for desc, values := range map[*prometheus.Desc]map[string]float64{stuckDesc: stuck, featureMovedDesc: moved, markerDesc: markers} {
@@ -49,7 +51,7 @@ func (g *findingGauges) clear() { g.series.Store(nil) }
 
 // Describe is part of prometheus.Collector.
 func (g *findingGauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{stuckDesc, featureMovedDesc, markerDesc, heldDesc, ambiguousDesc} {
+	for _, desc := range []*prometheus.Desc{stuckDesc, featureMovedDesc, markerDesc, heldDesc, setAsideDesc, ambiguousDesc} {
 		out <- desc
 	}
 }

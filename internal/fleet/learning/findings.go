@@ -45,7 +45,7 @@ func (f *Findings) Log(log *zap.Logger, report minibatch.Report, features []stri
 		log.Warn("responses go unused: " + cause)
 	}
 	if report.FellBack && !f.last.FellBack {
-		log.Warn("labelled source rows are predicted clearly worse mapped than unmapped, so rows now go on unmapped; if the labels are right, consider retraining")
+		log.Warn("labelled source rows are predicted clearly worse mapped than unmapped, so the shared map is set aside and rows go on unmapped, but for keys with a map of their own; if the labels are right, consider retraining")
 	} else if f.last.FellBack && !report.FellBack {
 		log.Info("the map is no longer the worse on labelled source rows, and is back in service")
 	}
