@@ -37,7 +37,7 @@ same command resumes a run that was interrupted.`,
 	learn := flags.Bool("learn", false, "learn from the rows in their order while mapping them, as a worker would have")
 	flags.StringVar(&o.Target, "target", "", "with --learn, the `file`, folder or pattern of rows to map onto")
 	flags.StringVar(&o.Labels, "labels", "", "with --learn, a `file`, folder or pattern of more labels or responses, each with its row's --id or with the features")
-	mostRejected := flags.Float64("max-rejected", 0, "fail if more than this `share` of the rows is rejected, from 0 to 1 (default: only if all are)")
+	mostRejected := flags.Float64("max-rejected", 0, "fail if more than this `share` of the rows is rejected, from 0 to 1 (default: no limit)")
 	escapeFlag(cmd, &o.EscapeFormulas)
 	fileFlags(cmd, &o.Read)
 	require(cmd, "in", "out")
@@ -69,10 +69,13 @@ same command resumes a run that was interrupted.`,
 			return err
 		}
 		out, name := c.resultsOf(o.Out)
-		if printMapped(out, name, result); result.Mapped > 0 && !flags.Changed("max-rejected") {
-			return nil
+		if printMapped(out, name, result); flags.Changed("max-rejected") {
+			return result.CheckRejects(*mostRejected)
 		}
-		return result.CheckRejects(*mostRejected)
+		if result.Mapped == 0 && result.Rejected > 0 {
+			c.log.Warn("every row was rejected, so the output has none (--max-rejected makes this a failure); the first: " + printable(result.Cause))
+		}
+		return nil
 	})
 }
 
