@@ -76,7 +76,7 @@ func choose(source, target Features, s Selection) (Features, error) {
 			return nil, fmt.Errorf("in the target, %w", err)
 		}
 		caveat := cmp.Or(c.Caveat, source[j].Caveat)
-		if len(s.Features) == 0 && (caveat != "" || c.Nested) {
+		if len(s.Features) == 0 && (caveat != "" || c.Nested || source[j].Nested) {
 			if caveat != timeCaveat && haveFloats(c, source[j]) {
 				others = append(others, Column{Name: c.Name, Width: c.Width})
 			}

@@ -31,7 +31,7 @@ func (b *Batch) Columns() []Column {
 		}
 		// Text says so of its whole file, and a message has too few rows to tell.
 		c.empty = c.empty || b.fromFile && flat.types[i].Layout != columnar.Bytes && a.Len > 0 && isEmpty(flat.types[i], &a)
-		if c.Nested = flat.isNested(i); c.Width == 0 && !c.Integer && isTime(c.Name, firstNumbers(flat.fields[i], flat.types[i], a)) {
+		if c.Nested = i >= flat.top; c.Width == 0 && !c.Integer && isTime(c.Name, firstNumbers(flat.fields[i], flat.types[i], a)) {
 			c.Caveat = timeCaveat
 		}
 		columns = append(columns, c)

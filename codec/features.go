@@ -13,7 +13,7 @@ type Column struct {
 	Integer bool   `json:"integer,omitempty"` // whether it holds integers
 	// Caveat, if set, says why the column is not chosen unless it is asked for: it is a "decimal" or a "time".
 	Caveat string `json:"caveat,omitempty"`
-	// Nested is set for a member of a struct, of which the same holds. Chosen features have neither.
+	// Nested is set for a member of a struct or a Spark vector, of which the same holds. Chosen features have neither.
 	Nested bool `json:"nested,omitempty"`
 
 	// What a reading of a file showed.

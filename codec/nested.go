@@ -76,14 +76,6 @@ func (f *flatSchema) isSparkValues(column int) bool {
 	return column >= f.top && f.members[column-f.top].sparkValues
 }
 
-// isNested reports whether a column's name is a path.
-func (f *flatSchema) isNested(column int) bool {
-	if f.isSparkValues(column) {
-		column = f.members[column-f.top].parent
-	}
-	return column >= f.top
-}
-
 // columns returns a record's columns and their members. A member is null wherever its parent is.
 func (f *flatSchema) columns(r columnar.Record) []columnar.Array {
 	columns := slices.Clip(r.Columns)

@@ -152,3 +152,15 @@ func TestLabelsThatAreNumbersArePlainAndMarkersAreUnknown(t *testing.T) {
 		}
 	}
 }
+
+func TestASparkVectorIsChosenOnlyIfNothingElseIsLeft(t *testing.T) {
+	vector := structOf("type", i8, "size", arrow.PrimitiveTypes.Int32, "indices", arrow.ListOf(arrow.PrimitiveTypes.Int32), "values", arrow.ListOf(f64))
+	spark := batchOf(col{"x", f64, `[1.5]`}, col{"probability", vector, `[{"type": 1, "values": [0.25, 0.75]}]`}).Columns()
+	for _, target := range [][]Column{spark, {{Name: "x"}, {Name: "probability", Width: 2}}} {
+		features := must(ChooseFeatures(spark, target, Selection{}))
+		wantEqual(t, features.String(), "x")
+		wantEqual(t, LeftOut(spark, target, Selection{}, features), []string{"probability: it is nested (to map it, name it with --features)"})
+		wantEqual(t, must(ChooseFeatures(spark, target, Selection{Ignore: []string{"x"}})).Dims(), 2)
+		wantEqual(t, must(ChooseFeatures(spark, target, Selection{Features: []string{"x", "probability"}})).Dims(), 3)
+	}
+}
