@@ -95,7 +95,7 @@ func (p *plan) overflowing(row int, values []float64) (fault, bool) {
 func (f fault) String() string {
 	const advice = "(set features.missing to impute or pass to keep such source rows)"
 	if f.kind == unread {
-		return "the line has too many cells or too few, holds units or totals, or is not one JSON object; it is kept in " + textfile.UnreadColumn
+		return "the line has too many cells, holds units or totals, or is not one JSON object; it is kept in " + textfile.UnreadColumn
 	}
 	place := fmt.Sprintf("column %.80q", f.site.Name)
 	if f.site.Width > 0 && f.index >= 0 {

@@ -95,7 +95,7 @@ func TestBadFilesNameTheirCause(t *testing.T) {
 		{"a.csv", "a,b\n1,\"open\n2,3\n", `line 2`},
 		{"a.csv", "a,b\n1,caf\xe9\n", "--encoding"},
 		{"a.csv", "a,b\n1,2,3\n4,5,6\n", "more cells than the 2"},
-		{"a.csv", "u,v,w\n1.5,2,3\nv,u,w\n4.5,5,6\n", "line 3 is a header with other columns than line 1"},
+		{"a.csv", "u,v,w\n1.5,2,3\nv,u,w\n4.5,5,6\n", "line 3 is a header that has the columns of line 1 in other places"},
 		{"a.csv", "u,v\n1.5,2\n2.5,3\nu,new,v\n4.5,5,6\n", "line 4 is a header"},
 		{"a.tsv", "u\tv\n1\t2.5\t3\n2\t4.5\t6\n", "every column has a name"},
 		{"a.dat", "LOGGER,7\nu,v\n", `first line is "LOGGER,7" (if it is separated text, pass --format csv)`},

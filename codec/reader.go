@@ -129,5 +129,13 @@ func (r *Reader) Next() (*Batch, error) {
 	return b, nil
 }
 
+// Warning says what in the file may be misread, such as rows with too few cells. It is empty for most files.
+func (r *Reader) Warning() string {
+	if text, ok := r.source.(*textfile.Reader); ok && text.Warning != "" {
+		return r.path + ": " + text.Warning
+	}
+	return ""
+}
+
 // Close closes the file. Batches already read stay valid.
 func (r *Reader) Close() error { return r.close() }

@@ -139,10 +139,26 @@ func TestALastRowIsATotalOnlyIfItAddsUp(t *testing.T) {
 	}
 }
 
-func TestARowThatMayHaveLostACellIsRejected(t *testing.T) {
-	const whole = "1.5,2.5,900,ok\n"
-	b := readText(t, "a.csv", "x,y,p,note\n"+strings.Repeat(whole, 4)+"2.5,900,ok\n2.5,900,\n2.5,900\n1.5,2.5,900\n1.5,2.5,NA\n", FileOptions{})
-	wantEqual(t, must(b.Extract(scalars("x", "y"), "", "", nil)).Rows(), []int{0, 1, 2, 3, 7, 8})
+func TestOnlyAHeaderWithNamesInOtherPlacesIsRefused(t *testing.T) {
+	const header, rows = "Time,Temp,pH,NTU,Na,note\n", "noon,1.5,7.1,3.5,9,a\nnoon,2.5,7.2,4.5,8,b\n"
+	for line, refused := range map[string][2]bool{ // under the header, and further down
+		"UTC,degC,pH,NTU,mg,":        {false, false},
+		"Time,Temp,pH,NTU,Na,remark": {false, false},
+		"TIME,TEMP,PH,NTU,NA,NOTE":   {false, false},
+		"noon,NA,NA,NA,NA,Temp":      {false, false},
+		"UTC,NTU,pH,-,mg,":           {false, true},
+		"Time,NTU,Temp,pH,Na,note":   {true, true},
+		"time, ntu,TEMP,PH":          {true, true},
+	} {
+		for i, content := range []string{header + line + "\n" + rows + rows, header + rows + line + "\n" + rows} {
+			_, err := readAll(tempFile(t, "a.csv", content), FileOptions{})
+			if (err != nil) != refused[i] {
+				t.Errorf("%q: got the error %v", content, err)
+			}
+		}
+	}
+	_, err := readAll(tempFile(t, "a.csv", "T,t\n1.5,2\n2.5,3\nt,T\n4,3.5\n"), FileOptions{})
+	wantError(t, err, "line 4 is a header")
 }
 
 func TestSeveralNumbersInACellAreExplained(t *testing.T) {

@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -59,7 +60,7 @@ func OpenCSV(file *io.SectionReader, o Options) (*Reader, error) {
 		return nil, err
 	}
 	if s.unread > 1 && 2*s.unread > s.rows {
-		return nil, fmt.Errorf("most rows have more cells than the %d in the header on line %d, or fewer, the first on line %d: %.60q "+
+		return nil, fmt.Errorf("most rows have more cells than the %d in the header on line %d, the first on line %d: %.60q "+
 			"(check --separator and --header-line, and that every column has a name)", len(layout.names), layout.headerLine, s.firstUnread.line, s.firstUnread.unread)
 	}
 	// Spreadsheets leave unnamed, empty columns at the end.
@@ -73,6 +74,10 @@ func OpenCSV(file *io.SectionReader, o Options) (*Reader, error) {
 		mark = 0
 	}
 	r := &Reader{options: o}
+	if s.short > 0 {
+		r.Warning = fmt.Sprintf("%d of %d rows have fewer cells than the header, the first on line %d. "+
+			"Their last cells count as missing; if an earlier one was lost, their values are shifted into the wrong columns", s.short, s.rows, s.shortLine)
+	}
 	if r.schema, err = s.schema(layout.names, o, mark); err != nil {
 		return nil, err
 	}
@@ -86,6 +91,7 @@ type csvSurvey struct {
 	used []bool // whether a column holds more than junk
 
 	totals, totalLine, lastLine int
+	short, shortLine            int // rows that end before a named column, and the first
 }
 
 func (l *csvLayout) survey(file *io.SectionReader, o Options) (*csvSurvey, error) {
@@ -102,6 +108,9 @@ func (l *csvLayout) survey(file *io.SectionReader, o Options) (*csvSurvey, error
 		}
 		if isTotal(row.cells) {
 			s.totals, s.totalLine = s.totals+1, row.line
+		}
+		if row.cells != nil && !isJunk(l.names[len(row.cells):]) {
+			s.short, s.shortLine = s.short+1, cmp.Or(s.shortLine, row.line)
 		}
 		s.lastLine = max(s.lastLine, row.line)
 		return row, err
@@ -139,9 +148,11 @@ func (l *csvLayout) endsInSum(file *io.SectionReader, o Options) bool {
 
 // rows yields the rows below the header, leaving out empty ones and repeats of the header.
 func (l *csvLayout) rows(text io.Reader) func() (row, error) {
-	next, last := l.records(text), len(l.numeric)-1
-	for last >= 0 && !l.numeric[last] {
-		last--
+	next, numeric := l.records(text), map[string]bool{}
+	for i, is := range l.numeric {
+		if is {
+			numeric[strings.ToLower(l.names[i])] = true
+		}
 	}
 	return func() (row, error) {
 		for {
@@ -153,13 +164,11 @@ func (l *csvLayout) rows(text io.Reader) func() (row, error) {
 			if r.line <= l.headerLine || isJunk(r.cells) || l.isHeader(r.cells[:n]) {
 				continue
 			}
-			// Cells may be left off the end of a row. If one of numbers is, or words stand in its place, any cell may be the lost one.
-			hasLast := last < 0 || last < n && (isNumber(r.cells[last]) || r.cells[last] != "" && isBlank(r.cells[last]))
-			if !hasLast && l.isOtherHeader(r.cells) {
-				return row{}, fmt.Errorf("line %d is a header with other columns than line %d, or in another order: %.60q (split the file there)",
+			if l.isOtherHeader(r, numeric) {
+				return row{}, fmt.Errorf("line %d is a header that has the columns of line %d in other places: %.60q (split the file there)",
 					r.line, l.headerLine, strings.Join(r.cells, string(l.separator)))
 			}
-			if short := n < len(l.names) && !hasLast; short || !isJunk(r.cells[n:]) || r.line == l.unitsLine || r.line == l.totalLine {
+			if !isJunk(r.cells[n:]) || r.line == l.unitsLine || r.line == l.totalLine {
 				return row{line: r.line, unread: strings.Join(r.cells, string(l.separator))}, nil
 			}
 			return row{line: r.line, cells: r.cells[:n]}, nil
@@ -172,15 +181,20 @@ func (l *csvLayout) isHeader(cells []string) bool {
 		slices.ContainsFunc(l.names, isWord)
 }
 
-// isOtherHeader reports whether a row has no numbers, and the names of several columns of numbers.
-func (l *csvLayout) isOtherHeader(cells []string) bool {
-	return !slices.ContainsFunc(cells, isNumber) && count(cells, func(cell string) bool {
-		if cell = strings.TrimSpace(cell); isBlank(cell) {
-			return false
+// isOtherHeader reports whether a row has no numbers, and several of the numeric columns' names, some of them moved.
+// A unit may be spelled as another column's name, so in the row of units one moved name is not enough.
+func (l *csvLayout) isOtherHeader(r row, numeric map[string]bool) bool {
+	if slices.ContainsFunc(r.cells, isNumber) {
+		return false
+	}
+	names, moved := 0, 0
+	for i, cell := range r.cells {
+		if cell = strings.Trim(cell, " \ufeff"); !isBlank(cell) && numeric[strings.ToLower(cell)] {
+			stays := i < len(l.names) && (cell == l.names[i] || strings.EqualFold(cell, l.names[i]) && !slices.Contains(l.names, cell))
+			names, moved = names+1, moved+b2i(!stays)
 		}
-		i := slices.Index(l.names, cell)
-		return i >= 0 && i < len(l.numeric) && l.numeric[i]
-	}) > 1
+	}
+	return names > 1 && moved > b2i(r.line == l.unitsLine)
 }
 
 // records yields every line's cells, which are valid until the next call.

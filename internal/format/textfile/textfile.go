@@ -55,6 +55,8 @@ type row struct {
 
 // Reader yields a text file's rows.
 type Reader struct {
+	Warning string // what may have been misread, if anything
+
 	options Options
 	schema  *columnar.Schema
 	next    func() (row, error)

@@ -39,6 +39,7 @@ type Table struct {
 	log     *zap.Logger
 	spool   *os.File // the contents of a pipe
 	joined  *joined  // set by JoinLabels
+	warned  sync.Map // of the readers' warnings, since a file may be read several times
 }
 
 // A File is one of a table's files.
@@ -194,6 +195,11 @@ func (t *Table) read(f File, yield func(Piece) bool) (err error) {
 	reader, err := codec.NewReader(f.Path, data, f.Size, t.options)
 	if err != nil {
 		return err
+	}
+	if warning := reader.Warning(); warning != "" {
+		if _, repeated := t.warned.LoadOrStore(warning, true); !repeated {
+			t.log.Warn(warning)
+		}
 	}
 	for row := int64(0); ; {
 		batch, err := reader.Next()
