@@ -21,6 +21,7 @@ type Batch struct {
 	borrowed []byte          // from the pool, for some of the above
 	unmasked *Batch          // the same rows before their markers were made null, or nil
 	markers  []string        // those that were declared for it
+	structs  []string        // the columns of JSON objects that Encode does not write as text
 	fromFile bool            // it is as a Reader gave it
 }
 
@@ -156,5 +157,13 @@ func (b *Batch) Take(rows []int) (*Batch, error) {
 }
 
 func (b *Batch) with(record columnar.Record) *Batch {
-	return &Batch{record: record, limits: b.limits, markers: b.markers}
+	return &Batch{record: record, limits: b.limits, markers: b.markers, structs: b.structs}
+}
+
+// WithStructs returns the batch such that Encode writes those of the named columns that hold a text
+// file's JSON objects as structs. Otherwise an object is JSON text, unless it holds a mapped feature.
+func (b *Batch) WithStructs(names []string) *Batch {
+	out := *b
+	out.structs, out.lent, out.borrowed = names, nil, nil
+	return &out
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/otstream/otstream/internal/format/columnar"
+	"github.com/otstream/otstream/internal/format/textfile"
 )
 
 // Limits bounds what one message may make the reader do. A field left at zero
@@ -85,7 +86,10 @@ func (b *Batch) Encode(maxBytes int) ([][]byte, error) {
 	if b.patched != nil && len(b.patched) <= maxBytes {
 		return [][]byte{b.patched}, nil
 	}
-	record, err := typed(b.table())
+	record, err := textfile.CloseObjects(b.table(), false, b.structs...)
+	if err == nil {
+		record, err = typed(record)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -207,6 +207,8 @@ func TestMembersOfJSONObjectsAreFeatures(t *testing.T) {
 	typed := must(readAll(tempFile(t, "a.parquet", asText(t, "a.parquet", mapped.Output)), FileOptions{}))[0]
 	wantEqual(t, asText(t, "a.jsonl", typed.Slice(0, 1)), `{"f":{"z":1.1,"a":2.0,"in":{"v":[2.0,4.0],"k":null}},"tags":"{\"host\": \"é\"}"}`+"\n")
 	sent := must(DecodeMessage(must(b.Encode(math.MaxInt))[0], Limits{}))
+	wantEqual(t, must(sent.Keys("tags"))[0], `{"host": "é"}`)
+	sent = must(DecodeMessage(must(b.WithStructs(b.Names()).Encode(math.MaxInt))[0], Limits{}))
 	wantEqual(t, must(sent.Keys("tags.host")), []string{"é", "b", "", ""})
 	wantEqual(t, must(sent.Extract(model.Features, "", "", nil)).X.RawMatrix().Data, []float64{1, 1, 2, -9, 7, 8})
 	wantError(t, fmt.Errorf("%s", asText(t, "a.jsonl", sent)), `"tags":{"otstream_unread":"\"none\""`)

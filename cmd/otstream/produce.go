@@ -21,8 +21,9 @@ func newProduce() *cobra.Command {
 	require(cmd, "topic")
 	defer func() {
 		cmd.Flag("by").Usage = "send the rows of each value of this column together, with it as the record's key"
+		cmd.Flag("features").Usage = "the fleet's features; a JSON object that holds one, as with 'fields.*', is sent as a struct and not as text"
 	}()
-	return action(cmd, []string{"brokers", "partitions", "by"}, func(c call) error {
+	return action(cmd, []string{"brokers", "partitions", "by", "features"}, func(c call) error {
 		if o.Files = c.args; c.cfg.Messages.Format == "json" && !cmd.Flags().Changed("rows") {
 			o.Rows = 1
 		}

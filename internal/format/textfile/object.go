@@ -178,11 +178,12 @@ func replaceMembers(object string, names []string, value func(name string) strin
 	return string(text[:len(text)-1]) + "}"
 }
 
-// CloseObjects returns r with its columns of objects as JSON text again: all of them, or those that hold no mapped feature.
-func CloseObjects(r columnar.Record, all bool) (_ columnar.Record, err error) {
+// CloseObjects returns r with its columns of objects as JSON text again: all of them, or those that neither
+// hold a mapped feature nor are named in open.
+func CloseObjects(r columnar.Record, all bool, open ...string) (_ columnar.Record, err error) {
 	var fields []arrow.Field
 	for i, f := range r.Schema.Fields {
-		if _, s := objectFields(f); s != nil && (all || !isMapped(f)) {
+		if _, s := objectFields(f); s != nil && (all || !isMapped(f) && !slices.Contains(open, f.Name)) {
 			if fields == nil {
 				fields, r.Columns = r.Schema.Arrow.Fields(), slices.Clone(r.Columns)
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -89,7 +90,7 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 	for _, table := range tables {
 		for batch, err := range table.Batches() {
 			if err == nil {
-				err = p.add(ctx, batch)
+				err = p.add(ctx, batch.WithStructs(structColumns(&cfg, o.Topic, batch)))
 			}
 			if err != nil {
 				return p.counts, fmt.Errorf("%w (the first %d rows were published)", err, p.published)
@@ -97,6 +98,32 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 		}
 	}
 	return p.counts, p.flush(ctx)
+}
+
+// structColumns returns the columns whose JSON objects a worker must be able to look into. Any others are sent as text.
+func structColumns(cfg *config.Config, topic string, batch *codec.Batch) []string {
+	isTarget := strings.HasSuffix(topic, ".target") || topic == cfg.Topics.Target
+	isPlainFloat := func(c codec.Column) bool { return !c.Nested && !c.Integer && c.Caveat == "" }
+	if cfg.Messages.Format != "arrow" || isTarget && !slices.ContainsFunc(batch.Columns(), isPlainFloat) {
+		return batch.Names()
+	}
+	entries := append([]string{cfg.Outcome(), cfg.Bag, cfg.By, cfg.ID}, cfg.Features.Names...)
+	return slices.DeleteFunc(batch.Names(), func(column string) bool {
+		return !slices.ContainsFunc(entries, func(entry string) bool { return namesMember(entry, column) })
+	})
+}
+
+// namesMember reports whether a name or a pattern matches the column up to one of its dots.
+func namesMember(entry, column string) bool {
+	for i, c := range entry {
+		if c != '.' {
+			continue
+		}
+		if matches, _ := path.Match(strings.ToLower(entry[:i]), strings.ToLower(column)); matches || entry[:i] == column {
+			return true
+		}
+	}
+	return false
 }
 
 type producer struct {
