@@ -1,9 +1,11 @@
 """The package gives the command's models and the command's output."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -81,6 +83,30 @@ def test_inverse(command, mapper, live):
     command(f"{MAP} --inverse", source=mapped)
     assert_frame_equal(mapper.inverse_transform(mapped), pd.read_parquet("mapped.parquet"), check_exact=True)
     assert_frame_equal(mapper.inverse_transform(mapped), live)
+
+
+@pytest.mark.parametrize(
+    ("flags", "column"),
+    [("", "matrix"), ("--map kernel", "landmarks"), ("--max-move 0.5", "max_move")],
+)
+def test_the_documented_formula(command, live, training, flags, column):
+    """NumPy alone applies a model file, by docs/models.md."""
+    command(f"{FIT} {flags}", source=live, target=training)
+    command(MAP)
+    table = pa.ipc.open_file(Path("command.arrow").read_bytes()).read_all()
+    m = {name: np.array(value) for name, value in table.to_pylist()[0].items()}
+    assert column in m
+    names = [feature["name"] for feature in json.loads(table.schema.metadata[b"otstream.features"])]
+    x = live[names].to_numpy()
+    mapped = np.zeros_like(x)
+    if "centre" in m:
+        mapped += (x - m["centre"]) @ m["matrix"] + m["offset"]
+    if "landmarks" in m:
+        k = np.exp(-0.5 * (((x[:, None] - m["landmarks"]) / m["bandwidths"]) ** 2).sum(axis=2))
+        mapped += k @ m["coefficients"] + m["bias"]
+    if "max_move" in m:
+        mapped = mapped.clip(x - m["max_move"] * m["deviations"], x + m["max_move"] * m["deviations"])
+    np.testing.assert_allclose(mapped, pd.read_parquet("mapped.parquet")[names], rtol=1e-9, atol=1e-9)
 
 
 def test_the_environment_changes_nothing(mapper, live, monkeypatch):
