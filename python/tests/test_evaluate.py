@@ -37,6 +37,15 @@ def test_the_users_estimator_is_the_one_scored(mapper, live, training, form):
     assert hasattr(given, "coef_") == (form != "unfitted")
 
 
+def test_an_estimator_without_names_gets_the_columns_in_the_targets_order(live, training):
+    mapper = Mapper().fit(live[:200], Xt=training[SENSORS[::-1]])
+    rows, fitted = live[200:], LinearDiscriminantAnalysis().fit(training[SENSORS].to_numpy(), training.gas)
+    accuracy = evaluate(mapper, rows, training, fitted, label="gas").figures["accuracy"]
+    assert accuracy["mapped"] == pytest.approx(fitted.score(mapper.transform(rows)[SENSORS].to_numpy(), rows.gas))
+    with pytest.raises(ValueError, match="target is an array"):
+        evaluate(mapper, rows, training[SENSORS[::-1]].to_numpy())
+
+
 def test_a_regressor_on_arrays_with_gaps_in_the_target(live, training):
     X, Xt = live[SENSORS].to_numpy(), training[SENSORS].to_numpy(copy=True)
     mapper = Mapper(missing_values=[-200]).fit(X[:200], Xt=Xt)

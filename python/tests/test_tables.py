@@ -95,3 +95,17 @@ def test_vectors_structs_and_awkward_names(mapper, live, training):
     with pytest.warns(UserWarning, match="1 of 400 rows"):
         got = fitted.transform(nest(live.assign(s1=live.s1.where(live.index > 0))))
     assert got.row(0) == (None, {"s5": None, "gas": live.gas[0]}, None)
+
+
+def test_a_loaded_mapper_never_guesses_the_order_of_an_array(live, training):
+    keyed = np.c_[live.index % 2, live[SENSORS]], np.c_[training.index % 2, training[SENSORS]]
+    fitted = Mapper(by="x0").fit(keyed[0], Xt=keyed[1])
+    fitted.save("keyed.arrow")
+    np.testing.assert_array_equal(Mapper.load("keyed.arrow").transform(keyed[0]), fitted.transform(keyed[0]))
+
+    rows = live[SENSORS[::-1]]
+    fitted = Mapper().fit(rows, Xt=training)
+    np.testing.assert_array_equal(fitted.transform(rows.to_numpy()), fitted.transform(rows))
+    fitted.save("named.arrow")
+    with pytest.raises(ValueError, match="give a data frame with the columns s1, s2"):
+        Mapper.load("named.arrow").transform(rows.to_numpy())

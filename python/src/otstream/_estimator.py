@@ -64,7 +64,8 @@ class Predictor:
         if isinstance(estimator, type) or not hasattr(estimator, "predict"):
             raise TypeError(f"the estimator must be an object with a predict method, but is {estimator!r}")
         self.estimator, self.model, self.library, self.columns = estimator, model, library, columns
-        features = _model.select(target, model.features)
+        self.features = _model.in_order_of(target, model.features)
+        features = _model.select(target, self.features)
         complete = _complete(_tables.matrix(features), model.markers)
         if not self._is_fitted(features.filter(complete).slice(0, 2)):
             if _model.fold(outcome) not in map(_model.fold, target.column_names):
@@ -90,7 +91,7 @@ class Predictor:
         return True
 
     def _input(self, rows: pa.Table) -> Any:
-        features = rows.select(self.model.features)
+        features = rows.select(self.features)
         if self.model.is_positional(self.columns):
             rows = features = pa.table(dict(zip(self.columns, _tables.matrix(features).T, strict=True)))
         names = getattr(self.estimator, "feature_names_in_", None)

@@ -51,7 +51,8 @@ class Mapper(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_ou
         The share of the source's rows that is kept out of the fit, for `evaluate`.
     missing : "nan", "impute" or "pass"
         A row that lacks a feature comes back with every feature missing, and a warning; or is mapped with the
-        source's mean in each gap; or comes back unmapped. It is never learned from.
+        source's mean in each gap; or comes back unmapped. It is never learned from. An imputed gap gets its mapped
+        value, unless it held a marker: that comes back as missing.
     missing_values : list, optional
         Markers that stand for a missing value, such as -200.
     seed : int
@@ -171,7 +172,11 @@ class Mapper(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_ou
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Return a fitted mapper from any model file. The file does not record the parameters of its fit, except `by`."""
+        """Return a fitted mapper from any model file.
+
+        The file records neither the parameters of its fit, except `by`, nor the order of the source's columns. So a
+        model of named columns takes only tables.
+        """
         content = Path(path).read_bytes()
         with workspace(model=content) as folder:
             try:
@@ -179,8 +184,12 @@ class Mapper(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_ou
             except ValueError as error:
                 raise ValueError(f"{os.fspath(path)}: {error}") from None
         model = Model(content)
-        columns = [f"x{i}" for i in range(model.width)] or model.features
-        return cls(by=model.by)._adopt(model, columns + ([model.by] if model.by else []), named=not model.width)
+        columns = ([f"x{i}" for i in range(model.width)] or model.features) + ([model.by] if model.by else [])
+        places = [f"x{i}" for i in range(len(columns))]
+        of_arrays = model.width > 0 or set(columns) == set(places)
+        mapper = cls(by=model.by)._adopt(model, places if of_arrays and not model.width else columns, named=not of_arrays)
+        mapper._knows_order = of_arrays
+        return mapper
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -189,7 +198,7 @@ class Mapper(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_ou
         return tags
 
     def _adopt(self, model: Model, columns: list[str], named: bool) -> Self:
-        self._model, self._columns = model, columns
+        self._model, self._columns, self._knows_order = model, columns, True
         self.features_ = columns if model.is_positional(columns) else model.features
         self.notes_ = model.notes
         self.n_features_in_ = len(columns)
@@ -213,8 +222,14 @@ class Mapper(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_ou
         """Return the names of the columns. An array has those of the fit's source: all of them, or only its features."""
         if _tables.kind(data) != "numpy" or data.shape[1] == self._model.width:
             return _tables.names(data)
-        features = set(map(fold, self.features_))
-        for names in (self._columns, [name for name in self._columns if fold(name) in features]):
+        features = list(map(fold, self.features_))  # in the order of the fit's target
+        own = [name for name in self._columns if fold(name) in features]
+        advice = f"give a data frame with the columns {', '.join(self.features_):.200}"
+        if not self._knows_order:
+            raise ValueError(f"{role} is an array, but a model file does not record the order of the source's columns: {advice}")
+        if role == "target" and own != sorted(own, key=lambda name: features.index(fold(name))):
+            raise ValueError(f"target is an array, but the fit's source and target had their columns in different orders: {advice}")
+        for names in (self._columns, own):
             if len(names) == data.shape[1]:
                 return names
         raise ValueError(f"{role} has {data.shape[1]} features, but Mapper is expecting {self.n_features_in_} features as input")

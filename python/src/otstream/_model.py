@@ -53,10 +53,22 @@ def holders(features: Collection[str | None]) -> set[str]:
     return {".".join(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
 
 
-def select(table: pa.Table, names: Collection[str]) -> pa.Table:
-    """Return the named columns or members of structs, under these spellings."""
+def _flat(table: pa.Table) -> pa.Table:
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
+    return table
+
+
+def in_order_of(table: pa.Table, names: Collection[str]) -> list[str]:
+    """Return the names in the order in which the table has those columns or members of structs."""
+    exact = {name: i for i, name in enumerate(_flat(table).column_names)}
+    loose = {fold(name): i for name, i in exact.items()}
+    return sorted(names, key=lambda name: exact.get(name, loose.get(fold(name), 0)))
+
+
+def select(table: pa.Table, names: Collection[str]) -> pa.Table:
+    """Return the named columns or members of structs, under these spellings."""
+    table = _flat(table)
     found: dict[str, Any] = dict(zip(table.column_names, table.columns, strict=True))
     found = {fold(name): column for name, column in found.items()} | found
     if lacking := [name for name in names if name not in found and fold(name) not in found]:
