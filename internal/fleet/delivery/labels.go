@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,8 +38,13 @@ func (m *Message) Labels(out *Outbox, features codec.Features, cfg *config.Confi
 	var bad []int
 	var cause string
 	faults := map[int]string{}
+	if m.format != nil && labels != nil {
+		for _, i := range m.span.Lacking(cfg.Outcome()) {
+			faults[i] = fmt.Sprintf("a label needs one field %q, which is null to withdraw it", cfg.Outcome())
+		}
+	}
 	for i, l := range labels {
-		if fault := l.fault(cfg); fault == "" {
+		if fault := cmp.Or(faults[i], l.fault(cfg)); fault == "" {
 			good = append(good, l)
 		} else if bad, faults[i] = append(bad, i), fault; cause == "" {
 			cause = fmt.Sprintf("row %d: %s", i, fault)

@@ -65,3 +65,32 @@ func TestLabelsAreFoundInANestedColumn(t *testing.T) {
 		t.Error("a label in an Arrow struct is not found")
 	}
 }
+
+func TestOnlyAnExplicitNullOrEmptyFieldWithdrawsALabel(t *testing.T) {
+	b := newBench(t, nested, func(cfg *config.Config) { cfg.ID, cfg.Label = "id", "gas" })
+	out := NewOutbox(b.topic, b.topic, "labels", 0)
+	m := b.messages(`[{"id":6,"gas":"a"},{"id":5,"note":"retest"},{"id":4,"gas":null},{"id":3,"gas":""},{"id":2,"gas":{"was":"b"}}]`)[0]
+	if got := fmt.Sprint(m.Labels(out, nested, &b.cfg)); got != "[{6 []  a} {4 []  } {3 []  }]" {
+		t.Errorf("read %s", got)
+	}
+	if dead := values(out.Dead); !strings.Contains(dead, "retest") || strings.Contains(dead, `"id":6`) || !strings.Contains(fmt.Sprint(out.DeadLetters), `one field "gas"`) {
+		t.Errorf("%s is dead: %v", dead, out.DeadLetters)
+	}
+}
+
+func TestAvroLabels(t *testing.T) {
+	const schema = `{"type":"record","name":"L","fields":[{"name":"id","type":["null","long"]},{"name":"x","type":["null","double"]},
+		{"name":"gas","type":["null",{"type":"enum","name":"G","symbols":["a","b"]}]}]}`
+	r := newRegistry(t)
+	b := newBench(t, nested[:1], r.use, func(cfg *config.Config) { cfg.ID, cfg.Label = "id", "gas" })
+	row := func(id, x, gas any) string { return r.encode(schema, map[string]any{"id": id, "x": x, "gas": gas}) }
+	neither, unlabelled := row(nil, nil, "a"), r.encode(`{"type":"record","name":"N","fields":[{"name":"id","type":"long"}]}`, map[string]any{"id": 9})
+	out := NewOutbox(b.topic, b.topic, "labels", 0)
+	var got []Label
+	for _, m := range b.messages(row(7, nil, "b"), row(8, nil, nil), row(nil, 1.5, "a"), neither, unlabelled) {
+		got = append(got, m.Labels(out, nested[:1], &b.cfg)...)
+	}
+	if fmt.Sprint(got) != "[{7 []  b} {8 []  } { [1.5]  a}]" || values(out.Dead) != neither+"|"+unlabelled {
+		t.Errorf("read %v, and %v is dead", got, out.DeadLetters)
+	}
+}
