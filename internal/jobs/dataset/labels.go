@@ -27,7 +27,8 @@ type labelLine struct {
 	id, label, key string
 	// values are the row's features, if a line brought them.
 	values []float64
-	found  bool
+	// rows counts the source's complete rows that have the id.
+	rows int
 }
 
 // JoinLabels makes [Piece.Complete] give the source's rows the labels that another table has for their
@@ -48,13 +49,15 @@ func JoinLabels(ctx context.Context, source, labels *Table, features codec.Featu
 		}
 		source.joined = j
 	}
-	var found, lost int
-	var firstLost string
+	var found, lost, shared, sharing int
+	var firstLost, firstShared string
 	var values []float64
 	for _, line := range lines {
 		switch {
-		case line.found:
-			found++
+		case line.rows > 0:
+			if found++; line.rows > 1 {
+				shared, sharing, firstShared = shared+1, sharing+line.rows, cmp.Or(firstShared, line.id)
+			}
 		case line.values == nil:
 			lost, firstLost = lost+1, cmp.Or(firstLost, line.id)
 		default:
@@ -74,6 +77,10 @@ func JoinLabels(ctx context.Context, source, labels *Table, features codec.Featu
 		return own, fmt.Errorf("none of the %d labels in %s has all the features, or the id of a complete row of %s (the first id is %.40q)", lost, labels.Name, source.Name, firstLost)
 	case lost > 0:
 		log.Warn("some labels found no complete row", zap.String("file", labels.Name), zap.Int("labels", lost), zap.String("first_id", firstLost))
+	}
+	if shared > 0 {
+		log.Warn("some labels have an id that several source rows share, and label them all", zap.String("file", labels.Name),
+			zap.Int("ids", shared), zap.Int("rows", sharing), zap.String("first_id", firstShared))
 	}
 	log.Info("read the labels", zap.Int("joined_by_id", found), zap.Int("with_own_features", len(own.Labels)), zap.Int("without_a_row", lost))
 	return own, nil
@@ -148,7 +155,7 @@ func (j *joined) linesOf(p Piece, features codec.Features, cfg config.Config) ([
 	return lines, nil
 }
 
-// find marks the lines whose id is that of a complete row of the source.
+// find counts the complete rows of the source that have each line's id.
 func (j *joined) find(ctx context.Context, source *Table, features codec.Features) error {
 	for p, err := range source.Pieces() {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
@@ -156,7 +163,7 @@ func (j *joined) find(ctx context.Context, source *Table, features codec.Feature
 		}
 		e, _, err := p.Complete(features, "", "")
 		if err == nil {
-			err = j.visit(p, e, func(_ int, line *labelLine) { line.found = true })
+			err = j.visit(p, e, func(_ int, line *labelLine) { line.rows++ })
 		}
 		if err != nil {
 			return err
