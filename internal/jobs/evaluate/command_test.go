@@ -97,3 +97,10 @@ func TestNoChildOutlivesTheCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestPredictionsThatAreNoClassAreNamedAndCounted(t *testing.T) {
+	r, err := runScript(t, Options{}, time.Minute, "yes 1 | head -n 393; yes LEAK | head -n 5; yes 7 | head -n 2")
+	if err != nil || len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], `21 of the 1200 predictions`) || !strings.Contains(r.Warnings[0], `prints "LEAK" (15), "7" (6)`) {
+		t.Errorf("%v: %q", err, r.Warnings)
+	}
+}

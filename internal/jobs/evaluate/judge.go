@@ -42,6 +42,8 @@ type judge struct {
 type sample struct {
 	minibatch.Rows
 	outliers outliers
+	// aside marks the rows that an RMSE leaves out. It is nil for classes, where they may be a rare one.
+	aside []bool
 	// order has the rows that may be used, shuffled, so that its start is an even draw.
 	order []int
 }
@@ -71,7 +73,9 @@ func (r *Report) measure(ctx context.Context, model *codec.Model, sourceRows, by
 			_, fair = holdout.Split(byKeyRows.X, holdout.Share(model.Notes[holdout.NoteKey]))
 		}
 		byKey = j.sample(byKeyRows, fair)
-		j.keys = keyScales(byKey)
+		if j.keys = keyScales(byKey); j.task.measure == RMSE {
+			byKey.setAside(target)
+		}
 	}
 
 	shown, references := first(source.outliers.without(source.order), j.limit), first(target.outliers.without(target.order), j.limit)
@@ -99,7 +103,7 @@ func (r *Report) measure(ctx context.Context, model *codec.Model, sourceRows, by
 }
 
 func (j *judge) sample(rows minibatch.Rows, usable []int) sample {
-	return sample{rows, findOutliers(rows), j.shuffled(usable)}
+	return sample{Rows: rows, outliers: findOutliers(rows, nil), order: j.shuffled(usable)}
 }
 
 // scale measures some rows, without their outliers.

@@ -124,9 +124,20 @@ func (j *judge) judgeKeys(rows sample, target *mat.Dense) (*Keys, error) {
 	report := &Keys{By: j.model.By}
 	// All keys' rows are predicted together, so that the user's command is not run for each.
 	var tests []int
-	places := map[string][]int{}
+	add := func(more []int) (places []int) {
+		for _, i := range more {
+			places, tests = append(places, len(tests)), append(tests, i)
+		}
+		return places
+	}
+	type test struct {
+		scored, aside []int // places among the tests
+		share         float64
+	}
+	byKey := map[string]test{}
 	for _, name := range names {
-		drawn, labelled := first(rows.outliers.without(groups[name]), limit), first(j.task.labelled(rows, groups[name]), limit)
+		scored, aside := j.task.labelled(rows, groups[name])
+		drawn, labelled := first(rows.outliers.without(groups[name]), limit), first(scored, limit)
 		k := Key{Key: name, Rows: len(drawn), Labelled: len(labelled), Outcome: TooFewRows}
 		if own := j.model.Keys[name].Map; own != nil {
 			k.Recipe = string(own.Recipe)
@@ -139,9 +150,7 @@ func (j *judge) judgeKeys(rows sample, target *mat.Dense) (*Keys, error) {
 			k.Distance = new(near.compare(j.standardise(treated)))
 		}
 		if k.Labelled >= leastKeyRows && j.models != nil {
-			for _, i := range labelled {
-				places[name], tests = append(places[name], len(tests)), append(tests, i)
-			}
+			byKey[name] = test{add(labelled), add(first(aside, limit)), shareOf(aside, scored)}
 		}
 		report.Keys = append(report.Keys, k)
 	}
@@ -151,8 +160,9 @@ func (j *judge) judgeKeys(rows sample, target *mat.Dense) (*Keys, error) {
 			return nil, err
 		}
 		for i, name := range names {
-			if places[name] != nil {
-				report.Keys[i].Models = j.task.score(p.of(places[name]))
+			if own, found := byKey[name]; found {
+				report.Keys[i].Models = j.task.score(p.of(own.scored))
+				j.task.addOutliers(report.Keys[i].Models, p.of(own.aside), own.share)
 			}
 		}
 	}

@@ -1,7 +1,10 @@
 package evaluate
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -10,7 +13,6 @@ import (
 	"github.com/otstream/otstream/internal/jobs/baseline"
 	"github.com/otstream/otstream/internal/jobs/holdout"
 	"github.com/otstream/otstream/internal/numeric/predict"
-	"github.com/otstream/otstream/internal/numeric/response"
 	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
@@ -19,11 +21,13 @@ import (
 func (r *Report) scoreModels(ctx context.Context, j *judge, source, target sample, shown []int) error {
 	t, own := &j.task, len(j.command.Words) > 0
 	if t.measure == RMSE {
-		source.Labels, target.Labels = r.withoutCodes(r.Source, source.Labels), r.withoutCodes(r.Target, target.Labels)
+		r.warnOfCodes(r.Source, source.setAside(target))
+		r.warnOfCodes(r.Target, target.setAside(source))
 		r.warnOfText(r.Source, source.Labels)
 		r.warnOfText(r.Target, target.Labels)
 	}
-	tests, references := t.labelled(source, source.order), t.labelled(target, target.order)
+	tests, aside := t.labelled(source, source.order)
+	references, _ := t.labelled(target, target.order)
 	if len(tests) < leastRows || !own && len(references) < leastRows {
 		if own {
 			return wrongCallf("--predict needs %d source rows with a value of %q, and there are %d", leastRows, r.Column, len(tests))
@@ -62,33 +66,44 @@ func (r *Report) scoreModels(ctx context.Context, j *judge, source, target sampl
 		j.models = []downstream{j.usersModel(ctx)}
 	}
 
-	drawn := t.draw(source, tests, j.limit)
+	drawn := slices.Sorted(slices.Values(append(t.draw(source, tests, j.limit), first(aside, j.limit)...)))
 	p, err := j.predictAll(source.Rows, drawn)
 	if err != nil {
 		return err
 	}
 	// The extra rows of rare classes count only for recall.
 	r.Measure, r.Models = t.measure, t.score(p.of(placesIn(drawn, first(tests, j.limit))))
+	t.addOutliers(r.Models, p.of(placesIn(drawn, first(aside, j.limit))), shareOf(aside, tests))
 	if score.Comparison = r.Models[0].Comparison; t.measure == RMSE {
 		r.RMSE = score
 		return nil
 	}
 	r.Accuracy, r.Classes = score, t.recalls(p)
-	r.warnOfStrangers(t, p, own)
+	if own {
+		r.warnOfPredictions(t, p, slices.Concat(source.Labels, target.Labels))
+	} else {
+		r.warnOfStrangers(t, p)
+	}
 	r.picture.markMistakes(p, placesIn(drawn, shown))
 	return nil
 }
 
-// labelled returns the given rows that can be scored. A few outliers would decide an RMSE,
-// but not an accuracy, where they may be a rare class.
-func (t *task) labelled(s sample, among []int) []int {
-	return slices.DeleteFunc(slices.Clone(among), func(i int) bool {
-		if s.Labels == nil || s.Labels[i] == "" {
-			return true
+// labelled returns those of the given rows that have an answer: the ones to score, and the ones that are set aside.
+func (t *task) labelled(s sample, among []int) (scored, aside []int) {
+	for _, i := range among {
+		switch {
+		case s.Labels == nil || s.Labels[i] == "":
+		case t.measure == RMSE && !isResponse(s.Labels[i]):
+		case s.aside != nil && s.aside[i]:
+			aside = append(aside, i)
+		default:
+			scored = append(scored, i)
 		}
-		return t.measure == RMSE && (!isResponse(s.Labels[i]) || s.outliers[i] != usual)
-	})
+	}
+	return scored, aside
 }
+
+func shareOf(some, others []int) float64 { return float64(len(some)) / float64(len(some)+len(others)) }
 
 func isResponse(label string) bool {
 	y, known := predict.Number(label)
@@ -122,31 +137,30 @@ func (r *Report) warnOfText(side Side, responses []string) {
 	}
 }
 
-// withoutCodes returns responses with those that are error codes made unknown, since a few would decide an RMSE.
-func (r *Report) withoutCodes(side Side, responses []string) []string {
-	y, kept := response.Numbers(responses), slices.Clone(responses)
-	low, high := predict.Plausible(y)
-	var codes []string
-	for i, v := range y {
-		if (v < low || v > high) && isResponse(kept[i]) {
-			codes, kept[i] = append(codes, kept[i]), ""
-		}
+// warnOfPredictions tells of the user's model's answers that are none of the files' labels.
+func (r *Report) warnOfPredictions(t *task, p predictions, labels []string) {
+	said := slices.Concat(p.models[0].said[:]...)
+	counts, total := map[string]int{}, 0
+	for _, y := range said {
+		counts[t.classes[int(y)]]++
 	}
-	if codes != nil {
-		r.warn("%d rows of %s have a response as far off as an error code, such as %s, and count as unlabelled.", len(codes), side.Name, codes[0])
+	for _, label := range labels {
+		delete(counts, label)
 	}
-	return kept
+	var strangers, classes []string
+	for _, name := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
+		strangers, total = append(strangers, fmt.Sprintf("%s (%d)", shortName(name), counts[name])), total+counts[name]
+	}
+	for _, c := range r.Classes {
+		classes = append(classes, shortName(c.Class))
+	}
+	if total > 0 {
+		r.warn("%d of the %d predictions, over the three treatments, are no class of the files, and count as wrong: --predict prints %s, where the source has %s.", total, len(said), examples(strangers), examples(classes))
+	}
 }
 
 // warnOfStrangers tells of classes that can never be right.
-func (r *Report) warnOfStrangers(t *task, p predictions, own bool) {
-	if own {
-		known := func(y float64) bool { return int(y) < t.known || slices.Contains(p.truth, y) }
-		if said := p.models[0].said[mapped]; !slices.ContainsFunc(said, known) {
-			r.warn("None of the predictions is a class of the files: --predict prints %.100q, where they have %.100q.", t.classes[int(said[0])], t.classes[int(p.truth[0])])
-		}
-		return
-	}
+func (r *Report) warnOfStrangers(t *task, p predictions) {
 	strangers := slices.DeleteFunc(slices.Clone(p.truth), func(y float64) bool { return int(y) < t.known })
 	if len(strangers) > 0 {
 		r.warn("%d of %d labelled source rows have a class that the classifiers never saw, such as %.100q, and always count as wrong.", len(strangers), len(p.truth), t.classes[int(strangers[0])])

@@ -23,7 +23,8 @@ type outliers []int
 const usual = -1
 
 // findOutliers compares each row with those of its key. Small keys are taken together.
-func findOutliers(rows minibatch.Rows) outliers {
+// A far value of a feature does not count if it is spared, which may be nil.
+func findOutliers(rows minibatch.Rows, spared func(f int, v float64) bool) outliers {
 	found, pooled := outliers(slices.Repeat([]int{usual}, rows.X.RawMatrix().Rows)), []int{}
 	groups := map[string][]int{}
 	if rows.Keys != nil {
@@ -34,14 +35,14 @@ func findOutliers(rows minibatch.Rows) outliers {
 			pooled = append(pooled, i)
 		}
 	}
-	found.mark(rows.X, pooled)
+	found.mark(rows.X, pooled, spared)
 	for _, own := range groups {
-		found.mark(rows.X, own)
+		found.mark(rows.X, own, spared)
 	}
 	return found
 }
 
-func (o outliers) mark(x *mat.Dense, among []int) {
+func (o outliers) mark(x *mat.Dense, among []int, spared func(f int, v float64) bool) {
 	if len(among) < leastKeyRows {
 		return
 	}
@@ -58,7 +59,7 @@ func (o outliers) mark(x *mat.Dense, among []int) {
 	far := map[int]int{}
 	for _, i := range among {
 		for f, v := range x.RawRowView(i) {
-			if low[f] < high[f] && (v < low[f] || v > high[f]) {
+			if beyond := low[f] < high[f] && (v < low[f] || v > high[f]); beyond && (spared == nil || !spared(f, v)) {
 				far[i] = f
 			}
 		}
@@ -99,6 +100,6 @@ func (r *Report) countOutliers(side *Side, x *mat.Dense, found outliers, names [
 		return
 	}
 	side.Outliers = len(found) - len(found.without(indices(len(found))))
-	r.warn("%d of %d rows of %s are outliers, such as %g in %q. They are left out of the distances, the pictures, the z-score's moments and any RMSE (if they mark missing values, give --missing-value).",
+	r.warn("%d of %d rows of %s are outliers, such as %g in %q. They are left out of the distances, the pictures and the z-score's moments, and of any RMSE unless the other file has such readings too (if they mark missing values, give --missing-value).",
 		side.Outliers, len(found), side.Name, x.At(first, found[first]), names[found[first]])
 }

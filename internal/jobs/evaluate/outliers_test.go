@@ -66,7 +66,7 @@ func TestWhatCountsAsAnOutlier(t *testing.T) {
 		if c.keyed {
 			rows.Keys = slices.Concat(slices.Repeat([]string{"a"}, 20), slices.Repeat([]string{"b"}, 480))
 		}
-		if got := 500 - len(findOutliers(rows).without(indices(500))); got != c.outliers {
+		if got := 500 - len(findOutliers(rows, nil).without(indices(500))); got != c.outliers {
 			t.Errorf("%s: %d outliers", name, got)
 		}
 	}

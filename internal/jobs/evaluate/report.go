@@ -97,6 +97,8 @@ type Model struct {
 	Comparison
 	// Guess is the figure of a guess that does not look at the row.
 	Guess float64 `json:"guess"`
+	// WithOutliers is the RMSE with the rows that the other figures leave out, or nil if there are none.
+	WithOutliers *Scores `json:"with_outliers,omitempty"`
 
 	beatsGuess [treatments]bool
 }

@@ -12,7 +12,7 @@ import (
 // An Outcome is a verdict for scripts.
 type Outcome string
 
-// The outcomes. Only models give the first seven, and only distance the next two. The last is only a key's.
+// The outcomes. Only models give the first eight, and only distance the next two. The last is only a key's.
 const (
 	Helps        Outcome = "helps"
 	TiesZScore   Outcome = "ties_z_score"
@@ -20,6 +20,7 @@ const (
 	Harms        Outcome = "harms"
 	NoGain       Outcome = "no_gain"
 	Disagree     Outcome = "disagree"
+	Reversed     Outcome = "reversed_by_outliers"
 	Guessing     Outcome = "guessing"
 	Closer       Outcome = "closer"
 	NotCloser    Outcome = "not_closer"
@@ -48,6 +49,7 @@ var outcomeWords = map[Outcome]string{
 	Harms:        "The map does harm",
 	NoGain:       "The map gives no clear gain over doing nothing",
 	Disagree:     "The models disagree",
+	Reversed:     "The map helps only without the outliers",
 	Guessing:     "No better than guessing",
 }
 
@@ -96,6 +98,8 @@ func decide(measure Measure, models []Model) Outcome {
 		return NoGain
 	case doubted || !most(Model.helped):
 		return Disagree
+	case some(Model.reversed):
+		return Reversed
 	case leads && !trails:
 		return Helps
 	}
@@ -131,7 +135,7 @@ func (r *Report) tone() Tone {
 	switch {
 	case further || slices.Contains([]Outcome{Harms, TrailsZScore, Guessing}, r.Outcome):
 		return Bad
-	case keyHarmed || classHarmed || slices.Contains([]Outcome{Disagree, NotClasses}, r.Outcome):
+	case keyHarmed || classHarmed || slices.Contains([]Outcome{Disagree, Reversed, NotClasses}, r.Outcome):
 		return Mixed
 	case r.Outcome == Helps && r.HeldOut != holdout.Fitted:
 		return Good
@@ -172,6 +176,10 @@ func (r *Report) figuresInWords() string {
 		mean(func(m Model) float64 { return m.Mapped }), mean(func(m Model) float64 { return m.ZScore }), mean(func(m Model) float64 { return m.Unadapted }), whose)
 	if r.Outcome == Guessing {
 		words += fmt.Sprintf(" A guess gets %s.", mean(func(m Model) float64 { return m.Guess }))
+	}
+	if r.Outcome == Reversed {
+		m := r.Models[slices.IndexFunc(r.Models, Model.reversed)]
+		words += fmt.Sprintf(" Over all rows, mapping takes it from %s to %s with %s.", spell(m.WithOutliers.Unadapted), spell(m.WithOutliers.Mapped), modelWords[m.Name])
 	}
 	return words
 }
