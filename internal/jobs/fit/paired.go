@@ -59,6 +59,11 @@ func fitPaired(ctx context.Context, cfg config.Config, tables [2]*dataset.Table,
 	if err := warnOfColumns(tables, features, p, log); err != nil {
 		return nil, err
 	}
+	p.warnOfSpikes(tables, features.Names(), log)
+	drawn := len(p.names)
+	if cfg.ID == "" {
+		p.mergeReplicates(log)
+	}
 	var rest [2]dataset.Sample
 	for side, t := range tables {
 		if rest[side] = p.unpaired(side, draws[side]); len(rest[side].Numbers) >= leastUnpairedRows {
@@ -86,7 +91,7 @@ func fitPaired(ctx context.Context, cfg config.Config, tables [2]*dataset.Table,
 		"error": fmt.Sprintf("%.3g by leave-one-out, against %.3g with no correction and %.3g with an offset alone (root mean square, in the target's standard deviations)",
 			fit.Error, fit.RawError, fit.OffsetError),
 	}
-	if len(p.names) < p.found {
+	if drawn < p.found {
 		notes["pairs"] += fmt.Sprintf(", drawn evenly from %d pairs and the other rows", p.found)
 	}
 	if fit.Outliers != nil {
