@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -18,13 +19,20 @@ const searchBytes = 64 << 20
 
 // choose looks at the target's columns and, if the action asks, settles the features.
 func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.ReadTarget) (failed bool, err error) {
-	if a.Choose || len(t.columns.Columns) == 0 {
+	if a.Choose || len(t.columns) == 0 {
 		firstRows := func(rows, _ int) bool { return rows >= t.cfg.WarmupRows }
-		if err := t.scanColumns(ctx, &t.columns, t.topics.Target, t.position, firstRows); err != nil {
+		var target protocol.ColumnSet
+		undecodable, err := t.scanColumns(ctx, &target, t.topics.Target, t.position, firstRows)
+		if err != nil {
 			return false, err
 		}
+		t.columns = target.Columns()
+		if why := cmp.Or(notNumbers("target", &target), undecodable); len(t.columns) == 0 && why != nil && !t.warned {
+			t.warned = true
+			t.log.Warn("the target has no column of numbers yet, so the features cannot be chosen", zap.Error(why))
+		}
 	}
-	if !a.Choose || len(t.columns.Columns) == 0 {
+	if !a.Choose || len(t.columns) == 0 {
 		return false, nil
 	}
 	fault := t.settle(a.Source)
@@ -32,8 +40,8 @@ func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.
 		return false, nil
 	}
 	// A wrong file may have been published first, and the right one after it.
-	var source protocol.ColumnSet
-	source.Add(a.Source)
+	var source, target protocol.ColumnSet
+	source.Add(a.Source, 1)
 	waiting := func(id int) int64 {
 		if backlog := state.Get(view, state.BacklogKey(id)); backlog.Found() {
 			return backlog.Body.Next
@@ -41,16 +49,25 @@ func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.
 		return kafkaio.Earliest
 	}
 	search := func(set *protocol.ColumnSet, topic kafkaio.Topic, from func(int) int64) error {
-		return t.scanColumns(ctx, set, topic, from, func(_, bytes int) bool { return bytes > searchBytes/topic.Partitions })
+		_, err := t.scanColumns(ctx, set, topic, from, func(_, bytes int) bool { return bytes > searchBytes/topic.Partitions })
+		return err
 	}
 	if err := search(&source, t.topics.Source, waiting); err != nil {
 		return false, err
 	}
-	if err := search(&t.columns, t.topics.Target, t.position); err != nil || t.settle(source.Columns) == nil {
+	if err := search(&target, t.topics.Target, t.position); err != nil {
 		return false, err
 	}
-	fault = fmt.Errorf("choose features from %s and %s: %w; if the target is at fault, `otstream model reset --target` discards it",
-		t.cfg.Topics.Source, t.cfg.Topics.Target, fault)
+	if t.columns = target.Columns(); t.settle(source.Columns()) == nil {
+		return false, nil
+	}
+	fault = fmt.Errorf("choose features from %s and %s: %w", t.cfg.Topics.Source, t.cfg.Topics.Target, fault)
+	if why := notNumbers("source", &source); why != nil {
+		fault = fmt.Errorf("%w; %w", fault, why)
+	}
+	if len(source.Columns()) > 0 {
+		fault = fmt.Errorf("%w; if the target is at fault, `otstream model reset --target` discards it", fault)
+	}
 	if a.Essential {
 		return true, fault
 	}
@@ -58,9 +75,17 @@ func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.
 	return true, nil
 }
 
+// notNumbers names the fields of one side's events that cannot be features, if there are any.
+func notNumbers(side string, set *protocol.ColumnSet) error {
+	if fields := set.Others(); fields != nil {
+		return fmt.Errorf("in the %s, %v cannot be mapped: a feature is a number without quotes, or an array of nothing else", side, fields)
+	}
+	return nil
+}
+
 // settle chooses the features among the columns seen so far, and starts the sample.
 func (t *targetReader) settle(source []codec.Column) error {
-	features, err := codec.ChooseFeatures(source, t.columns.Columns, t.cfg.Selection())
+	features, err := codec.ChooseFeatures(source, t.columns, t.cfg.Selection())
 	if err != nil {
 		return err
 	}
@@ -69,28 +94,30 @@ func (t *targetReader) settle(source []codec.Column) error {
 			codec.ErrSelection, minibatch.MaxFeatures, features, features.Dims())
 	}
 	t.log.Info("chose the features", zap.Stringer("features", features))
-	for _, sentence := range codec.LeftOut(source, t.columns.Columns, t.cfg.Selection(), features) {
+	for _, sentence := range codec.LeftOut(source, t.columns, t.cfg.Selection(), features) {
 		t.log.Info("not mapped: " + sentence)
 	}
-	t.header.Features, t.header.Source, t.header.Target = features, source, t.columns.Columns
+	t.header.Features, t.header.Source, t.header.Target = features, source, t.columns
 	t.sample = minibatch.NewReference(t.cfg.Learn, features.Dims())
 	return nil
 }
 
 // scanColumns adds to set the columns of each partition's messages, until it has seen enough of that partition.
-func (t *targetReader) scanColumns(ctx context.Context, set *protocol.ColumnSet, topic kafkaio.Topic, from func(partition int) int64, enough func(rows, bytes int) bool) error {
+// It returns the fault of the first message that it cannot decode.
+func (t *targetReader) scanColumns(ctx context.Context, set *protocol.ColumnSet, topic kafkaio.Topic, from func(partition int) int64, enough func(rows, bytes int) bool) (undecodable, _ error) {
 	for partition := range topic.Partitions {
 		rows, bytes := 0, 0
 		for m, err := range t.decoder.Joined(ctx, t.client.ReadToEnd(ctx, topic.Name, partition, from(partition))) {
 			if err != nil {
-				return err
+				return nil, err
 			}
-			set.Add(m.Columns())
+			m.Survey(set)
+			undecodable = cmp.Or(undecodable, m.Err())
 			n, size := m.Size()
 			if rows, bytes = rows+n, bytes+size; enough(rows, bytes) {
 				break
 			}
 		}
 	}
-	return nil
+	return undecodable, nil
 }

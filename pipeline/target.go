@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/delivery"
@@ -28,15 +29,17 @@ type targetReader struct {
 	metrics *metrics
 
 	// header describes the sample. While the features are not chosen, the
-	// sample is nil and columns collects the target's columns.
+	// sample is nil and columns has the target's columns.
 	header  state.Reference
 	sample  *minibatch.Reference
-	columns protocol.ColumnSet
+	columns []codec.Column
+	// warned is set once the log says why the target gives no columns.
+	warned bool
 }
 
 func (t *targetReader) restart(view *state.View) error {
 	stored, next := view.Reference(), view.Reset().TargetFrom
-	t.header, t.sample, t.columns = state.Reference{Label: t.cfg.Outcome()}, nil, protocol.ColumnSet{}
+	t.header, t.sample, t.columns, t.warned = state.Reference{Label: t.cfg.Outcome()}, nil, nil, false
 	if stored.Found() {
 		sample, err := state.Payload[minibatch.Reference](stored)
 		if err != nil {
@@ -62,7 +65,7 @@ func (t *targetReader) poll(ctx context.Context, view *state.View, a protocol.Re
 		status.Grew, err = t.read(ctx)
 		status.Chosen, status.HasRows = true, t.sample.Rows() > 0
 	}
-	status.HasColumns = status.Chosen || len(t.columns.Columns) > 0
+	status.HasColumns = status.Chosen || len(t.columns) > 0
 	return status, err
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/format/columnar"
 	"github.com/otstream/otstream/internal/format/events"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
@@ -143,17 +144,17 @@ func (m *Message) batchWith(name string) (*codec.Batch, error) {
 	return batchOf(p.Record, m.limits)
 }
 
-// numericColumns is Columns for events. A decimal is a feature only if it is named, so that a price passes through.
-func (m *Message) numericColumns() (columns []codec.Column) {
-	var all events.Columns
-	all.Add(m.span)
-	for _, c := range all.List {
-		isNumber := events.Int <= c.Kind && c.Kind <= events.Double || c.Kind == events.Decimal && len(m.format.cfg.Features.Names) > 0
-		if isNumber {
-			columns = append(columns, codec.Column{Name: c.Name, Width: c.Width, Integer: c.Kind == events.Int})
+// surveyEvents is Survey for events. A decimal is a feature only if it is named, so that a price passes through.
+func (m *Message) surveyEvents(set *protocol.ColumnSet) {
+	for c, value := range m.span.Values() {
+		switch {
+		case c.Kind == events.Null:
+		case events.Int <= c.Kind && c.Kind <= events.Double, c.Kind == events.Decimal && len(m.format.cfg.Features.Names) > 0:
+			set.AddNumber(codec.Column{Name: c.Name, Width: c.Width, Integer: c.Kind == events.Int, Nested: c.Nested}, value)
+		default:
+			set.AddOther(c.Name)
 		}
 	}
-	return columns
 }
 
 // A projection is what mapping and learning need of some events: their features, their

@@ -250,7 +250,7 @@ func TestKeysGetEachRecordsRowsAtItsOffset(t *testing.T) {
 func TestTargetEventsGiveTheirColumnsAndGoodRows(t *testing.T) {
 	b := newBench(t, nested)
 	m := Join(b.messages(`{"x":1,"in":{"y":2},"v":[1,2.5],"s":"a"}`, `nonsense`, `{"x":"a","in":{"y":2.5}}`, `[{"x":3,"in":{"y":4}},{"x":5}]`))[0]
-	if got := fmt.Sprint(must(m.Batch()).Names(), m.Columns()[0].Integer, codec.Features(m.Columns())); got != "[x in.y v s] false in.y, v (2 values)" {
+	if got := fmt.Sprint(must(m.Batch()).Names(), m.Columns()[0].Integer, codec.Features(m.Columns())); got != "[x in.y v s] true x, in.y, v (2 values)" {
 		t.Error(got)
 	}
 	out := NewOutbox(b.topic, b.topic, "in", 0)

@@ -8,6 +8,7 @@ import (
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/format/events"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
@@ -94,15 +95,22 @@ func (m *Message) Size() (rows, bytes int) {
 	return rows, max(bytes, m.Bytes()) + Overhead
 }
 
+// Survey adds the message's columns to a set, if it has rows.
+func (m *Message) Survey(set *protocol.ColumnSet) {
+	switch rows, _ := m.Size(); {
+	case rows == 0:
+	case m.format != nil:
+		m.surveyEvents(set)
+	default:
+		set.Add(m.batch.Columns(), rows)
+	}
+}
+
 // Columns returns the numeric columns of a message that has rows.
 func (m *Message) Columns() []codec.Column {
-	if rows, _ := m.Size(); rows == 0 {
-		return nil
-	}
-	if m.format != nil {
-		return m.numericColumns()
-	}
-	return m.batch.Columns()
+	var set protocol.ColumnSet
+	m.Survey(&set)
+	return set.Columns()
 }
 
 // LiveRows counts the rows that mapping has not sent to the dead topic.

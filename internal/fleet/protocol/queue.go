@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/internal/fleet/state"
 )
 
@@ -20,7 +19,7 @@ const (
 	skewMessages = 16
 )
 
-// A Message is a source record as the protocol sees it. Size and Columns may
+// A Message is a source record as the protocol sees it. Size and Survey may
 // decode it, which does no I/O.
 type Message interface {
 	Offset() int64
@@ -28,7 +27,8 @@ type Message interface {
 	Timestamp() int64
 	// Size returns its rows, none if it is undecodable, and the memory that it takes.
 	Size() (rows, bytes int)
-	Columns() []codec.Column
+	// Survey adds its columns to a set.
+	Survey(*ColumnSet)
 }
 
 // A queue is the messages of a partition that are fetched and not yet used.

@@ -97,7 +97,7 @@ type message struct{ offset, timestamp int64 }
 func (m message) Offset() int64         { return m.offset }
 func (m message) Timestamp() int64      { return m.timestamp }
 func (message) Size() (rows, bytes int) { return 100, 1000 }
-func (message) Columns() []codec.Column { return []codec.Column{{Name: "x"}} }
+func (message) Survey(set *ColumnSet)   { set.Add([]codec.Column{{Name: "x"}}, 100) }
 
 // fetched is the messages from one offset up to the partition's end, each stamped with its offset.
 func fetched(from, end int64) Fetched {

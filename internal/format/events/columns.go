@@ -1,13 +1,16 @@
 package events
 
+import "iter"
+
 // A Column describes the values of one name.
 type Column struct {
 	Name string
 	// Kind is that of the values, or of a list's elements.
 	Kind Kind
 	List bool
-	// Width is the length of the first list that was not empty.
-	Width int
+	// Width is the length of a list, and Nested says that the field is within another. Only Span.Values has a use for them.
+	Width  int
+	Nested bool
 }
 
 // The kinds that only a column of a Projection has.
@@ -33,17 +36,24 @@ func (u *Columns) Add(s Span) {
 	if u.index == nil {
 		u.index = map[string]int{}
 	}
-	t := s.table
-	for _, r := range s.rows() {
-		for i := int(r.firstCell); i < int(r.endCell); i++ {
-			if t.cells[i].Column == NoColumn {
-				continue
-			}
-			c := t.describe(i)
-			if k, known := u.index[c.Name]; known {
-				u.List[k].widen(c)
-			} else if len(u.List) < t.Limits.Columns {
-				u.index[c.Name], u.List = len(u.List), append(u.List, c)
+	for c := range s.Values() {
+		if k, known := u.index[c.Name]; known {
+			u.List[k].widen(c)
+		} else if len(u.List) < s.table.Limits.Columns {
+			u.index[c.Name], u.List = len(u.List), append(u.List, c)
+		}
+	}
+}
+
+// Values yields each field of each row, as the column that holds just that, and with its value if it is a number.
+func (s Span) Values() iter.Seq2[Column, float64] {
+	return func(yield func(Column, float64) bool) {
+		t := s.table
+		for _, r := range s.rows() {
+			for i := int(r.firstCell); i < int(r.endCell); i++ {
+				if c := &t.cells[i]; c.Column != NoColumn && !yield(t.describe(i), c.number()) {
+					return
+				}
 			}
 		}
 	}
@@ -51,7 +61,7 @@ func (u *Columns) Add(s Span) {
 
 // describe returns the column that holds just one cell.
 func (t *Table) describe(cell int) Column {
-	c := Column{Name: t.names[t.cells[cell].Column], Kind: t.cells[cell].Kind}
+	c := Column{Name: t.names[t.cells[cell].Column], Kind: t.cells[cell].Kind, Nested: t.nested[t.cells[cell].Column]}
 	if c.Kind == Vector {
 		c.Kind, c.List = Null, true
 		for _, e := range t.elements(cell) {
@@ -74,9 +84,7 @@ func (c *Column) widen(other Column) {
 	case c.List != other.List:
 		*c = Column{Name: c.Name, Kind: Text}
 	default:
-		if c.Kind = widest(c.Kind, other.Kind); c.Width == 0 {
-			c.Width = other.Width
-		}
+		c.Kind = widest(c.Kind, other.Kind)
 	}
 }
 

@@ -93,6 +93,7 @@ type Table struct {
 
 	fields    map[fieldKey]*Field
 	names     []string // by column
+	nested    []bool   // likewise
 	columns   map[string]int32
 	nameBytes int
 }
@@ -174,7 +175,7 @@ func (t *Table) Child(parent *Field, key, name string) (*Field, error) {
 	column, known := t.columns[name]
 	if !known {
 		column = int32(len(t.names))
-		t.columns[name], t.names = column, append(t.names, name)
+		t.columns[name], t.names, t.nested = column, append(t.names, name), append(t.nested, parent != &t.Root)
 	}
 	f := &Field{Key: key, Name: name, Column: column}
 	t.fields[fieldKey{parent, key}] = f

@@ -20,9 +20,9 @@ type message struct {
 
 var columns = []codec.Column{{Name: "x"}}
 
-func (m *message) Offset() int64           { return m.offset }
-func (m *message) Timestamp() int64        { return m.timestamp }
-func (m *message) Columns() []codec.Column { return columns }
+func (m *message) Offset() int64                  { return m.offset }
+func (m *message) Timestamp() int64               { return m.timestamp }
+func (m *message) Survey(set *protocol.ColumnSet) { set.Add(columns, 1) }
 
 // Size takes rows to be wide, so that the protocol's bounds in bytes come into play.
 func (m *message) Size() (rows, bytes int) { return m.rows, 1000 + 8000*m.rows }
