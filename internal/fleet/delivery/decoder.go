@@ -37,8 +37,17 @@ func NewDecoder(cfg *config.Config, log *zap.Logger) (*Decoder, error) {
 	return d, nil
 }
 
+// NewCommandDecoder is NewDecoder for a command that someone waits for. Where the registry refuses it, it fails and does not wait.
+func NewCommandDecoder(cfg *config.Config, log *zap.Logger) (*Decoder, error) {
+	d, err := NewDecoder(cfg, log)
+	if err == nil && d.schemas != nil {
+		d.schemas.givesUp = true
+	}
+	return d, err
+}
+
 // Messages returns a message for each of a partition's records. Bad input is a fault of its
-// own message, which Err returns. It waits out any fault of the registry, and so fails only if ctx ends.
+// own message, which Err returns. It waits out any fault of the registry, and so fails only if ctx ends, or as NewCommandDecoder says.
 //
 // The messages of one call are decoded together, and must be used by one goroutine at a time.
 func (d *Decoder) Messages(ctx context.Context, records []kafkaio.Record) ([]*Message, error) {
@@ -63,6 +72,8 @@ func (d *Decoder) Messages(ctx context.Context, records []kafkaio.Record) ([]*Me
 		case framed:
 			if m.format, m.err = lookUp(ctx, id, record.Time); m.err != nil && ctx.Err() != nil {
 				return nil, ctx.Err()
+			} else if m.err != nil && registry.Refused(m.err) {
+				return nil, m.err
 			}
 		case d.cfg.Messages.Format == "json":
 			m.format = d.plain

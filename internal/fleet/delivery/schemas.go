@@ -73,6 +73,8 @@ type schemas struct {
 	client *registry.Client
 	cfg    *config.Config
 	log    *zap.Logger
+	// givesUp makes a refusal end the asking.
+	givesUp bool
 
 	mu      sync.Mutex
 	formats map[int]*format
@@ -84,7 +86,7 @@ type schemas struct {
 	warned  time.Time
 }
 
-// lookUp returns a function that gives an id's format, or why its messages are bad input, or ctx's error.
+// lookUp returns a function that gives an id's format, or why its messages are bad input, or the error of ctx or of a refusal.
 // That asks once for each id, so a flood of bad ones costs a request for each fetch.
 func (s *schemas) lookUp() func(ctx context.Context, id int, written time.Time) (*format, error) {
 	type answer struct {
@@ -153,7 +155,7 @@ func (f *format) parse() (err error) {
 	return err
 }
 
-// register returns the id of a schema for a topic's values. It fails only if ctx ends.
+// register returns the id of a schema for a topic's values. It fails only as retry does.
 func (s *schemas) register(ctx context.Context, topic string, schema registry.Schema) (id int, err error) {
 	key := [2]string{topic + "-value", schema.Text}
 	s.mu.Lock()
@@ -182,14 +184,14 @@ func (s *schemas) remember(bytes int, store func()) {
 	store()
 }
 
-// retry calls try for as long as it asks, or until ctx ends.
+// retry calls try for as long as it asks, or until ctx ends, or until a refusal if it gives up at those.
 func (s *schemas) retry(ctx context.Context, try func() (again bool, _ error)) error {
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		again, err := try()
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if !again {
+		if !again || s.givesUp && registry.Refused(err) {
 			return err
 		}
 		if pause == firstPause {

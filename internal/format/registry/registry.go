@@ -183,6 +183,14 @@ func (c *Client) Check(ctx context.Context) error {
 	return explain(err)
 }
 
+// A refusal is an answer that stays the same until someone changes a setting or the registry.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// Refused reports whether asking again is of no use without an operator, as with wrong credentials or an incompatible schema.
+func Refused(err error) bool { return errors.As(err, new(refusal)) }
+
 // explain adds the way out. It quotes only the registry's own message, since a proxy's page may echo the request.
 func explain(err error) error {
 	answer, ok := errors.AsType[*sr.ResponseError](err)
@@ -190,13 +198,19 @@ func explain(err error) error {
 	case errors.As(err, new(*http.MaxBytesError)):
 		return ErrTooLarge
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return fmt.Errorf("the registry's certificate is not trusted (check registry.ca_file): %w", err)
+		return refusal{fmt.Errorf("the registry's certificate is not trusted (check registry.ca_file): %w", err)}
 	case !ok:
 		return err
-	case answer.StatusCode == http.StatusUnauthorized, answer.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("%s %s: status %d: the registry refuses the credentials (check registry.username and its password, or the token)", answer.Method, answer.URL, answer.StatusCode)
-	case answer.ErrorCode == 0:
-		return fmt.Errorf("%s %s: status %d", answer.Method, answer.URL, answer.StatusCode)
 	}
-	return fmt.Errorf("%s %s: status %d: %.300s", answer.Method, answer.URL, answer.StatusCode, answer.Message)
+	status := answer.StatusCode
+	err = fmt.Errorf("%s %s: status %d", answer.Method, answer.URL, status)
+	if status == http.StatusUnauthorized || status == http.StatusForbidden {
+		err = fmt.Errorf("%w: the registry refuses the credentials (check registry.username and its password, or the token)", err)
+	} else if answer.ErrorCode != 0 {
+		err = fmt.Errorf("%w: %.300s", err, answer.Message)
+	}
+	if passing := status == http.StatusRequestTimeout || status == http.StatusTooManyRequests; status/100 == 4 && !passing {
+		return refusal{err}
+	}
+	return err
 }

@@ -71,7 +71,7 @@ func Backfill(ctx context.Context, cfg config.Config, o BackfillOptions, log *za
 	if err != nil {
 		return b.result, err
 	}
-	if b.decoder, err = delivery.NewDecoder(&b.cfg, log); err != nil {
+	if b.decoder, err = delivery.NewCommandDecoder(&b.cfg, log); err != nil {
 		return b.result, err
 	}
 	if b.client, err = cluster.Dial(ctx, cfg, log); err != nil {

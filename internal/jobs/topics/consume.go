@@ -56,7 +56,7 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 	if err := dataset.CheckOutputs(nil, o.Out); err != nil {
 		return Counts{}, err
 	}
-	decoder, err := delivery.NewDecoder(&cfg, log)
+	decoder, err := delivery.NewCommandDecoder(&cfg, log)
 	if err != nil {
 		return Counts{}, err
 	}

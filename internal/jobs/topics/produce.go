@@ -59,7 +59,7 @@ func Produce(ctx context.Context, cfg config.Config, o ProduceOptions, log *zap.
 			return Counts{}, err
 		}
 	}
-	decoder, err := delivery.NewDecoder(&cfg, log)
+	decoder, err := delivery.NewCommandDecoder(&cfg, log)
 	if err != nil {
 		return Counts{}, err
 	}
