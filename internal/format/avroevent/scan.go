@@ -125,9 +125,8 @@ func (s *scanner) value(declared *node, f *events.Field, depth int) {
 		s.container(n, nil, depth+1)
 	default:
 		s.container(n, f, depth+1)
-		return
 	}
-	if f != nil {
+	if f != nil && depth > 0 {
 		s.fail(s.table.Put(n.kind, bits, from, s.at, f.Column, declared.slot))
 	}
 }

@@ -152,17 +152,27 @@ func (c *compiler) resolve(name, namespace string) *node {
 	return &node{}
 }
 
+// timestamps has, by logical type, the kind of a cell and how many of its units make one of the type's.
+var timestamps = map[string]struct {
+	kind    events.Kind
+	perUnit int64
+}{
+	"timestamp-millis": {events.Time, 1000}, "local-timestamp-millis": {events.LocalTime, 1000},
+	"timestamp-micros": {events.Time, 1}, "local-timestamp-micros": {events.LocalTime, 1},
+	"timestamp-nanos": {events.NanoTime, 1}, "local-timestamp-nanos": {events.LocalNanoTime, 1},
+}
+
 // classify sets the kind. An integer with a logical type is no number, and so never a feature.
 func (n *node) classify() {
 	s := n.source
 	n.kind = map[wire]events.Kind{
 		boolean: events.Bool, int32s: events.Int, int64s: events.Int, float: events.Single, double: events.Double,
 		bytesType: events.Binary, fixed: events.Binary, stringType: events.Text, enum: events.Text, array: events.Text,
+		record: events.Object, mapType: events.Object,
 	}[n.wire]
-	unit, isInstant := strings.CutPrefix(s.LogicalType, "timestamp-")
-	switch n.perUnit = map[string]int64{"millis": 1000, "micros": 1}[unit]; {
-	case n.wire == int64s && isInstant && n.perUnit > 0:
-		n.kind = events.Time
+	switch stamp, isStamp := timestamps[s.LogicalType]; {
+	case n.wire == int64s && isStamp:
+		n.kind, n.perUnit = stamp.kind, stamp.perUnit
 	case n.kind == events.Int && (s.LogicalType == "date" || strings.Contains(s.LogicalType, "time")):
 		n.kind = events.Text
 	case n.kind == events.Binary && s.LogicalType == "decimal" && 0 <= s.Scale && s.Scale <= s.Precision && s.Precision <= mostDigits:

@@ -19,7 +19,7 @@ func (x *Syntax) Text(old []byte, c *events.Cell) string {
 	switch n := s.branch(x.nodes[c.Slot]); {
 	case n.wire == enum:
 		return n.source.Symbols[s.long()]
-	case n.wire == array:
+	case n.wire == array, n.hasFields():
 		return asJSON(n, old[s.at:])
 	case n.kind == events.Decimal:
 		return s.decimal(n, s.bytes(n)).FloatString(n.source.Scale)

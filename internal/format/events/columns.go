@@ -11,6 +11,8 @@ type Column struct {
 	// Width is the length of a list, and Nested says that the field is within another. Only Span.Values has a use for them.
 	Width  int
 	Nested bool
+	// large says that it has an integer that a float64 may round.
+	large bool
 }
 
 // The kinds that only a column of a Projection has.
@@ -37,11 +39,14 @@ func (u *Columns) Add(s Span) {
 		u.index = map[string]int{}
 	}
 	for c := range s.Values() {
-		if k, known := u.index[c.Name]; known {
-			u.List[k].widen(c)
-		} else if len(u.List) < s.table.Limits.Columns {
-			u.index[c.Name], u.List = len(u.List), append(u.List, c)
+		k, known := u.index[c.Name]
+		if !known {
+			if k = len(u.List); k >= s.table.Limits.Columns {
+				continue
+			}
+			u.index[c.Name], u.List = k, append(u.List, c)
 		}
+		u.List[k].widen(c)
 	}
 }
 
@@ -51,7 +56,7 @@ func (s Span) Values() iter.Seq2[Column, float64] {
 		t := s.table
 		for _, r := range s.rows() {
 			for i := int(r.firstCell); i < int(r.endCell); i++ {
-				if c := &t.cells[i]; c.Column != NoColumn && !yield(t.describe(i), c.number()) {
+				if c := &t.cells[i]; c.isField() && !yield(t.describe(i), c.number()) {
 					return
 				}
 			}
@@ -59,14 +64,24 @@ func (s Span) Values() iter.Seq2[Column, float64] {
 	}
 }
 
+// isField reports whether a cell is the value of a column.
+func (c *Cell) isField() bool { return c.Column != NoColumn && c.Kind != Object }
+
+// mostExact is the largest integer up to which a float64 holds them all.
+const mostExact = 1 << 53
+
+func (c *Cell) isLarge() bool {
+	return c.Kind == Int && (int64(c.Bits) > mostExact || int64(c.Bits) < -mostExact)
+}
+
 // describe returns the column that holds just one cell.
 func (t *Table) describe(cell int) Column {
-	c := Column{Name: t.names[t.cells[cell].Column], Kind: t.cells[cell].Kind, Nested: t.nested[t.cells[cell].Column]}
+	c := Column{Name: t.names[t.cells[cell].Column], Kind: t.cells[cell].Kind, Nested: t.nested[t.cells[cell].Column], large: t.cells[cell].isLarge()}
 	if c.Kind == Vector {
 		c.Kind, c.List = Null, true
 		for _, e := range t.elements(cell) {
 			if e.Kind != Count {
-				c.Kind, c.Width = widest(c.Kind, e.Kind), c.Width+1
+				c.Kind, c.Width, c.large = widest(c.Kind, e.Kind), c.Width+1, c.large || e.isLarge()
 			}
 		}
 		if c.Kind > Double {
@@ -84,7 +99,10 @@ func (c *Column) widen(other Column) {
 	case c.List != other.List:
 		*c = Column{Name: c.Name, Kind: Text}
 	default:
-		c.Kind = widest(c.Kind, other.Kind)
+		c.Kind, c.large = widest(c.Kind, other.Kind), c.large || other.large
+	}
+	if c.Kind == Double && c.large {
+		*c = Column{Name: c.Name, Kind: Text}
 	}
 }
 

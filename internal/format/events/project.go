@@ -79,6 +79,9 @@ func (p *Projection) findCells() {
 				continue
 			}
 			k := int(p.place[column])
+			if t.cells[i].Kind == Object && p.columns[k].Kind != Feature {
+				continue
+			}
 			found := &p.cells[k*len(rows)+n]
 			if *found == -1 {
 				*found = i
@@ -110,6 +113,11 @@ func (p *Projection) cellsOf(column int) []int32 {
 	return p.cells[column*rows:][:rows]
 }
 
+var timestamps = map[Kind]arrow.DataType{
+	Time: arrow.FixedWidthTypes.Timestamp_us, LocalTime: &arrow.TimestampType{Unit: arrow.Microsecond},
+	NanoTime: arrow.FixedWidthTypes.Timestamp_ns, LocalNanoTime: &arrow.TimestampType{Unit: arrow.Nanosecond},
+}
+
 func (p *Projection) gather(column int) (arrow.DataType, columnar.Array) {
 	c, cells := p.columns[column], p.cellsOf(column)
 	switch {
@@ -125,7 +133,7 @@ func (p *Projection) gather(column int) (arrow.DataType, columnar.Array) {
 		return arrow.BinaryTypes.Binary, p.gatherKeys()
 	case c.Kind == Bool:
 		return arrow.FixedWidthTypes.Boolean, p.gatherBits(cells)
-	case c.Kind == Int, c.Kind == Time, c.Kind == Single, c.Kind == Double, c.Kind == Feature:
+	case c.Kind == Int, timestamps[c.Kind] != nil, c.Kind == Single, c.Kind == Double, c.Kind == Feature:
 		return p.gatherNumbers(c, cells)
 	}
 	return p.gatherText(c, cells)
@@ -179,7 +187,7 @@ func (p *Projection) gatherText(c Column, cells []int32) (arrow.DataType, column
 
 // gatherNumbers takes the cells of a column's rows, or of its lists' elements, which are all numbers or null.
 func (p *Projection) gatherNumbers(c Column, cells []int32) (arrow.DataType, columnar.Array) {
-	bits, whole := make([]uint64, len(cells)), c.Kind == Int || c.Kind == Time
+	bits, whole := make([]uint64, len(cells)), c.Kind == Int || timestamps[c.Kind] != nil
 	a, all, kinds := columnar.Numbers(bits), p.span.table.cells, 0
 	for n, i := range cells {
 		switch {
@@ -197,8 +205,8 @@ func (p *Projection) gatherNumbers(c Column, cells []int32) (arrow.DataType, col
 	switch {
 	case c.Kind == Int:
 		return arrow.PrimitiveTypes.Int64, a
-	case c.Kind == Time:
-		return arrow.FixedWidthTypes.Timestamp_us, a
+	case whole:
+		return timestamps[c.Kind], a
 	case c.Kind == Single, c.Kind == Feature && kinds == 1<<Single:
 		singles := make([]float32, len(bits))
 		for n, b := range bits {

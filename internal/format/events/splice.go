@@ -2,6 +2,7 @@ package events
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -284,7 +285,7 @@ func (s *Splicer) appendRow(dst []byte, m *message, r *row, n, out int) (_ []byt
 		case c.Column == NoColumn && vector != nil:
 			of, v, slot = vector, vector.values.at(slot), slot+1
 		case of.added != nil:
-			if dst, err = of.added.replace(append(dst, value[copied:c.From]...), m, c); err != nil {
+			if dst, err = of.added.replace(dst, m, copied, c); err != nil {
 				return nil, err
 			}
 			if copied = c.To; c.Kind == Vector {
@@ -326,16 +327,18 @@ func (c *Cell) holds(v float64) bool {
 	return c.Kind == Null || math.IsNaN(c.number())
 }
 
-// replace appends the field's value for a cell of the same name.
-func (f *Added) replace(dst []byte, m *message, c *Cell) (_ []byte, err error) {
+// replace appends the field's value for a cell of the same name, after the message's bytes from copied up to it.
+func (f *Added) replace(dst []byte, m *message, copied uint32, c *Cell) (_ []byte, err error) {
 	old := m.value[c.From:c.To]
 	switch f.present = true; {
 	case !f.Replaces:
 		return nil, Taken(f.Name)
+	case c.Kind == Object:
+		err = errors.New("it has fields of its own")
 	case f.Kind == Text:
-		dst, err = m.syntax.AppendText(dst, old, c, f.Text)
+		dst, err = m.syntax.AppendText(append(dst, m.value[copied:c.From]...), old, c, f.Text)
 	default:
-		dst, err = m.syntax.AppendNumber(dst, old, c, f.Name, f.Numbers[0])
+		dst, err = m.syntax.AppendNumber(append(dst, m.value[copied:c.From]...), old, c, f.Name, f.Numbers[0])
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--annotate cannot replace the field %q: %w", f.Name, err)

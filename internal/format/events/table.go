@@ -20,7 +20,7 @@ type Syntax interface {
 	Class() string
 	// Scan checks all of a message, and gives the table each row's cells and then its end.
 	Scan(t *Table, message []byte) error
-	// Text returns the value of a Decimal, Text, Binary or Vector cell whose bytes are old.
+	// Text returns the value of a Decimal, Text, Binary, Vector or Object cell whose bytes are old.
 	Text(old []byte, c *Cell) string
 	// AppendNumber appends what replaces the bytes of a named column's cell. NaN is a null.
 	AppendNumber(dst, old []byte, c *Cell, name string, v float64) ([]byte, error)
@@ -35,16 +35,21 @@ type Kind uint8
 
 // The kinds of cells, with what their Bits hold.
 const (
-	Null    Kind = iota
-	Bool         // 0 or 1
-	Int          // an int64
-	Single       // a float32, as a float64
-	Double       // a float64
-	Decimal      // the nearest float64 to a number that only text holds exactly
-	Time         // microseconds since 1970
-	Text         // nothing; a list of other things than numbers is also text, as JSON
-	Binary       // nothing
-	Vector       // the count of the following cells that are part of it
+	Null          Kind = iota
+	Bool               // 0 or 1
+	Int                // an int64
+	Single             // a float32, as a float64
+	Double             // a float64
+	Decimal            // the nearest float64 to a number that only text holds exactly
+	Time               // microseconds since 1970
+	LocalTime          // likewise, in no zone
+	NanoTime           // nanoseconds since 1970
+	LocalNanoTime      // likewise, in no zone
+	Text               // nothing; a list of other things than numbers is also text, as JSON
+	Binary             // nothing
+	Vector             // the count of the following cells that are part of it
+	// Object follows the cells of a field's members, and has the bytes of them all. It has no value of its own.
+	Object
 	// Count is no value, but an Avro block's count and size in bytes. Mapping may change
 	// that size, so it is written as the count alone, which Bits holds.
 	Count
@@ -240,7 +245,7 @@ func (t *Table) text(r *row, c *Cell) string {
 	switch m := &t.messages[r.message]; c.Kind {
 	case Bool:
 		return strconv.FormatBool(c.Bits != 0)
-	case Int, Time:
+	case Int, Time, LocalTime, NanoTime, LocalNanoTime:
 		return strconv.FormatInt(int64(c.Bits), 10)
 	case Single, Double:
 		if math.IsNaN(c.number()) {

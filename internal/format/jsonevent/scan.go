@@ -178,7 +178,8 @@ func (s *scanner) value(i int, f *events.Field, depth int) (end int, err error) 
 	case c == '"':
 		end, err = s.text(i)
 	case c == '{':
-		return s.object(i, f, depth+1)
+		kind = events.Object
+		end, err = s.object(i, f, depth+1)
 	case c == '[':
 		return s.array(i, f, depth+1)
 	default:
