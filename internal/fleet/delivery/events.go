@@ -200,10 +200,11 @@ func (m *Message) project(features codec.Features, cfg *config.Config, by string
 
 // batchOf and recordOf go by way of an Arrow message. That costs a copy of the
 // numbers, and in return events are mapped by the very code that maps Arrow.
+// Both decode with the same limits on a schema, or each would evict the other's from the cache.
 func batchOf(r columnar.Record, limits *codec.Limits) (*codec.Batch, error) {
 	stream, _ := r.Encode(math.MaxInt)
 	own := *limits
-	own.MessageBytes, own.Columns = math.MaxInt, math.MaxInt32
+	own.MessageBytes, own.Columns, own.Nesting = math.MaxInt, math.MaxInt32, codec.DefaultLimits().Nesting
 	return codec.DecodeMessage(stream, own)
 }
 

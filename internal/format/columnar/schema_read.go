@@ -35,7 +35,7 @@ func cachedSchema(metadata []byte, limits Limits) (*wireSchema, error) {
 	schemas.Lock()
 	s := schemas.known[string(metadata)]
 	schemas.Unlock()
-	if s != nil && s.limits == limits {
+	if s != nil && s.limits.Columns == limits.Columns && s.limits.Nesting == limits.Nesting {
 		return s, nil
 	}
 	s, size, err := parseSchema(metadata, limits)
