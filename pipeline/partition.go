@@ -12,6 +12,7 @@ import (
 	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/protocol"
+	"github.com/otstream/otstream/internal/format/events"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
@@ -44,6 +45,7 @@ type partition struct {
 
 	machine *protocol.Partition
 	cursor  *kafkaio.Cursor
+	memory  events.Memory // for decoded events, which last as long as their records
 	// published is the delivery that the next commit covers.
 	published *published
 }
@@ -157,6 +159,7 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch, in input) error
 	if a.Recycle {
 		p.cursor.Recycle()
 	}
+	p.memory.Reset(a.Recycle)
 	fetched, err := p.cursor.Fetch(ctx, wait)
 	if err != nil {
 		return fmt.Errorf("read %s: %w", p.source.Name, err)
@@ -168,7 +171,7 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch, in input) error
 	if fetched.Rewound {
 		p.log.Error("the source partition was created anew or truncated, so it is read again from its start", zap.Int64("offset", p.machine.Committed()))
 	}
-	decoded, err := p.decoder.Messages(ctx, fetched.Records)
+	decoded, err := p.decoder.MessagesIn(ctx, fetched.Records, &p.memory)
 	if err != nil {
 		return err
 	}

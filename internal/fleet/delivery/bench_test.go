@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/otstream/otstream/codec"
+	"github.com/otstream/otstream/internal/format/events"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
@@ -25,8 +26,10 @@ func BenchmarkEvents(b *testing.B) {
 		records[i].Value = fmt.Appendf(nil, `{"time":%d,"device":"device-7"%s}`, 1_700_000_000_000+i, &event)
 	}
 	bench := newBench(b, features)
+	var memory events.Memory
 	b.ReportAllocs()
 	for b.Loop() {
-		bench.mapAll(Join(must(bench.decoder.Messages(b.Context(), records))))
+		bench.mapAll(Join(must(bench.decoder.MessagesIn(b.Context(), records, &memory)))).release()
+		memory.Reset(true)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/format/events"
 	"github.com/otstream/otstream/internal/format/jsonevent"
 	"github.com/otstream/otstream/internal/format/registry"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
@@ -51,6 +52,11 @@ func NewCommandDecoder(cfg *config.Config, log *zap.Logger) (*Decoder, error) {
 //
 // The messages of one call are decoded together, and must be used by one goroutine at a time.
 func (d *Decoder) Messages(ctx context.Context, records []kafkaio.Record) ([]*Message, error) {
+	return d.MessagesIn(ctx, records, nil)
+}
+
+// MessagesIn is Messages that are decoded into memory, and so may be used only until that is reused.
+func (d *Decoder) MessagesIn(ctx context.Context, records []kafkaio.Record, memory *events.Memory) ([]*Message, error) {
 	messages, lookUp := make([]*Message, len(records)), d.schemas.lookUp()
 	var group []Message
 	for i := range records {
@@ -64,6 +70,7 @@ func (d *Decoder) Messages(ctx context.Context, records []kafkaio.Record) ([]*Me
 		}
 		m := &group[0]
 		messages[i], m.record, m.limits, m.parts, group = m, record, &d.cfg.Limits, group[:1], group[1:]
+		m.memory = memory
 		switch id, framed := registry.ID(record.Value); {
 		case len(record.Value) > m.limits.MessageBytes:
 			m.err = fmt.Errorf("a message of %d bytes is %w of %d", len(record.Value), codec.ErrLimit, m.limits.MessageBytes)

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"bytes"
 	"errors"
 	"iter"
 	"math"
@@ -34,7 +35,7 @@ func (m *Message) following() []Message { return m.parts[:cap(m.parts)] }
 // scan decodes the message into a table, with as many of the next as that takes.
 func (m *Message) scan() {
 	rest := m.following()
-	table := events.NewTable(decoding(m.limits), len(rest))
+	table := events.NewTable(decoding(m.limits), len(rest), m.memory)
 	for i := range rest {
 		next := &rest[i]
 		if next.err != nil {
@@ -79,7 +80,7 @@ func Join[M any](messages []M) (joined []M) {
 			// Mapping and learning join the same run, and so share its batch.
 			if first.joined == nil || len(first.joined.parts) != n {
 				parts := first.following()[:n]
-				first.joined = &Message{record: parts[n-1].record, limits: first.limits, format: first.format, span: span, parts: parts}
+				first.joined = &Message{record: parts[n-1].record, limits: first.limits, format: first.format, memory: first.memory, span: span, parts: parts}
 			}
 			first = first.joined
 		}
@@ -126,7 +127,7 @@ func (l *Layout) Batch(m *Message) (*codec.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return batchOf(p.Record, m.limits)
+	return batchOf(p.Record, m.limits, nil)
 }
 
 // batchWith returns a decoded message's rows, with at least a column of ids or labels if they have any.
@@ -141,7 +142,7 @@ func (m *Message) batchWith(name string) (*codec.Batch, error) {
 	if p.Record.Columns[0].Nulls == p.Record.Rows {
 		return codec.NewBatch()
 	}
-	return batchOf(p.Record, m.limits)
+	return batchOf(p.Record, m.limits, nil)
 }
 
 // surveyEvents is Survey for events. A decimal is a feature only if it is named, so that a price passes through.
@@ -190,7 +191,7 @@ func (m *Message) project(features codec.Features, cfg *config.Config, by string
 	p := &projection{features: features, by: by}
 	var err error
 	if p.Projection, err = m.span.Project(columns); err == nil {
-		p.batch, err = batchOf(p.Record, m.limits)
+		p.batch, err = batchOf(p.Record, m.limits, m.memory)
 	}
 	if err == nil {
 		m.projection = p
@@ -201,11 +202,19 @@ func (m *Message) project(features codec.Features, cfg *config.Config, by string
 // batchOf and recordOf go by way of an Arrow message. That costs a copy of the
 // numbers, and in return events are mapped by the very code that maps Arrow.
 // Both decode with the same limits on a schema, or each would evict the other's from the cache.
-func batchOf(r columnar.Record, limits *codec.Limits) (*codec.Batch, error) {
-	stream, _ := r.Encode(math.MaxInt)
+func batchOf(r columnar.Record, limits *codec.Limits, memory *events.Memory) (*codec.Batch, error) {
+	_, size := r.Encode(0)
+	stream := bytes.NewBuffer(memory.Bytes(size)[:0])
+	w, err := columnar.NewWriter(stream, r.Schema, false)
+	if err == nil {
+		err = errors.Join(w.Write(r), w.Close())
+	}
+	if err != nil {
+		return nil, err
+	}
 	own := *limits
 	own.MessageBytes, own.Columns, own.Nesting = math.MaxInt, math.MaxInt32, codec.DefaultLimits().Nesting
-	return codec.DecodeMessage(stream, own)
+	return codec.DecodeMessage(stream.Bytes(), own)
 }
 
 func recordOf(b *codec.Batch) (columnar.Record, error) {

@@ -30,6 +30,7 @@ type Message struct {
 	parts []Message
 	// format is nil for Arrow. Other messages are called events.
 	format *format
+	memory *events.Memory // may be nil
 
 	// Once it is decoded, one of these is set: batch for Arrow, and span for events.
 	batch *codec.Batch

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	pool "github.com/libp2p/go-buffer-pool"
 	"go.uber.org/zap"
@@ -58,6 +59,7 @@ type Outbox struct {
 	// The records' headers, and their values, are parts of these.
 	headers []kafkaio.Header
 	texts   []byte
+	space   *recordSpace // that these came from, or nil
 }
 
 // A DeadLetter is one message that was bad in whole or part, however many records it takes.
@@ -81,13 +83,35 @@ func (o *Outbox) appendOrigin(dst []byte, offset int64) []byte {
 	return strconv.AppendInt(append(dst, '/'), offset, 10)
 }
 
-// reserve makes room for the output of so many records without headers of their own.
-func (o *Outbox) reserve(records int) {
-	const ownHeaders, versionAndOffsetBytes = 2, 32
-	if cap(o.Mapped) < len(o.Mapped)+records {
-		o.Mapped = slices.Grow(o.Mapped, max(records, 3*len(o.Mapped))) // append would add only a quarter
+// recordSpace is the empty slices of an outbox that was published.
+type recordSpace struct {
+	mapped  []kafkaio.Record
+	headers []kafkaio.Header
+	texts   []byte
+}
+
+var recordSpaces = sync.Pool{New: func() any { return new(recordSpace) }}
+
+// reserve readies the outbox for many records, which take more memory than small values do.
+func (o *Outbox) reserve() {
+	if o.space == nil {
+		o.space = recordSpaces.Get().(*recordSpace)
+		o.Mapped, o.headers, o.texts = append(o.space.mapped, o.Mapped...), o.space.headers, o.space.texts
 	}
-	o.headers, o.texts = make([]kafkaio.Header, 0, ownHeaders*records), make([]byte, 0, (len(o.topic)+versionAndOffsetBytes)*records)
+}
+
+// release gives back the memory of the records of events.
+func (o *Outbox) release() {
+	for _, buffer := range o.buffers {
+		pool.Put(buffer)
+	}
+	if o.buffers = nil; o.space != nil {
+		clear(o.Mapped)
+		clear(o.headers)
+		*o.space = recordSpace{o.Mapped[:0], o.headers[:0], o.texts[:0]}
+		recordSpaces.Put(o.space)
+		o.Mapped, o.Dead, o.headers, o.texts, o.space = nil, nil, nil, nil, nil
+	}
 }
 
 // Room returns the bytes of a topic's record that are left for the value.
@@ -192,6 +216,7 @@ func (o *Outbox) register(ctx context.Context) error {
 }
 
 // Publish returns once the brokers have acknowledged every record. It first waits for the registry, if it needs a new schema.
+// After a success the records may not be used, and the counts and dead letters stay.
 func (o *Outbox) Publish(ctx context.Context, client *kafkaio.Client) error {
 	if err := o.register(ctx); err != nil {
 		return err
@@ -205,9 +230,7 @@ func (o *Outbox) Publish(ctx context.Context, client *kafkaio.Client) error {
 	if err := o.publishTo(ctx, client, o.deadTopic, o.Dead); err != nil {
 		return err
 	}
-	for _, buffer := range o.buffers {
-		pool.Put(buffer)
-	}
+	o.release()
 	return nil
 }
 

@@ -26,7 +26,7 @@ func (m *Message) mapEvents(out *Outbox, model *models.File, cfg *config.Config,
 	// Mapped numbers have up to 17 digits, and may replace short ones.
 	splicer.Buffer = pool.Get(2 * m.Bytes())[:0]
 	out.buffers = append(out.buffers, splicer.Buffer)
-	out.reserve(len(m.parts))
+	out.reserve()
 	var (
 		last      *format
 		extension *extension

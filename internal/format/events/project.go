@@ -24,6 +24,8 @@ type Projection struct {
 	place []int32
 	// cells has, column after column, each row's cell, or -1, or ambiguous.
 	cells []int32
+	// words is room for the columns' numbers, a word for each of cells.
+	words []uint64
 	// shadowed says that in some row a field answers to a column, and is not its cell.
 	shadowed bool
 }
@@ -40,38 +42,43 @@ func (s Span) Project(columns []Column) (*Projection, error) {
 	p := &Projection{Faults: map[int]string{}, span: s, columns: columns}
 	p.matchNames()
 	p.findCells()
+	p.words = borrow[uint64](s.table.memory, len(p.cells))
 	fields, arrays := make([]arrow.Field, len(columns)), make([]columnar.Array, len(columns))
 	for k, c := range columns {
 		fields[k] = arrow.Field{Name: c.Name, Nullable: true}
 		fields[k].Type, arrays[k] = p.gather(k)
 	}
-	schema, err := columnar.NewSchema(arrow.NewSchema(fields, nil))
+	schema, err := s.table.memory.schemaOf(fields)
 	p.Record = columnar.Record{Schema: schema, Rows: rows, Columns: arrays}
 	return p, err
 }
 
 func (p *Projection) matchNames() {
 	fold := func(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
-	exact, loose := map[string]int32{}, map[string]int32{}
+	exact, loose := make(map[string]int32, len(p.columns)), make(map[string]int32, len(p.columns))
 	for k, c := range p.columns {
 		if c.Kind < RowNumber {
 			exact[c.Name], loose[fold(c.Name)] = int32(k), int32(k)
 		}
 	}
-	for _, name := range p.span.table.names {
+	p.place = make([]int32, len(p.span.table.names))
+	for column, name := range p.span.table.names {
 		k, found := exact[name]
 		if !found {
 			if k, found = loose[fold(name)]; !found {
 				k = -1
 			}
 		}
-		p.place = append(p.place, k)
+		p.place[column] = k
 	}
 }
 
 func (p *Projection) findCells() {
 	t, rows := p.span.table, p.span.rows()
-	p.cells = slices.Repeat([]int32{-1}, len(rows)*len(p.columns))
+	p.cells = borrow[int32](t.memory, len(rows)*len(p.columns))
+	for i := range p.cells {
+		p.cells[i] = -1
+	}
 	for n, r := range rows {
 		for i := int32(r.firstCell); i < int32(r.endCell); i++ {
 			column := t.cells[i].Column
@@ -113,6 +120,15 @@ func (p *Projection) cellsOf(column int) []int32 {
 	return p.cells[column*rows:][:rows]
 }
 
+// take returns room for n numbers, with any values.
+func (p *Projection) take(n int) (words []uint64) {
+	if n > len(p.words) {
+		return borrow[uint64](p.span.table.memory, n)
+	}
+	words, p.words = p.words[:n:n], p.words[n:]
+	return words
+}
+
 var timestamps = map[Kind]arrow.DataType{
 	Time: arrow.FixedWidthTypes.Timestamp_us, LocalTime: &arrow.TimestampType{Unit: arrow.Microsecond},
 	NanoTime: arrow.FixedWidthTypes.Timestamp_ns, LocalNanoTime: &arrow.TimestampType{Unit: arrow.Nanosecond},
@@ -124,9 +140,9 @@ func (p *Projection) gather(column int) (arrow.DataType, columnar.Array) {
 	case c.List:
 		return p.gatherLists(c, cells)
 	case c.Kind == RowNumber:
-		numbers := make([]int64, len(cells))
+		numbers := p.take(len(cells))
 		for i := range numbers {
-			numbers[i] = int64(i)
+			numbers[i] = uint64(i)
 		}
 		return arrow.PrimitiveTypes.Int64, columnar.Numbers(numbers)
 	case c.Kind == RecordKey:
@@ -187,10 +203,12 @@ func (p *Projection) gatherText(c Column, cells []int32) (arrow.DataType, column
 
 // gatherNumbers takes the cells of a column's rows, or of its lists' elements, which are all numbers or null.
 func (p *Projection) gatherNumbers(c Column, cells []int32) (arrow.DataType, columnar.Array) {
-	bits, whole := make([]uint64, len(cells)), c.Kind == Int || timestamps[c.Kind] != nil
+	bits, whole := p.take(len(cells)), c.Kind == Int || timestamps[c.Kind] != nil
 	a, all, kinds := columnar.Numbers(bits), p.span.table.cells, 0
 	for n, i := range cells {
-		switch {
+		switch bits[n] = 0; {
+		case i >= 0 && all[i].Kind == Double:
+			bits[n], kinds = all[i].Bits, kinds|1<<Double
 		case i < 0 || all[i].Kind == Null:
 			a.SetNull(n)
 		case whole:

@@ -92,6 +92,7 @@ type Table struct {
 	Root   Field
 	Limits columnar.Limits
 
+	memory   *Memory
 	cells    []Cell
 	rows     []row
 	messages []message
@@ -127,12 +128,12 @@ type fieldKey struct {
 	key    string
 }
 
-// NewTable returns an empty table, for up to so many messages.
-func NewTable(limits columnar.Limits, messages int) *Table {
+// NewTable returns an empty table, for up to so many messages. memory may be nil.
+func NewTable(limits columnar.Limits, messages int, memory *Memory) *Table {
 	messages = min(messages, fullMessages)
 	return &Table{
-		Limits: limits, fields: map[fieldKey]*Field{}, columns: map[string]int32{},
-		rows: make([]row, 0, messages), messages: make([]message, 0, messages),
+		Limits: limits, memory: memory, fields: map[fieldKey]*Field{}, columns: map[string]int32{},
+		rows: borrow[row](memory, messages)[:0], messages: make([]message, 0, messages),
 	}
 }
 
@@ -157,7 +158,7 @@ func (t *Table) Add(key, value []byte, s Syntax) (Span, error) {
 		// The others are probably like the first.
 		each := len(t.cells)
 		if room := min(each*cap(t.messages), fullCells+each, t.Limits.DecodedBytes/cellBytes); each < fullCells && room > cap(t.cells) {
-			t.cells = append(make([]Cell, 0, room), t.cells...)
+			t.cells = append(borrow[Cell](t.memory, room)[:0], t.cells...)
 		}
 	}
 	return Span{t, len(t.messages) - 1, len(t.messages)}, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	pool "github.com/libp2p/go-buffer-pool"
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -46,9 +47,9 @@ var (
 const sharedValueBytes = 64 << 10
 
 // encodeBatch returns the records as one uncompressed batch, in pieces. Large
-// values are not copied: each is a piece.
+// values are not copied: each is a piece. The first piece starts a buffer from the pool.
 func encodeBatch(records []Record, now time.Time) (pieces [][]byte) {
-	stamp := func(r Record) int64 {
+	stamp := func(r *Record) int64 {
 		if r.Time.IsZero() {
 			return now.UnixMilli()
 		}
@@ -57,18 +58,20 @@ func encodeBatch(records []Record, now time.Time) (pieces [][]byte) {
 	head := kmsg.RecordBatch{
 		PartitionLeaderEpoch: -1, Magic: 2, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
 		NumRecords: int32(len(records)), LastOffsetDelta: int32(len(records) - 1),
-		FirstTimestamp: stamp(records[0]), MaxTimestamp: stamp(records[0]),
+		FirstTimestamp: stamp(&records[0]), MaxTimestamp: stamp(&records[0]),
 	}
 	size := batchHeaderSize
-	for _, r := range records {
+	for i := range records {
+		r := &records[i]
 		if size += r.Size(); len(r.Value) >= sharedValueBytes {
 			size -= len(r.Value)
 		}
 		head.MaxTimestamp = max(head.MaxTimestamp, stamp(r))
 	}
-	batch := head.AppendTo(make([]byte, 0, size))
+	batch := head.AppendTo(pool.Get(size)[:0])
 	var before, after []byte // a record's fields on either side of its value
-	for i, r := range records {
+	for i := range records {
+		r := &records[i]
 		before = append(before[:0], 0) // attributes
 		before = kbin.AppendVarlong(before, stamp(r)-head.FirstTimestamp)
 		before = kbin.AppendVarint(before, int32(i))

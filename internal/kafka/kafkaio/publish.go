@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	pool "github.com/libp2p/go-buffer-pool"
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/produce"
@@ -119,10 +120,19 @@ func (r *produceRequest) exchange(conn io.ReadWriter, version int16) (any, error
 	return response, err
 }
 
+// produce writes a batch from encodeBatch, which may not be used afterwards.
 func (c *Client) produce(ctx context.Context, topic string, partition int, batch [][]byte) error {
+	// A request that was given up may still be writing the batch, which is then left to the collector.
+	abandoned := false
+	defer func() {
+		if !abandoned {
+			pool.Put(batch[0])
+		}
+	}()
 	return c.atLeader(ctx, "publish to", topic, partition, func(leader int32) error {
 		r, err := ask[*produce.Response](ctx, c, leader, &produceRequest{topic, partition, batch})
 		if err != nil {
+			abandoned = true
 			return err
 		}
 		if len(r.Topics) != 1 || len(r.Topics[0].Partitions) != 1 {
