@@ -250,3 +250,25 @@ func TestDevicesThatMatchingHelpsAskForNoCaution(t *testing.T) {
 		t.Errorf("cautious, although %v", r)
 	}
 }
+
+// In one part of a curve's range a linear model is always off to one side, and the sensors are not the cause.
+func TestACurveIsNoErrorOfTheSensors(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	draw := func(n int, low, high float64) (*mat.Dense, []float64) {
+		x, y := mat.NewDense(n, 2, nil), make([]float64, n)
+		for i := range y {
+			v := low + (high-low)*random.Float64()
+			x.SetRow(i, []float64{v, random.NormFloat64()})
+			y[i] = v + v*v + 0.05*random.NormFloat64()
+		}
+		return x, y
+	}
+	x, y := draw(4000, -1, 1)
+	target := NewTarget(x, y, nil)
+	for _, low := range []float64{-1, -0.2, 0.6} {
+		x, y := draw(200, low, low+0.4)
+		if s, found := target.Steer(x, y, false); found && seasons.Off(s.Correction.apply(x), x, 0) > 0.03 {
+			t.Errorf("rows from %v move %.3f", low, seasons.Off(s.Correction.apply(x), x, 0))
+		}
+	}
+}
