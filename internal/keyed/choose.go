@@ -32,28 +32,36 @@ func (f *fitter) choose() (changed bool) {
 }
 
 // replacement returns the map that the key's labelled rows ask for in place of its own, or nil.
-func (f *fitter) replacement() *keymap.Map {
-	if f.t.response != nil {
-		return f.steered()
-	}
+func (f *fitter) replacement() (steered *keymap.Map) {
 	rows := vec.Where(count(f.x), func(i int) bool { return f.rows.class[i] >= 0 })
+	if r := f.t.response; r != nil {
+		y := response.Numbers(f.labels)
+		steered, rows = f.steered(), vec.Where(len(y), func(i int) bool { return !math.IsNaN(r.Standard(y[i])) })
+	}
 	if len(rows) < judgedRows/2 {
-		return nil
+		return steered
+	}
+	images := f.served()
+	if steered != nil {
+		images = f.images(steered)
 	}
 	// The map has seen these labels, which can only flatter it.
-	losses := func(z *mat.Dense) []float64 {
-		losses := make([]float64, len(rows))
-		for i, class := range f.t.anchors.classesOf(vec.PickRows(z, rows)) {
-			if class != f.rows.class[rows[i]] {
-				losses[i] = 1
-			}
-		}
-		return losses
-	}
-	if response.Worse(losses(f.served()), losses(f.rows.z)) > fallbackZ {
+	if response.Worse(f.losses(images, rows), f.losses(f.rows.z, rows)) > fallbackZ {
 		return f.t.identity
 	}
-	return nil
+	return steered
+}
+
+// losses returns those of a model that is frozen on the target, on some labelled rows among the images z.
+func (f *fitter) losses(z *mat.Dense, rows []int) []float64 {
+	if z = vec.PickRows(z, rows); f.t.response != nil {
+		return f.t.response.Losses(f.t.raw(z), response.Numbers(vec.Pick(f.labels, rows)))
+	}
+	losses := make([]float64, len(rows))
+	for i, class := range f.t.anchors.classesOf(z) {
+		losses[i] = hit(class != f.rows.class[rows[i]])
+	}
+	return losses
 }
 
 // match gives the key the map that best takes its rows onto the target's, and reports whether that is a new one.

@@ -102,3 +102,18 @@ func TestRowsOfAKeyWithEqualValuesKeepTheirOwnLateLabels(t *testing.T) {
 		t.Errorf("labels %v", labels)
 	}
 }
+
+// No steering can undo a map that leaves nothing of the readings.
+func TestAKeyWhoseResponsesShowHarmIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	w, outside := seasonalWorld(4)
+	x, labels := outside.Draw(128)
+	flat := &keymap.Map{Recipe: keymap.Gains, Centre: w.target.mean, Offset: w.target.mean, Gains: make([]float64, w.d)}
+	k := NewKey("a", flat)
+	for i, label := range labels {
+		k.labelled.addLabelled(x.RawRowView(i), w.target.mean, label, 0, 0)
+	}
+	if m := w.table.newFitter(w.target, w.shared, k, x).replacement(); m != w.target.identity {
+		t.Errorf("the replacement is %+v", m)
+	}
+}
