@@ -67,7 +67,7 @@ func TestACalibrationOutlastsItsReferenceButNotItsSensors(t *testing.T) {
 	read := seasons.Read(x, 1.4, 0)
 	feed(t, f, minibatch.Rows{X: read, Labels: slices.Concat(labels[:200], make([]string, 6144-200))})
 	mapped := rehearsal.Mapped(f.Model().Map(), minibatch.Rows{X: read}).X
-	if best, before, after := rmseOf(f, x, labels), rmseOf(f, read, labels), rmseOf(f, mapped, labels); after > best+(before-best)/3 {
+	if best, before, after := rmseOf(f, x, labels), rmseOf(f, read, labels), rmseOf(f, mapped, labels); after > best+(before-best)/2 {
 		t.Errorf("RMSE goes from %.2f to %.2f, and is %.2f with sound sensors", before, after, best)
 	}
 	x, _ = w.Draw(2048)

@@ -12,7 +12,6 @@ import (
 	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/protocol"
-	"github.com/otstream/otstream/internal/format/events"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
@@ -45,7 +44,7 @@ type partition struct {
 
 	machine *protocol.Partition
 	cursor  *kafkaio.Cursor
-	memory  events.Memory // for decoded events, which last as long as their records
+	memory  delivery.Memory // for decoded events, which last as long as their records
 	// published is the delivery that the next commit covers.
 	published *published
 }

@@ -55,8 +55,11 @@ func (d *Decoder) Messages(ctx context.Context, records []kafkaio.Record) ([]*Me
 	return d.MessagesIn(ctx, records, nil)
 }
 
+// Memory is what events are decoded into.
+type Memory = events.Memory
+
 // MessagesIn is Messages that are decoded into memory, and so may be used only until that is reused.
-func (d *Decoder) MessagesIn(ctx context.Context, records []kafkaio.Record, memory *events.Memory) ([]*Message, error) {
+func (d *Decoder) MessagesIn(ctx context.Context, records []kafkaio.Record, memory *Memory) ([]*Message, error) {
 	messages, lookUp := make([]*Message, len(records)), d.schemas.lookUp()
 	var group []Message
 	for i := range records {
