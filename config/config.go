@@ -17,6 +17,7 @@ type Config struct {
 	Name           string
 	Group          string
 	From           string
+	Delivery       string
 	SessionTimeout time.Duration
 	HTTP           string
 
@@ -131,6 +132,7 @@ func Default() Config {
 	return Config{
 		Name:             "otstream",
 		From:             "earliest",
+		Delivery:         "at_least_once",
 		SessionTimeout:   10 * time.Second,
 		Labels:           defaultLabels(),
 		Messages:         defaultMessages(),

@@ -20,6 +20,7 @@ func (c *Config) settings() *pflag.FlagSet {
 	text(&c.Name, "name", "the fleet's name, and the prefix of its topics")
 	text(&c.Group, "group", "the consumer group; the fleet's name if empty")
 	text(&c.From, "from", "where a new group starts in the source: earliest or latest")
+	text(&c.Delivery, "delivery", "at_least_once, or exactly_once: output, dead letters and offsets in one transaction")
 	s.DurationVar(&c.SessionTimeout, "session_timeout", c.SessionTimeout, "how long a silent worker keeps its partitions")
 	text(&c.HTTP, "http", "address for the live page, /healthz, /readyz and /metrics; a bare port binds to loopback")
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"regexp"
@@ -69,6 +70,7 @@ func (c Config) faults() faults {
 		fs.address("brokers", broker)
 	}
 	fs.oneOf("from", c.From, "earliest", "latest")
+	fs.oneOf("delivery", cmp.Or(c.Delivery, "at_least_once"), "at_least_once", "exactly_once") // a program from before the key may leave it empty
 	fs.atLeast("session_timeout", c.SessionTimeout, time.Second)
 	if c.HTTP != "" {
 		fs.address("http", Listen(c.HTTP))

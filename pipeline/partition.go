@@ -42,9 +42,10 @@ type partition struct {
 	populations *learning.Populations
 	labels      *partitionLabels
 
-	machine *protocol.Partition
-	cursor  *kafkaio.Cursor
-	memory  delivery.Memory // for decoded events, which last as long as their records
+	committer committer
+	machine   *protocol.Partition
+	cursor    *kafkaio.Cursor
+	memory    delivery.Memory // for decoded events, which last as long as their records
 	// published is the delivery that the next commit covers.
 	published *published
 }
@@ -58,11 +59,15 @@ type published struct {
 // run maps until stop ends. A delivery that it has begun by then, it finishes under drain.
 func (p *partition) run(stop, drain context.Context) error {
 	defer p.learner.Close()
+	committed, err := p.takeOver(stop)
+	if err != nil {
+		return err
+	}
 	first, end, err := p.client.Bounds(stop, p.source.Name, p.id)
 	if err != nil {
 		return fmt.Errorf("find the offsets of %s: %w", p.source.Name, err)
 	}
-	offsets := protocol.Offsets{First: first, Committed: p.generation.Offsets[p.id], End: end}
+	offsets := protocol.Offsets{First: first, Committed: committed, End: end}
 	p.machine = protocol.NewPartition(protocolSettings(p.cfg), p.source, p.id, p.store.View(), offsets)
 	p.cursor = p.client.Follow(p.source.Name, p.id, p.machine.Committed())
 	p.lag.committed(p.id, p.machine.Committed())
@@ -201,8 +206,13 @@ func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) e
 			m.(*delivery.Message).MapTo(out, model, p.cfg)
 		}
 	}
-	if err := out.Publish(ctx, p.client); err != nil {
+	if err := out.Publish(ctx, p.committer); err != nil {
 		return err
+	}
+	if a.Orphans { // no commit follows
+		if err := p.committer.End(ctx); err != nil {
+			return err
+		}
 	}
 	p.metrics.published.Add(messages, model)
 	p.metrics.scores.AddPublished(a.Messages, a.Learned, model)
@@ -213,7 +223,7 @@ func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) e
 
 func (p *partition) commit(ctx context.Context, next int64) error {
 	defer p.health.delivering(p.id)()
-	if err := p.generation.Commit(ctx, p.id, next); err != nil {
+	if err := p.committer.Commit(ctx, next); err != nil {
 		return fmt.Errorf("commit %s/%d: %w", p.source.Name, p.id, err)
 	}
 	p.lag.committed(p.id, next)

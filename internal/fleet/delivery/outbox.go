@@ -215,9 +215,14 @@ func (o *Outbox) register(ctx context.Context) error {
 	return nil
 }
 
+// A Publisher is a client, or a partition's transactions.
+type Publisher interface {
+	Publish(ctx context.Context, topic string, partition int, records []kafkaio.Record) error
+}
+
 // Publish returns once the brokers have acknowledged every record. It first waits for the registry, if it needs a new schema.
 // After a success the records may not be used, and the counts and dead letters stay.
-func (o *Outbox) Publish(ctx context.Context, client *kafkaio.Client) error {
+func (o *Outbox) Publish(ctx context.Context, client Publisher) error {
 	if err := o.register(ctx); err != nil {
 		return err
 	}
@@ -234,7 +239,7 @@ func (o *Outbox) Publish(ctx context.Context, client *kafkaio.Client) error {
 	return nil
 }
 
-func (o *Outbox) publishTo(ctx context.Context, client *kafkaio.Client, topic kafkaio.Topic, records []kafkaio.Record) error {
+func (o *Outbox) publishTo(ctx context.Context, client Publisher, topic kafkaio.Topic, records []kafkaio.Record) error {
 	if len(records) == 0 {
 		return nil
 	}

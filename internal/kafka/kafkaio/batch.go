@@ -48,7 +48,7 @@ const sharedValueBytes = 64 << 10
 
 // encodeBatch returns the records as one uncompressed batch, in pieces. Large
 // values are not copied: each is a piece. The first piece starts a buffer from the pool.
-func encodeBatch(records []Record, now time.Time) (pieces [][]byte) {
+func encodeBatch(records []Record, now time.Time, by batchStamp) (pieces [][]byte) {
 	stamp := func(r *Record) int64 {
 		if r.Time.IsZero() {
 			return now.UnixMilli()
@@ -56,9 +56,12 @@ func encodeBatch(records []Record, now time.Time) (pieces [][]byte) {
 		return r.Time.UnixMilli()
 	}
 	head := kmsg.RecordBatch{
-		PartitionLeaderEpoch: -1, Magic: 2, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
+		PartitionLeaderEpoch: -1, Magic: 2, ProducerID: by.id, ProducerEpoch: by.epoch, FirstSequence: by.sequence,
 		NumRecords: int32(len(records)), LastOffsetDelta: int32(len(records) - 1),
 		FirstTimestamp: stamp(&records[0]), MaxTimestamp: stamp(&records[0]),
+	}
+	if by.transactional {
+		head.Attributes = flagTransactional
 	}
 	size := batchHeaderSize
 	for i := range records {

@@ -116,5 +116,5 @@ func FuzzBatch(f *testing.F) {
 }
 
 func joinedBatch(records []Record, now time.Time) []byte {
-	return bytes.Join(encodeBatch(records, now), nil)
+	return bytes.Join(encodeBatch(records, now, anonymous), nil)
 }

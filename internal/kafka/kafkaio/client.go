@@ -46,6 +46,7 @@ type Client struct {
 	transport *kafka.Transport
 	log       *zap.Logger
 	hangUp    context.CancelFunc // closes every connection
+	producers idleProducers
 
 	mu          sync.Mutex
 	leaders     map[string][]int32 // by topic, then partition

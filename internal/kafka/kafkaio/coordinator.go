@@ -3,36 +3,52 @@ package kafkaio
 import (
 	"context"
 	"io"
+	"sync/atomic"
 	"time"
 
+	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/findcoordinator"
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// atCoordinator retries try against the group's coordinator, which it looks up
-// afresh after each failure.
-func (g *Group) atCoordinator(ctx context.Context, action string, try func(coordinator int32) error) error {
-	return g.client.retry(ctx, action, g.options.Group, func() error {
-		coordinator := g.coordinator.Load()
-		if coordinator == nil {
-			r, err := ask[*findcoordinator.Response](ctx, g.client, anyBroker, &findcoordinator.Request{Key: g.options.Group})
+// A coordinator is the broker in charge of a group or of a transactional id.
+type coordinator struct {
+	key           string
+	transactional bool
+	node          atomic.Pointer[int32] // nil if unknown
+}
+
+// retry retries try against the coordinator, which it looks up afresh after each failure.
+func (c *coordinator) retry(ctx context.Context, client *Client, action string, try func(node int32) error) error {
+	request := &findcoordinator.Request{Key: c.key}
+	if c.transactional {
+		request.KeyType = int8(kafka.CoordinatorKeyTypeTransaction)
+	}
+	return client.retry(ctx, action, c.key, func() error {
+		node := c.node.Load()
+		if node == nil {
+			r, err := ask[*findcoordinator.Response](ctx, client, anyBroker, request)
 			if err != nil {
 				return err
 			}
 			if err := check(r.ErrorCode, r.ErrorMessage, groupACL); err != nil {
 				return err
 			}
-			coordinator = &r.NodeID
-			g.coordinator.Store(coordinator)
+			node = &r.NodeID
+			c.node.Store(node)
 		}
-		err := try(*coordinator)
+		err := try(*node)
 		if err != nil {
-			g.coordinator.Store(nil)
+			c.node.Store(nil)
 		}
 		return err
 	})
+}
+
+func (g *Group) atCoordinator(ctx context.Context, action string, try func(coordinator int32) error) error {
+	return g.coordinator.retry(ctx, g.client, action, try)
 }
 
 // askCoordinator is like ask, for requests that the broker may hold for as long
@@ -78,3 +94,8 @@ func (r groupRequest) exchange(conn io.ReadWriter, version int16) (any, error) {
 	}
 	return response, response.ReadFrom(rest.Src)
 }
+
+// fixedVersion keeps a request's own version in place of the Transport's choice.
+type fixedVersion struct{ kmsg.Request }
+
+func (fixedVersion) SetVersion(int16) {}

@@ -3,6 +3,7 @@ package kafkaio
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -100,11 +101,15 @@ func (g *Generation) Commit(ctx context.Context, partition int, next int64) erro
 		if len(r.Topics) != 1 || len(r.Topics[0].Partitions) != 1 {
 			return errEmptyResponse
 		}
-		switch code := r.Topics[0].Partitions[0].ErrorCode; kafka.Error(code) {
-		case kafka.IllegalGeneration, kafka.UnknownMemberId, kafka.RebalanceInProgress, kafka.GroupIdNotFound:
+		code := r.Topics[0].Partitions[0].ErrorCode
+		if isOver(code) {
 			return permanent{ErrFenced}
-		default:
-			return check(code, "", groupACL)
 		}
+		return check(code, "", groupACL)
 	})
+}
+
+// isOver reports whether a commit was refused for its generation.
+func isOver(code int16) bool {
+	return slices.Contains([]kafka.Error{kafka.IllegalGeneration, kafka.UnknownMemberId, kafka.RebalanceInProgress, kafka.GroupIdNotFound}, kafka.Error(code))
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/kafka-go"
@@ -50,8 +49,8 @@ type Group struct {
 	current *Generation     // what Next last returned
 	closing sync.Once
 
-	member      string                // "" until the broker gives an id; run owns it
-	coordinator atomic.Pointer[int32] // nil if unknown
+	member      string // "" until the broker gives an id; run owns it
+	coordinator coordinator
 }
 
 type joinResult struct {
@@ -65,7 +64,7 @@ func (c *Client) Join(o GroupOptions) (*Group, error) {
 		return nil, errors.New("join group: the group and the topic must have names")
 	}
 	o.SessionTimeout = cmp.Or(o.SessionTimeout, defaultSessionTimeout)
-	g := &Group{client: c, options: o, joins: make(chan joinResult)}
+	g := &Group{client: c, options: o, joins: make(chan joinResult), coordinator: coordinator{key: o.Group}}
 	g.open, g.cut = context.WithCancel(context.Background())
 	go g.run()
 	return g, nil

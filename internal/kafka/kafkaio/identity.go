@@ -36,11 +36,16 @@ func (c *Client) TopicID(ctx context.Context, topic string) (string, error) {
 	return id.String(), err
 }
 
-func (c *Client) topicID(ctx context.Context, broker int32, topic string) (topicID, error) {
+// offers reports whether a broker knows a version of a request, or a later one.
+func (c *Client) offers(ctx context.Context, broker int32, key protocol.ApiKey, version int16) (bool, error) {
 	versions, err := ask[*apiversions.Response](ctx, c, broker, &apiversions.Request{})
-	if err != nil || !slices.ContainsFunc(versions.ApiKeys, func(k apiversions.ApiKeyResponse) bool {
-		return k.ApiKey == int16(protocol.Metadata) && k.MinVersion <= identityVersion && identityVersion <= k.MaxVersion
-	}) {
+	return err == nil && slices.ContainsFunc(versions.ApiKeys, func(k apiversions.ApiKeyResponse) bool {
+		return k.ApiKey == int16(key) && version <= k.MaxVersion
+	}), err
+}
+
+func (c *Client) topicID(ctx context.Context, broker int32, topic string) (topicID, error) {
+	if offered, err := c.offers(ctx, broker, protocol.Metadata, identityVersion); !offered {
 		return topicID{}, err
 	}
 	r, err := ask[*kmsg.MetadataResponse](ctx, c, broker, identityRequest(topic))

@@ -39,7 +39,7 @@ func (g *Group) join(ctx context.Context, coordinator int32) (*Generation, error
 	if err != nil {
 		return nil, err
 	}
-	gen.Offsets, err = g.committed(ctx, coordinator, partitions)
+	gen.Offsets, err = g.committed(ctx, coordinator, partitions, false)
 	return gen, err
 }
 
@@ -156,15 +156,23 @@ func (g *Group) syncGroup(ctx context.Context, coordinator int32, request *kmsg.
 	return nil, nil
 }
 
-// committed returns each partition's committed offset, or Earliest.
-func (g *Group) committed(ctx context.Context, coordinator int32, partitions []int32) (map[int]int64, error) {
+// stableOffsetsVersion is the first of OffsetFetch that can wait for transactions. It came with Kafka 2.5, and is past those of kafka-go.
+const stableOffsetsVersion = 7
+
+// committed returns each partition's committed offset, or Earliest. If they are to be stable, it fails while a transaction has one.
+func (g *Group) committed(ctx context.Context, coordinator int32, partitions []int32, stable bool) (map[int]int64, error) {
 	offsets := map[int]int64{}
 	if len(partitions) == 0 {
 		return offsets, nil
 	}
-	r, err := askCoordinator[*kmsg.OffsetFetchResponse](ctx, g.client, coordinator, coordinatorTimeout, &kmsg.OffsetFetchRequest{
+	var request kmsg.Request = &kmsg.OffsetFetchRequest{
+		Version: stableOffsetsVersion, RequireStable: stable,
 		Group: g.options.Group, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: g.options.Topic, Partitions: partitions}},
-	})
+	}
+	if stable {
+		request = fixedVersion{request}
+	}
+	r, err := askCoordinator[*kmsg.OffsetFetchResponse](ctx, g.client, coordinator, coordinatorTimeout, request)
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func (g *Group) Committed(ctx context.Context, partitions []int) (offsets map[in
 		asked[i] = int32(p)
 	}
 	err = g.atCoordinator(ctx, "read the offsets of group", func(coordinator int32) (err error) {
-		offsets, err = g.committed(ctx, coordinator, asked)
+		offsets, err = g.committed(ctx, coordinator, asked, false)
 		return err
 	})
 	return offsets, err

@@ -22,11 +22,21 @@ var ErrTooLarge = errors.New("record too large")
 
 // Publish appends records to a partition in order, and returns once all
 // in-sync replicas have them. It stops at the first permanent failure, when the
-// records before the failed batch have been written. A retry may write a batch
-// twice, and a batch may still be read and land after ctx has ended.
+// records before the failed batch have been written. A retry writes no batch twice, unless
+// the cluster refuses or forgets the producer's id. A batch may still be read and land after ctx has ended.
 //
 // A record whose time the topic refuses is given the present time instead.
 func (c *Client) Publish(ctx context.Context, topic string, partition int, records []Record) error {
+	p := c.producers.take(c)
+	err := p.publish(ctx, topic, partition, records)
+	if err == nil {
+		c.producers.giveBack(p)
+	}
+	return err
+}
+
+func (p *producer) publish(ctx context.Context, topic string, partition int, records []Record) error {
+	c := p.client
 	c.mu.Lock()
 	t, known := c.topics[topic]
 	c.mu.Unlock()
@@ -45,7 +55,7 @@ func (c *Client) Publish(ctx context.Context, topic string, partition int, recor
 		}
 		err := error(kafka.MessageSizeTooLarge)
 		if size <= t.Room() {
-			err = c.send(ctx, topic, partition, records[:n])
+			err = p.send(ctx, topic, partition, records[:n])
 		}
 		switch {
 		case err == nil:
@@ -72,32 +82,32 @@ func PartitionOf(key []byte, partitions int) int {
 }
 
 // send writes records as one batch, halving it to single out refused times.
-func (c *Client) send(ctx context.Context, topic string, partition int, records []Record) error {
-	err := c.produce(ctx, topic, partition, encodeBatch(records, time.Now()))
+func (p *producer) send(ctx context.Context, topic string, partition int, records []Record) error {
+	err := p.produce(ctx, topicPartition{topic, partition}, records)
 	if !errors.Is(err, kafka.InvalidTimestamp) {
 		return err
 	}
 	if half := len(records) / 2; half > 0 {
-		if err := c.send(ctx, topic, partition, records[:half]); err != nil {
+		if err := p.send(ctx, topic, partition, records[:half]); err != nil {
 			return err
 		}
-		return c.send(ctx, topic, partition, records[half:])
+		return p.send(ctx, topic, partition, records[half:])
 	}
 	r := records[0]
-	if c.mayWarn() {
-		c.log.Warn("the topic refuses a record's time, so it gets the present time (see message.timestamp.after.max.ms and .before.max.ms)",
+	if p.client.mayWarn() {
+		p.client.log.Warn("the topic refuses a record's time, so it gets the present time (see message.timestamp.after.max.ms and .before.max.ms)",
 			zap.String("topic", topic), zap.Time("time", r.Time))
 	}
 	r.Time = time.Time{}
-	return c.produce(ctx, topic, partition, encodeBatch([]Record{r}, time.Now()))
+	return p.produce(ctx, topicPartition{topic, partition}, []Record{r})
 }
 
 // produceRequest carries one batch to one partition. kafka-go's own request
 // would copy the batch twice, and write it 64 KiB at a time.
 type produceRequest struct {
-	topic     string
-	partition int
-	batch     [][]byte
+	topicPartition
+	transactionalID *string
+	batch           [][]byte
 }
 
 func (*produceRequest) ApiKey() protocol.ApiKey { return protocol.Produce } //nolint:revive // kafka-go's spelling
@@ -106,7 +116,7 @@ func (*produceRequest) ApiKey() protocol.ApiKey { return protocol.Produce } //no
 func (r *produceRequest) exchange(conn io.ReadWriter, version int16) (any, error) {
 	size := totalLength(r.batch)
 	head := formatter.AppendRequest(nil, &kmsg.ProduceRequest{
-		Version: version, Acks: int16(kafka.RequireAll), TimeoutMillis: int32(brokerTimeout.Milliseconds()),
+		Version: version, TransactionID: r.transactionalID, Acks: int16(kafka.RequireAll), TimeoutMillis: int32(brokerTimeout.Milliseconds()),
 		Topics: []kmsg.ProduceRequestTopic{{Topic: r.topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: int32(r.partition)}}}},
 	}, 0)
 	// The request starts with its own length, and ends with the batch's.
@@ -120,25 +130,33 @@ func (r *produceRequest) exchange(conn io.ReadWriter, version int16) (any, error
 	return response, err
 }
 
-// produce writes a batch from encodeBatch, which may not be used afterwards.
-func (c *Client) produce(ctx context.Context, topic string, partition int, batch [][]byte) error {
-	// A request that was given up may still be writing the batch, which is then left to the collector.
-	abandoned := false
-	defer func() {
-		if !abandoned {
-			pool.Put(batch[0])
+// produce writes records as one batch.
+func (p *producer) produce(ctx context.Context, to topicPartition, records []Record) error {
+	now := time.Now()
+	return p.client.atLeader(ctx, "publish to", to.topic, to.partition, func(leader int32) error {
+		if p.sequences == nil {
+			if err := p.identify(ctx, leader); err != nil {
+				return err
+			}
 		}
-	}()
-	return c.atLeader(ctx, "publish to", topic, partition, func(leader int32) error {
-		r, err := ask[*produce.Response](ctx, c, leader, &produceRequest{topic, partition, batch})
+		batch := encodeBatch(records, now, p.stamp(to))
+		r, err := ask[*produce.Response](ctx, p.client, leader, &produceRequest{to, p.transactionalID, batch})
 		if err != nil {
-			abandoned = true
-			return err
+			return err // the request may still be writing the batch, which is left to the collector
 		}
+		pool.Put(batch[0])
 		if len(r.Topics) != 1 || len(r.Topics[0].Partitions) != 1 {
 			return errEmptyResponse
 		}
-		p := r.Topics[0].Partitions[0]
-		return check(p.ErrorCode, p.ErrorMessage, "Write on the topic")
+		answer := r.Topics[0].Partitions[0]
+		switch err = check(answer.ErrorCode, answer.ErrorMessage, "Write on the topic"); {
+		case err == nil, errors.Is(err, kafka.DuplicateSequenceNumber):
+			p.advance(to, len(records))
+			return nil
+		case disowned(err) && p.transactionalID == nil:
+			p.sequences = nil
+			return fmt.Errorf("the broker has lost track of the producer, which takes a new id: %s", err.Error()) // not wrapped, so that it is retried
+		}
+		return err
 	})
 }

@@ -113,6 +113,8 @@ func check(code int16, detail, acl string) error {
 		return nil
 	case e == kafka.TopicAuthorizationFailed, e == kafka.GroupAuthorizationFailed, e == kafka.ClusterAuthorizationFailed:
 		return refusal{fmt.Sprintf("permission denied: this user needs %s (%s)", acl, e.Title()), e}
+	case e == kafka.TransactionalIDAuthorizationFailed:
+		return refusal{fmt.Sprintf("permission denied: this user needs Write on the transactional id (%s)", e.Title()), e}
 	case detail != "":
 		return refusal{e.Title() + ": " + detail, e}
 	default:
