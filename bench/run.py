@@ -22,6 +22,7 @@ from pathlib import Path
 import builds
 import cluster
 import couplings
+import delivery
 import events
 import files
 import joint
@@ -42,6 +43,7 @@ LOCAL = {
 ON_KAFKA = {
     "worker": streams.mapping,
     "events": events.mapping,
+    "delivery": delivery.compare,
     "learning": streams.learning,
     "load": streams.load,
     "keys": keys.keys,

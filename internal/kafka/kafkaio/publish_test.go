@@ -84,9 +84,9 @@ func TestARefusedTimeIsReplaced(t *testing.T) {
 	}
 }
 
-func TestCutConnectionsAreRetried(t *testing.T) {
+func TestCutConnectionsAreRetriedAndRepeatNothing(t *testing.T) {
 	t.Parallel()
-	for applied, want := range map[bool][]string{false: {"a", "b", "c"}, true: {"a", "b", "b", "c"}} {
+	for _, applied := range []bool{false, true} {
 		b := kafkatest.Embedded(t)
 		f := setUp(t, b.Brokers(), TopicSpec{})
 		hits := []<-chan struct{}{
@@ -95,7 +95,7 @@ func TestCutConnectionsAreRetried(t *testing.T) {
 			b.Fail(kafkatest.Fault{Request: kafkatest.Commit, N: 1, Applied: applied}),
 		}
 		f.put("a", "b", "c")
-		f.expect(f.readFrom(Earliest), want...)
+		f.expect(f.readFrom(Earliest), "a", "b", "c")
 		must(t, f.next(f.join()).Commit(f.ctx, 0, 2))
 		if got := b.GroupInfo(f.topic).Commits[f.topic][0].Offset; got != 2 {
 			t.Errorf("committed %d, want 2", got)

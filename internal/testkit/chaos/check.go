@@ -33,7 +33,10 @@ func (t *trial) checkDelivery(ctx context.Context) (*ledger, error) {
 	if l.rows != t.stream.sent {
 		return nil, fmt.Errorf("the source topic holds %d rows, but %d were sent", l.rows, t.stream.sent)
 	}
-	return l, l.complete()
+	if err := l.complete(); err != nil || !t.exactlyOnce {
+		return l, err
+	}
+	return l, t.checkOnce(ctx, l)
 }
 
 // check judges a stopped fleet's delivery, its summaries and its models.

@@ -5,7 +5,6 @@ package main
 import (
 	"errors"
 	"math"
-	"os"
 	"strings"
 	"testing"
 
@@ -99,12 +98,10 @@ func TestASoakFailsOnGrowthOrExcess(t *testing.T) {
 	}
 }
 
-func TestTheControlStillAppliesToTheWorker(t *testing.T) {
-	source, err := os.ReadFile("../../../" + deliverFile)
-	if err == nil {
-		_, err = commitFirst(source)
-	}
-	if err != nil {
-		t.Fatal(err)
+func TestTheControlsStillApplyToTheWorker(t *testing.T) {
+	for _, c := range []control{commitFirst, unfenced} {
+		if _, err := c.source("../../.."); err != nil {
+			t.Error(err)
+		}
 	}
 }

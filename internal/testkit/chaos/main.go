@@ -34,6 +34,7 @@ type options struct {
 	port            int           // 0 lets each process pick its own
 	dir             string
 	keep, keys      bool
+	exactlyOnce     bool
 }
 
 func main() {
@@ -44,6 +45,7 @@ func main() {
 	flag.IntVar(&o.rate, "rate", 500, "source rows a second, beside the bursts")
 	flag.IntVar(&o.staleness, "staleness", 10_000, "the workers' max_staleness; a smaller one makes more models, and a slower run")
 	flag.BoolVar(&o.keys, "keys", true, "in the run with faults, learn a map for each record key, which half of the messages have")
+	flag.BoolVar(&o.exactlyOnce, "exactly-once", false, "in the run with faults, set delivery=exactly_once and allow no repeat; it needs Python with confluent-kafka")
 	short := flag.Bool("short", false, "one fault of each kind, on at least 50,000 rows")
 	flag.DurationVar(&o.soak, "soak", 0, "in place of faults, watch memory and goroutines for this long")
 	flag.IntVar(&o.boundMiB, "bound", 324, "the most resident MiB that a worker may use in a soak; the default is what docs/operations.md allows for three partitions")
@@ -95,9 +97,12 @@ func run(ctx context.Context, o options) (err error) {
 	if o.crashLoops > 0 {
 		return runCrashLoops(ctx, o)
 	}
-	broken := filepath.Join(o.dir, "otstream-broken")
+	broken, control := filepath.Join(o.dir, "otstream-broken"), commitFirst
+	if o.exactlyOnce {
+		control = unfenced
+	}
 	if o.soak == 0 {
-		if err := buildBroken(ctx, broken); err != nil {
+		if err := control.build(ctx, broken); err != nil {
 			return err
 		}
 	}
@@ -113,14 +118,14 @@ func run(ctx context.Context, o options) (err error) {
 		return err
 	}
 
-	log.Print("control: the same checker, on a build that commits before it publishes")
+	log.Print("control: the same checker, on a build that ", control.flaw)
 	o.binary, o.keys = broken, false
-	switch err := runTrial(ctx, o, c, "control", killWhileStalled); {
-	case errors.Is(err, errLost):
+	switch err := runTrial(ctx, o, c, "control", control.scenario); {
+	case errors.Is(err, control.caught):
 		fmt.Println("control: caught, as it should be:", err)
 		return nil
 	case err == nil:
-		return errors.New("the checker passed a build that commits before it publishes")
+		return errors.New("the checker passed a build that " + control.flaw)
 	default:
 		return fmt.Errorf("control: %w", err)
 	}

@@ -43,6 +43,9 @@ func (t *trial) startWorker() error {
 	if t.keys {
 		w.cmd.Args = append(w.cmd.Args, "--by", "_key", "--set", "keys.sleep="+keySleep.String())
 	}
+	if t.exactlyOnce {
+		w.cmd.Args = append(w.cmd.Args, "--set", "delivery=exactly_once")
+	}
 	w.cmd.Env = append(os.Environ(), "OTSTREAM_SESSION_TIMEOUT="+t.session.String(), "OTSTREAM_MAX_STALENESS="+strconv.Itoa(t.staleness))
 	w.cmd.Stdout, w.cmd.Stderr = logFile, logFile
 	if err := w.cmd.Start(); err != nil {
