@@ -11,7 +11,7 @@ import (
 type committer interface {
 	delivery.Publisher
 	// Commit makes the output so far visible, if it is not yet, and records the offset that follows its input.
-	Commit(ctx context.Context, next int64) error
+	Commit(ctx context.Context, at kafkaio.Position) error
 	// End is Commit for output whose input has no offset any more.
 	End(ctx context.Context) error
 }
@@ -23,14 +23,14 @@ type atLeastOnce struct {
 	partition  int
 }
 
-func (a atLeastOnce) Commit(ctx context.Context, next int64) error {
-	return a.generation.Commit(ctx, a.partition, next)
+func (a atLeastOnce) Commit(ctx context.Context, at kafkaio.Position) error {
+	return a.generation.Commit(ctx, a.partition, at)
 }
 
 func (atLeastOnce) End(context.Context) error { return nil }
 
-// takeOver sets the partition's committer, and returns its committed offset.
-func (p *partition) takeOver(ctx context.Context) (committed int64, err error) {
+// takeOver sets the partition's committer, and returns its committed position.
+func (p *partition) takeOver(ctx context.Context) (committed kafkaio.Position, err error) {
 	if p.cfg.Delivery != "exactly_once" {
 		p.committer = atLeastOnce{p.client, p.generation, p.id}
 		return p.generation.Offsets[p.id], nil

@@ -118,7 +118,13 @@ func (r *rig) committed() (sum int64) {
 	defer client.Close()
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Group = r.cfg.Group
-	for _, topic := range must(request.RequestWith(r.Context(), client)).Topics {
+	var response *kmsg.OffsetFetchResponse
+	r.eventually("the group has a coordinator", func() bool {
+		var err error
+		response, err = request.RequestWith(r.Context(), client)
+		return err == nil
+	})
+	for _, topic := range response.Topics {
 		for _, partition := range topic.Partitions {
 			sum += max(0, partition.Offset)
 		}

@@ -155,7 +155,7 @@ func TestVersionsAreFoundByTheirStart(t *testing.T) {
 	for _, version := range []string{"ab12", "ab34", "cd56", "cd78"} {
 		must(archive.Put(t.Context(), version, []byte(version)))
 	}
-	r.check(archive.Delete(t.Context(), []string{"cd56"}))
+	r.check(archive.Delete(t.Context(), map[string]int{"cd56": 0}))
 	var found []string
 	for _, start := range []string{"ab1", "AB34", "cd", "ab", "cd56", "current", ""} {
 		stored, _ := r.fleet().find(t.Context(), start)

@@ -25,10 +25,11 @@ type modelExpiry struct {
 	// ended holds the models walked past and not yet deleted, each with the
 	// last time that it is known to have served.
 	ended map[string]time.Time
+	parts map[string]int
 }
 
 func newModelExpiry(store *cluster.Store, archive cluster.Archive, retention time.Duration, log *zap.Logger) *modelExpiry {
-	return &modelExpiry{store: store, archive: archive, retention: retention, log: log, next: kafkaio.Earliest, ended: map[string]time.Time{}}
+	return &modelExpiry{store: store, archive: archive, retention: retention, log: log, next: kafkaio.Earliest, ended: map[string]time.Time{}, parts: map[string]int{}}
 }
 
 func (j *modelExpiry) run(ctx context.Context) error {
@@ -60,7 +61,7 @@ func (j *modelExpiry) sweep(ctx context.Context, now time.Time) error {
 		if j.last != "" && j.ended[j.last].Before(stored.Time) {
 			j.ended[j.last] = stored.Time
 		}
-		j.last = stored.Version
+		j.last, j.parts[stored.Version] = stored.Version, max(j.parts[stored.Version], stored.Parts)
 	}
 
 	view, err := j.store.Sync(ctx)
@@ -68,12 +69,13 @@ func (j *modelExpiry) sweep(ctx context.Context, now time.Time) error {
 		return err
 	}
 	pin, current := state.Get(view, state.PinKey).Body, state.Get(view, state.CurrentKey).Body
-	var expired []string
+	expired := map[string]int{}
 	for version, served := range j.ended {
 		if version == pin.Version || version == current.Version {
 			j.ended[version] = now
 		} else if !served.After(horizon) && !pin.Released[version].After(horizon) {
-			expired = append(expired, version)
+			expired[version] = j.parts[version]
+			delete(j.parts, version)
 			delete(j.ended, version)
 		}
 	}

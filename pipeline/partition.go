@@ -67,9 +67,12 @@ func (p *partition) run(stop, drain context.Context) error {
 	if err != nil {
 		return fmt.Errorf("find the offsets of %s: %w", p.source.Name, err)
 	}
-	offsets := protocol.Offsets{First: first, Committed: committed, End: end}
+	offsets := protocol.Offsets{First: first, Committed: committed.Next, End: end}
 	p.machine = protocol.NewPartition(protocolSettings(p.cfg), p.source, p.id, p.store.View(), offsets)
-	p.cursor = p.client.Follow(p.source.Name, p.id, p.machine.Committed())
+	if committed.Next = p.machine.Committed(); p.machine.Recovered() {
+		p.log.Warn("the group has no committed offset, as after offsets.retention.minutes without workers, so the partition resumes from the fleet's own copy", zap.Int64("offset", committed.Next))
+	}
+	p.cursor = p.client.Resume(p.source.Name, p.id, committed)
 	p.lag.committed(p.id, p.machine.Committed())
 	setBehind := p.budget.Reporter()
 	defer setBehind(false)
@@ -173,7 +176,8 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch, in input) error
 		p.log.Error("retention deleted source messages before they were mapped", zap.Int64("from", p.machine.Committed()), zap.Int64("offsets", fetched.Lost))
 	}
 	if fetched.Rewound {
-		p.log.Error("the source partition was created anew or truncated, so it is read again from its start", zap.Int64("offset", p.machine.Committed()))
+		p.log.Error("the source partition was created anew or truncated, so it is read again from where it differs",
+			zap.Int64("committed", p.machine.Committed()), zap.Int64("from", firstOffset(fetched)))
 	}
 	decoded, err := p.decoder.MessagesIn(ctx, fetched.Records, &p.memory)
 	if err != nil {
@@ -190,6 +194,13 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch, in input) error
 		Messages: messages, Next: fetched.Next, End: fetched.End, Rewound: fetched.Rewound, TopicID: p.cursor.TopicID(),
 	})
 	return nil
+}
+
+func firstOffset(f kafkaio.Fetched) int64 {
+	if len(f.Records) == 0 {
+		return f.Next
+	}
+	return f.Records[0].Offset
 }
 
 func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) error {
@@ -223,7 +234,7 @@ func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) e
 
 func (p *partition) commit(ctx context.Context, next int64) error {
 	defer p.health.delivering(p.id)()
-	if err := p.committer.Commit(ctx, next); err != nil {
+	if err := p.committer.Commit(ctx, kafkaio.Position{Next: next, Epoch: p.cursor.Epoch()}); err != nil {
 		return fmt.Errorf("commit %s/%d: %w", p.source.Name, p.id, err)
 	}
 	p.lag.committed(p.id, next)

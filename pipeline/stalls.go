@@ -59,7 +59,7 @@ func (w *worker) groupOffsets(ctx context.Context, group *kafkaio.Group) (protoc
 	for id, offset := range committed {
 		first, hasFirst := firsts[id]
 		if end, hasEnd := ends[id]; hasFirst && hasEnd {
-			offsets[id] = protocol.Offsets{First: first, Committed: offset, End: end}
+			offsets[id] = protocol.Offsets{First: first, Committed: offset.Next, End: end}
 		}
 	}
 	return source, offsets, errors.Join(badID, badOffsets)

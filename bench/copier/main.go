@@ -54,7 +54,7 @@ func run(ctx context.Context, brokers string, source kafkaio.GroupOptions, outpu
 	copiers, ctx := errgroup.WithContext(ctx)
 	for partition, offset := range generation.Offsets {
 		copiers.Go(func() error {
-			cursor := client.Cursor(source.Topic, partition, offset)
+			cursor := client.Cursor(source.Topic, partition, offset.Next)
 			for {
 				cursor.Recycle()
 				fetched, err := cursor.Fetch(ctx, 500*time.Millisecond)
@@ -67,7 +67,7 @@ func run(ctx context.Context, brokers string, source kafkaio.GroupOptions, outpu
 				if err := client.Publish(ctx, output, partition, fetched.Records); err != nil {
 					return err
 				}
-				if err := generation.Commit(ctx, partition, fetched.Next); err != nil {
+				if err := generation.Commit(ctx, partition, kafkaio.Position{Next: fetched.Next, Epoch: kafkaio.NoEpoch}); err != nil {
 					return err
 				}
 			}

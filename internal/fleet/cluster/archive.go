@@ -30,6 +30,8 @@ type Stored struct {
 	Time time.Time
 	// File is the model file, or nil where the record deletes the version.
 	File []byte
+	// Parts counts the records that a file was split into, if it did not fit in one.
+	Parts int
 }
 
 // Put appends a model file.
@@ -39,17 +41,17 @@ func (a Archive) Put(ctx context.Context, version string, file []byte) (state.Po
 		return state.Pointer{}, fmt.Errorf("find the end of %s: %w", a.Topic, err)
 	}
 	record := kafkaio.Record{Time: time.Now(), Key: []byte(modelPrefix + version), Value: file}
-	return state.Pointer{Version: version, Offset: end}, publish(ctx, a.Client, a.Topic, 0, record)
+	return state.Pointer{Version: version, Offset: end}, publishInParts(ctx, a.Client, a.Topic, func(string) int { return 0 }, record)
 }
 
-// Delete marks versions for compaction to remove.
-func (a Archive) Delete(ctx context.Context, versions []string) error {
-	if len(versions) == 0 {
-		return nil
-	}
-	tombstones := make([]kafkaio.Record, len(versions))
-	for i, version := range versions {
-		tombstones[i].Key = []byte(modelPrefix + version)
+// Delete marks versions, each with its number of parts, for compaction to remove.
+func (a Archive) Delete(ctx context.Context, versions map[string]int) error {
+	var tombstones []kafkaio.Record
+	for version, parts := range versions {
+		tombstones = append(tombstones, kafkaio.Record{Key: []byte(modelPrefix + version)})
+		for index := range parts {
+			tombstones = append(tombstones, kafkaio.Record{Key: []byte(partKey(modelPrefix+version, 0, index))})
+		}
 	}
 	return publish(ctx, a.Client, a.Topic, 0, tombstones...)
 }
@@ -71,13 +73,15 @@ func (a Archive) Get(ctx context.Context, p state.Pointer) (Stored, error) {
 // first. An error is the last thing that it yields.
 func (a Archive) From(ctx context.Context, offset int64) iter.Seq2[Stored, error] {
 	return func(yield func(Stored, error) bool) {
+		parts := assembler{}
 		for record, err := range a.Client.ReadToEnd(ctx, a.Topic, 0, offset) {
 			if err != nil {
 				yield(Stored{}, err)
 				return
 			}
-			version, isModel := strings.CutPrefix(string(record.Key), modelPrefix)
-			if isModel && !yield(Stored{state.Pointer{Version: version, Offset: record.Offset}, record.Time, record.Value}, nil) {
+			r := parts.add(record)
+			version, isModel := strings.CutPrefix(string(r.Key), modelPrefix)
+			if r.complete && isModel && !yield(Stored{state.Pointer{Version: version, Offset: r.Offset}, r.Time, r.Value, r.parts}, nil) {
 				return
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,9 @@ type Store struct {
 	topic  string
 	latest atomic.Pointer[snapshot]
 	heard  atomic.Pointer[time.Time]
+	parts  assembler // the reader's
+	// slots has, by key, the slot of the last value that came in parts.
+	slots sync.Map
 }
 
 // A snapshot is the view of the records before offset next.
@@ -37,11 +41,16 @@ type snapshot struct {
 
 // OpenStore reads the state topic to its end.
 func OpenStore(ctx context.Context, client *kafkaio.Client, topic string) (*Store, error) {
-	s := &Store{client: client, topic: topic}
-	s.latest.Store(&snapshot{view: new(state.View), superseded: make(chan struct{})})
-	s.heard.Store(new(time.Now()))
+	s := newStore(client, topic)
 	_, err := s.CatchUp(ctx)
 	return s, err
+}
+
+func newStore(client *kafkaio.Client, topic string) *Store {
+	s := &Store{client: client, topic: topic, parts: assembler{}}
+	s.latest.Store(&snapshot{view: new(state.View), superseded: make(chan struct{})})
+	s.heard.Store(new(time.Now()))
+	return s
 }
 
 // CatchUp reads to the topic's present end, and returns the view there. It is for
@@ -64,9 +73,19 @@ func (s *Store) CatchUp(ctx context.Context) (*state.View, error) {
 
 // take makes the view after some records the latest.
 func (s *Store) take(fetched []kafkaio.Record, next int64) error {
-	old, records := s.latest.Load(), make([]state.Record, len(fetched))
-	for i, r := range fetched {
-		records[i] = state.Record{Key: string(r.Key), Value: r.Value}
+	old, records := s.latest.Load(), make([]state.Record, 0, len(fetched))
+	for _, r := range fetched {
+		a := s.parts.add(r)
+		key := string(a.Key)
+		if a.complete {
+			records = append(records, state.Record{Key: key, Value: a.Value})
+		}
+		if a.torn {
+			records = append(records, state.Record{Key: key, Torn: true})
+		}
+		if a.parts > 0 {
+			s.slots.Store(key, s.parts[key].manifest.Slot)
+		}
 	}
 	view, err := old.view.With(records...)
 	if err != nil {
@@ -166,7 +185,14 @@ func (s *Store) Write(ctx context.Context, records ...state.Record) error {
 	for i, r := range records {
 		out[i] = kafkaio.Record{Key: []byte(r.Key), Value: r.Value}
 	}
-	return publish(ctx, s.client, s.topic, 0, out...)
+	return publishInParts(ctx, s.client, s.topic, s.spareSlot, out...)
+}
+
+func (s *Store) spareSlot(key string) int {
+	if slot, _ := s.slots.Load(key); slot == 0 {
+		return 1
+	}
+	return 0
 }
 
 // WriteAndSync is Write, and returns once the view holds the records. Follow must be running.

@@ -20,6 +20,7 @@ import (
 const (
 	HeaderModel  = "otstream-model"
 	HeaderOrigin = "otstream-origin"
+	HeaderEpoch  = "otstream-origin-epoch"
 	HeaderPart   = "otstream-part"
 	HeaderError  = "otstream-error"
 )
@@ -185,13 +186,17 @@ func (o *Outbox) appendParts(records []kafkaio.Record, in *kafkaio.Record, parts
 		headers, first := o.headers, len(o.headers)
 		for _, h := range in.Headers {
 			// An input that is another fleet's output would otherwise have two of each.
-			if h.Key != HeaderModel && h.Key != HeaderOrigin && h.Key != HeaderPart && h.Key != HeaderError {
+			if h.Key != HeaderModel && h.Key != HeaderOrigin && h.Key != HeaderEpoch && h.Key != HeaderPart && h.Key != HeaderError {
 				headers = append(headers, h)
 			}
 		}
 		from, to := len(o.texts), len(o.texts)+len(value)
 		o.texts = o.appendOrigin(append(o.texts, value...), in.Offset)
 		headers = append(headers, kafkaio.Header{Key: key, Value: o.texts[from:to:to]}, kafkaio.Header{Key: HeaderOrigin, Value: slices.Clip(o.texts[to:])})
+		if from := len(o.texts); in.Epoch > 0 {
+			o.texts = strconv.AppendInt(o.texts, int64(in.Epoch), 10)
+			headers = append(headers, kafkaio.Header{Key: HeaderEpoch, Value: slices.Clip(o.texts[from:])})
+		}
 		if len(parts) > 1 {
 			headers = append(headers, kafkaio.Header{Key: HeaderPart, Value: fmt.Appendf(nil, "%d/%d", i+1, len(parts))})
 		}

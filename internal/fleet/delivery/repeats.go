@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,16 @@ type seenOffsets struct {
 	runs []OffsetRange // of whole messages: sorted, and never touching
 	// parts holds the furthest part of each message whose last part is still to come.
 	parts map[int64]int
+	epoch int // the latest of the source's leaders
+}
+
+// forgetFrom is for a log that has a new leader from an offset on. Whatever was seen from there on was cut.
+func (s *seenOffsets) forgetFrom(offset int64) {
+	s.runs = slices.DeleteFunc(s.runs, func(run OffsetRange) bool { return run.From >= offset })
+	if last := len(s.runs) - 1; last >= 0 {
+		s.runs[last].To = min(s.runs[last].To, offset)
+	}
+	maps.DeleteFunc(s.parts, func(at int64, _ int) bool { return at >= offset })
 }
 
 // An OffsetRange is the offsets from From up to To.
@@ -41,6 +52,10 @@ func (r Repeats) Repeated(record kafkaio.Record) bool {
 	if seen == nil {
 		seen = &seenOffsets{parts: map[int64]int{}}
 		r[partition] = seen
+	}
+	if epoch, _ := strconv.Atoi(record.Header(HeaderEpoch)); epoch > seen.epoch {
+		seen.epoch = epoch
+		seen.forgetFrom(offset)
 	}
 	// i is the first run that ends after the offset.
 	i, _ := slices.BinarySearchFunc(seen.runs, offset, func(run OffsetRange, offset int64) int { return cmp.Compare(run.To-1, offset) })

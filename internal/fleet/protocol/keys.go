@@ -144,6 +144,7 @@ func (p *Partition) Stop(now Millis) []Action {
 	if p.keys.stage == upToDate {
 		p.keys.checkpoint(&out, now)
 	}
+	p.savePosition(&out, now)
 	return out
 }
 

@@ -45,7 +45,7 @@ func TestKeysCatchUpFromTheirCheckpoint(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScript(t, 1).tracking()
 			p := s.restored(c.stored, c.committed, c.end)
-			s.expect(p.Stop(s.Now), "")
+			s.expect(p.Stop(s.Now), "write position/0/rows/")
 			for _, step := range append(c.steps, "tendkeys", "fetch") {
 				s.step(p, step)
 			}
@@ -177,7 +177,7 @@ func TestAResetDropsTheKeysUntilTheNextRefit(t *testing.T) {
 	s.put(ResetSource(s.View, 0))
 	s.step(p, "dropkeys")
 	s.step(p, "fetch")
-	s.expect(p.Stop(s.Now), "")
+	s.expect(p.Stop(s.Now), "write position/0/rows/")
 	s.put(state.GuideKey.Record(state.Guide{Epoch: 1, Sequence: 1}, nil))
 	s.step(p, "restorekeys")
 }

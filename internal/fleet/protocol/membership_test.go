@@ -36,7 +36,7 @@ func TestOfTwoClaimsOnASourceTheFirstStands(t *testing.T) {
 		t.Error("the second claim holds")
 	}
 	if repairs := s.settings.Repairs(s.View, []int{0}); !reflect.DeepEqual(repairs, first) {
-		t.Errorf("compaction would keep the second claim, as the repairs are %s", repairs)
+		t.Errorf("compaction would keep the second claim, as the repairs are %v", repairs)
 	}
 	s.put(ResetSource(s.View, 0))
 	if claim, err := ClaimSource("b", "", s.View); claim == nil || err != nil {

@@ -33,6 +33,8 @@ type Partition struct {
 	positioned bool
 	fetched    timer
 	committed  int64
+	position   savedPosition
+	recovered  bool
 	// orphans were fetched from a log that has since been cut or created anew.
 	orphans queue
 
@@ -67,6 +69,11 @@ func NewPartition(s Settings, source Topic, id int, view *state.View, offsets Of
 		settings: s, id: id, partitions: source.Partitions, committed: s.resumeAt(view, source, id, offsets),
 		lineage: Lineage{reset.Epoch, reset.TargetEpoch, stored.Rewinds, source.ID}, offered: stored.Next,
 		request: request{id: id, last: state.Get(view, state.BacklogKey(id)).Body},
+	}
+	p.position.key = state.PositionKey(s.Group, source.Name, id)
+	p.position.last = state.Get(view, p.position.key).Body
+	if saved := p.position.last; offsets.Committed < 0 && source.ID != "" && saved.TopicID == source.ID && saved.Next <= offsets.End {
+		p.committed, p.recovered = saved.Next, true
 	}
 	// An older otstream stored no id. If it mapped this topic, the group has a commit.
 	unproven := stored.Next > 0 && stored.TopicID == "" && source.ID != "" && offsets.Committed < 0 && PhaseOf(view) == Tracking
@@ -130,7 +137,7 @@ type Fetched struct {
 	Messages []Message
 	// Next is the offset after them, and End is the last stable offset.
 	Next, End int64
-	// Rewound says that the log was cut or created anew, and is read from its start.
+	// Rewound says that the log was cut or created anew, and is read again from where it differs.
 	Rewound bool
 	TopicID string
 }
@@ -153,7 +160,8 @@ func (p *Partition) Fetched(now Millis, f Fetched) {
 		p.keys.rewind(f.TopicID, p.lineageFrom)
 	}
 	if p.fetched = startedAt(now); f.Rewound && !p.mapping {
-		p.committed = p.queue.position()
+		// The warm-up reads again what is left from before the cut.
+		p.committed, p.positioned = min(p.committed, p.queue.position()), false
 	}
 }
 
@@ -180,6 +188,7 @@ func (p *Partition) refill(out *actions, in Input) {
 		out.add(Commit{p.committed})
 	}
 	p.keys.committed(out, in.Now, p.committed)
+	p.savePositionIfDue(out, in.Now)
 	if p.fetched.running && p.queue.reachesEnd() { // only a fetch shows the end
 		p.keys.caughtUp = p.fetched
 		p.leaveRounds(out)

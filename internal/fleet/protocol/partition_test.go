@@ -68,7 +68,7 @@ func TestTheBoundIsLiftedWhileTheRefitterIsSilent(t *testing.T) {
 	s.step(p, "wait")
 	s.Now += Second
 	s.step(p, "warn, write backlog/0, publish 0-6, commit 7, learn 0-6")
-	s.step(p, "fetch")
+	s.step(p, "write position/0/rows/, fetch")
 	p.Fetched(s.Now, fetched(7, 20))
 	s.put(state.GuideKey.Record(state.Guide{Sequence: 2}, nil))
 	s.step(p, "flush, write backlog/0, wait")

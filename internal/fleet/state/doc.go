@@ -19,6 +19,7 @@
 //	all/columns/P    owner of P       Columns
 //	all/backlog/P    owner of P       Backlog
 //	all/join/P       owner of P       Join
+//	all/position/P/T/G owner of P     Position    (for topic T and group G)
 //	all/reference    refitter         Reference   the target sample
 //	all/guide        refitter         Guide       the learners' guide
 //	all/current      refitter         Current

@@ -46,6 +46,17 @@ func BacklogKey(partition int) Key[Backlog] {
 // all that an older otstream knows, has room for only one.
 func StartKeyOf(group, topic string) Key[Start] { return StartKey + Key[Start]("/"+topic+"/"+group) }
 
+// PositionKey is where the owner of a partition copies the offset that its group has committed.
+func PositionKey(group, topic string, partition int) Key[Position] {
+	return Key[Position](scope + "position/" + strconv.Itoa(partition) + "/" + topic + "/" + group)
+}
+
+// Position is an offset that was committed, of the topic with an id.
+type Position struct {
+	TopicID string `json:"topic_id"`
+	Next    int64  `json:"next"`
+}
+
 // Summary says which rows of a source partition a summary covers.
 type Summary struct {
 	Epoch int64 `json:"epoch"`

@@ -22,6 +22,8 @@ type envelope[T any] struct {
 type Record struct {
 	Key   string
 	Value []byte
+	// Torn, in place of a value, says that the topic no longer holds all parts of the key's last one.
+	Torn bool
 }
 
 // Record encodes a value for the state topic. The payload may be nil.
@@ -62,7 +64,7 @@ var parsers = map[string]func(json.RawMessage) (any, error){
 	"summary": parseBody[Summary], "columns": parseBody[Columns], "backlog": parseBody[Backlog],
 	"reference": parseBody[Reference], "guide": parseBody[Guide], "current": parseBody[Current],
 	"grants": parseBody[Grants], "pin": parseBody[Pin], "reset": parseBody[Reset], "start": parseBody[Start],
-	"source": parseBody[Source], "restarts": parseBody[Restarts], "join": parseBody[Join],
+	"source": parseBody[Source], "restarts": parseBody[Restarts], "join": parseBody[Join], "position": parseBody[Position],
 }
 
 func parseBody[T any](text json.RawMessage) (any, error) {

@@ -5,7 +5,7 @@ import "maps"
 // A View is the state topic at one moment. It never changes. The zero View is an empty topic.
 type View struct {
 	values map[string]*value
-	// shadowed holds the keys whose last write is not their best value.
+	// shadowed holds the keys whose last write is not their best value, or is torn.
 	shadowed map[string]bool
 }
 
@@ -15,7 +15,9 @@ func (v *View) With(records ...Record) (*View, error) {
 	maps.Copy(next.values, v.values)
 	maps.Copy(next.shadowed, v.shadowed)
 	for _, r := range records {
-		if err := next.apply(r.Key, r.Value); err != nil {
+		if r.Torn {
+			next.shadowed[r.Key] = next.values[r.Key] != nil
+		} else if err := next.apply(r.Key, r.Value); err != nil {
 			return nil, err
 		}
 	}

@@ -140,11 +140,12 @@ func (b *batches) peek() []byte {
 }
 
 // read returns about budget bytes of committed records from an offset on, and
-// the offset after the batches that it consumed.
-func (b *batches) read(from int64, budget int) (records []Record, next int64) {
+// the offset after the batches that it consumed. epoch may be nil.
+func (b *batches) read(from int64, budget int, epoch *leaderEpoch) (records []Record, next int64) {
 	next = from
 	for raw := b.peek(); raw != nil && budget > 0; raw = b.peek() {
 		b.data = b.data[len(raw):]
+		epoch.note(raw)
 		before := len(records)
 		var batch kmsg.RecordBatch
 		err := batch.ReadFrom(raw)
@@ -210,7 +211,7 @@ func appendRecords(records []Record, batch *kmsg.RecordBatch, from int64) (_ []R
 		in := kbin.Reader{Src: all.Span(int(all.Varint()))}
 		in.Int8() // attributes
 		stamp := batch.FirstTimestamp + in.Varlong()
-		r := Record{Offset: batch.FirstOffset + int64(in.Varint()), Key: in.VarintBytes(), Value: in.VarintBytes()}
+		r := Record{Offset: batch.FirstOffset + int64(in.Varint()), Epoch: max(0, batch.PartitionLeaderEpoch), Key: in.VarintBytes(), Value: in.VarintBytes()}
 		if batch.Attributes&flagAppendTime != 0 {
 			stamp = batch.MaxTimestamp
 		}

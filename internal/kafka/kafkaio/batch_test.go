@@ -42,7 +42,7 @@ var codecs = []compress.Compression{compress.Gzip, compress.Snappy, compress.Lz4
 func readAll(data []byte) (records []Record, next int64) {
 	for b := newBatches(data, nil); b.peek() != nil; {
 		var more []Record
-		more, next = b.read(next, fetchedBytes)
+		more, next = b.read(next, fetchedBytes, nil)
 		records = append(records, more...)
 	}
 	return records, next

@@ -61,7 +61,7 @@ func TestCallsOutlastABrokerRestart(t *testing.T) {
 	g := f.join()
 	gen := f.next(g)
 	f.put("before")
-	must(t, gen.Commit(f.ctx, 0, 1))
+	must(t, gen.Commit(f.ctx, 0, Position{1, NoEpoch}))
 	b.Close()
 	published := make(chan error)
 	go func() { published <- f.Publish(f.ctx, f.topic, 0, []Record{{Value: []byte("during")}}) }()
@@ -71,7 +71,7 @@ func TestCallsOutlastABrokerRestart(t *testing.T) {
 	defer b.Close()
 	defer g.Close()
 	must(t, <-published)
-	f.expect(f.readFrom(f.next(g).Offsets[0]), "during")
+	f.expect(f.readFrom(f.next(g).Offsets[0].Next), "during")
 }
 
 // Not parallel: it looks at the goroutines of the whole process.

@@ -73,6 +73,7 @@ type Cursor struct {
 	// A cursor that follows asks for the topic's id while in doubt: at first, and after any failure.
 	follows, inDoubt bool
 	id               topicID
+	epoch            *leaderEpoch // nil unless the cursor is from Resume
 }
 
 // Fetched is the result of one Fetch.
@@ -86,7 +87,7 @@ type Fetched struct {
 	// The embedded broker's compaction causes this too.
 	Lost int64
 	// Rewound says that the topic was recreated or truncated, and that reading
-	// restarted at its first offset.
+	// restarted at its first offset or, for a cursor from Resume, where the logs diverge.
 	Rewound bool
 }
 
@@ -130,7 +131,7 @@ func (c *Cursor) Fetch(ctx context.Context, wait time.Duration) (Fetched, error)
 		}
 	}
 	f := c.at
-	f.Records, f.Next = c.rest.read(f.Next, fetchedBytes)
+	f.Records, f.Next = c.rest.read(f.Next, fetchedBytes, c.epoch)
 	f.End = max(f.End, f.Next) // a new leader's end may lag for a moment
 	c.at = Fetched{Next: f.Next, End: f.End}
 	if c.rest.peek() == nil {
@@ -220,7 +221,9 @@ func (c *Cursor) identify(ctx context.Context, leader int32) error {
 		return err
 	}
 	if c.id != (topicID{}) && c.id != id {
-		c.at.Next, c.at.Rewound = Earliest, true
+		if c.at.Next, c.at.Rewound = Earliest, true; c.epoch != nil {
+			c.epoch.number = NoEpoch
+		}
 	}
 	c.id = id
 	return nil
@@ -229,7 +232,7 @@ func (c *Cursor) identify(ctx context.Context, leader int32) error {
 func (c *Cursor) refill(ctx context.Context, leader int32, wait time.Duration) error {
 	fresh := c.at.Next < 0
 	if !fresh {
-		if err := c.request(ctx, leader, wait); !errors.Is(err, kafka.OffsetOutOfRange) {
+		if err := c.requestSameLog(ctx, leader, wait); !errors.Is(err, kafka.OffsetOutOfRange) {
 			return err
 		}
 	}
@@ -252,6 +255,24 @@ func (c *Cursor) refill(ctx context.Context, leader int32, wait time.Duration) e
 		return kafka.OffsetNotAvailable // the log moved again: retry
 	}
 	return err
+}
+
+// requestSameLog is request, from an earlier offset if the log has diverged.
+func (c *Cursor) requestSameLog(ctx context.Context, leader int32, wait time.Duration) error {
+	fetchErr := c.request(ctx, leader, wait)
+	next := c.rest.peek()
+	newEpoch := fetchErr == nil && next != nil && c.epoch != nil && epochOf(next) != c.epoch.number
+	if !newEpoch && !errors.Is(fetchErr, kafka.OffsetOutOfRange) {
+		return fetchErr
+	}
+	diverged, err := c.diverged(ctx, leader)
+	if err == nil && !diverged {
+		return fetchErr
+	}
+	if c.rest = (batches{}); err != nil {
+		return err
+	}
+	return c.request(ctx, leader, wait)
 }
 
 // wanted returns how many bytes to ask for. A broker sends that many even if

@@ -211,7 +211,7 @@ func TestLeadersAndCoordinatorsMayMove(t *testing.T) {
 		f.put(strconv.Itoa(int(i)))
 		must(t, b.MoveTopicPartition(f.topic, 0, (i+1)%3))
 		f.expect(f.drain(cursor), strconv.Itoa(int(i)))
-		must(t, gen.Commit(f.ctx, 0, int64(i)))
+		must(t, gen.Commit(f.ctx, 0, Position{int64(i), NoEpoch}))
 	}
 }
 

@@ -21,9 +21,9 @@ type Generation struct {
 	// ID does not identify a Generation: a member that has only lost its
 	// connection may rejoin under the same one.
 	ID int
-	// Offsets maps each assigned partition to its committed offset, which is
+	// Offsets maps each assigned partition to its committed position, whose offset is
 	// negative if there is none.
-	Offsets map[int]int64
+	Offsets map[int]Position
 
 	group       *Group
 	member      string
@@ -82,9 +82,9 @@ func (g *Generation) coversTopic() bool {
 // when f does. f may still commit after the context has ended, given another.
 func (g *Generation) Run(f func(ctx context.Context)) { f(g.live) }
 
-// Commit records next as the offset from which a partition resumes. It returns
+// Commit records the position from which a partition resumes. It returns
 // ErrFenced if the generation is over, so it cannot undo a later owner's commit.
-func (g *Generation) Commit(ctx context.Context, partition int, next int64) error {
+func (g *Generation) Commit(ctx context.Context, partition int, at Position) error {
 	return g.group.atCoordinator(ctx, "commit for group", func(coordinator int32) error {
 		if g.held.Err() != nil {
 			return permanent{ErrFenced}
@@ -92,7 +92,7 @@ func (g *Generation) Commit(ctx context.Context, partition int, next int64) erro
 		r, err := ask[*offsetcommit.Response](ctx, g.group.client, coordinator, &offsetcommit.Request{
 			GroupID: g.group.options.Group, GenerationID: int32(g.ID), MemberID: g.member, RetentionTimeMs: -1,
 			Topics: []offsetcommit.RequestTopic{{Name: g.group.options.Topic, Partitions: []offsetcommit.RequestPartition{
-				{PartitionIndex: int32(partition), CommittedOffset: next, CommittedLeaderEpoch: -1},
+				{PartitionIndex: int32(partition), CommittedOffset: at.Next, CommittedLeaderEpoch: at.Epoch},
 			}}},
 		})
 		if err != nil {

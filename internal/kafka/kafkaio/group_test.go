@@ -39,33 +39,33 @@ func TestPartitionsChangeHands(t *testing.T) {
 	f := setUp(t, kafkatest.Brokers(t), TopicSpec{Partitions: 2})
 	a := f.join()
 	alone := f.next(a)
-	if len(alone.Offsets) != 2 || alone.Offsets[0] >= 0 {
+	if len(alone.Offsets) != 2 || alone.Offsets[0].Next >= 0 {
 		t.Fatalf("a new group has offsets %v", alone.Offsets)
 	}
 	b := f.join()
 	f.awaitRebalance(alone)
 	for p := range 2 { // a member that is draining can still commit
-		must(t, alone.Commit(f.ctx, p, 5))
+		must(t, alone.Commit(f.ctx, p, Position{5, NoEpoch}))
 	}
 	genA, genB := f.next(a), f.next(b)
 	for _, gen := range []*Generation{genA, genB} {
-		if len(gen.Offsets) != 1 || gen.Offsets[0]+gen.Offsets[1] != 5 {
+		if len(gen.Offsets) != 1 || gen.Offsets[0].Next+gen.Offsets[1].Next != 5 {
 			t.Fatalf("a member of two has offsets %v", gen.Offsets)
 		}
 		for p := range gen.Offsets {
-			must(t, gen.Commit(f.ctx, p, 9))
+			must(t, gen.Commit(f.ctx, p, Position{9, NoEpoch}))
 		}
 	}
 	paused := *alone // as a member that has not heard of the rebalance
 	paused.held = f.ctx
 	for _, stale := range []*Generation{alone, &paused} {
-		if err := stale.Commit(f.ctx, 0, 1); !errors.Is(err, ErrFenced) {
+		if err := stale.Commit(f.ctx, 0, Position{1, NoEpoch}); !errors.Is(err, ErrFenced) {
 			t.Errorf("a stale commit gave %v", err)
 		}
 	}
 	b.Close()
 	f.awaitRebalance(genA)
-	if got := f.next(a).Offsets; got[0] != 9 || got[1] != 9 {
+	if got := f.next(a).Offsets; got[0].Next != 9 || got[1].Next != 9 {
 		t.Errorf("the last member has offsets %v, want 9 and 9", got)
 	}
 }
@@ -84,7 +84,7 @@ func TestAddedPartitionsAreAssigned(t *testing.T) {
 		gen = f.next(g)
 	}
 	must(t, f.Publish(f.ctx, f.topic, 2, []Record{{Value: []byte("new")}}))
-	f.expect(f.drain(f.Cursor(f.topic, 2, gen.Offsets[2])), "new")
+	f.expect(f.drain(f.Cursor(f.topic, 2, gen.Offsets[2].Next)), "new")
 }
 
 func TestCloseDoesNotWaitForARebalance(t *testing.T) {
@@ -179,13 +179,13 @@ func TestOffsetsThatCannotBeReadAreNotTakenForNone(t *testing.T) {
 	b := kafkatest.Embedded(t)
 	f := setUp(t, b.Brokers(), TopicSpec{})
 	g := f.join()
-	must(t, f.next(g).Commit(f.ctx, 0, 5))
+	must(t, f.next(g).Commit(f.ctx, 0, Position{5, NoEpoch}))
 	b.ControlKey(int16(kmsg.OffsetFetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		return &kmsg.OffsetFetchResponse{Version: request.GetVersion(), Topics: []kmsg.OffsetFetchResponseTopic{{
 			Topic: f.topic, Partitions: []kmsg.OffsetFetchResponseTopicPartition{{Offset: -1, ErrorCode: int16(kafka.GroupLoadInProgress)}},
 		}}}, nil, true
 	})
-	if got := f.next(g).Offsets[0]; got != 5 {
+	if got := f.next(g).Offsets[0].Next; got != 5 {
 		t.Errorf("the offset is %d, want 5", got)
 	}
 }
@@ -224,7 +224,7 @@ func TestAGroupIsSharedWithEarlierReleases(t *testing.T) {
 			ours := f.next(g).Offsets
 			f.await("the second generation", joined)
 			theirs := next.Assignments[f.topic]
-			if len(ours) != 1 || len(theirs) != 1 || ours[1-theirs[0].ID] != Earliest {
+			if len(ours) != 1 || len(theirs) != 1 || ours[1-theirs[0].ID].Next != Earliest {
 				t.Errorf("the members have %v and %v", ours, theirs)
 			}
 		})

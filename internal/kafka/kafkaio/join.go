@@ -160,8 +160,8 @@ func (g *Group) syncGroup(ctx context.Context, coordinator int32, request *kmsg.
 const stableOffsetsVersion = 7
 
 // committed returns each partition's committed offset, or Earliest. If they are to be stable, it fails while a transaction has one.
-func (g *Group) committed(ctx context.Context, coordinator int32, partitions []int32, stable bool) (map[int]int64, error) {
-	offsets := map[int]int64{}
+func (g *Group) committed(ctx context.Context, coordinator int32, partitions []int32, stable bool) (map[int]Position, error) {
+	offsets := map[int]Position{}
 	if len(partitions) == 0 {
 		return offsets, nil
 	}
@@ -187,9 +187,9 @@ func (g *Group) committed(ctx context.Context, coordinator int32, partitions []i
 			return nil, err
 		}
 		if p.Offset < 0 {
-			p.Offset = Earliest
+			p.Offset, p.LeaderEpoch = Earliest, NoEpoch
 		}
-		offsets[int(p.Partition)] = p.Offset
+		offsets[int(p.Partition)] = Position{p.Offset, p.LeaderEpoch}
 	}
 	return offsets, nil
 }

@@ -59,7 +59,7 @@ func (c *Client) Offsets(ctx context.Context, topic string, partitions []int, ed
 
 // Committed returns the group's offsets in some partitions, whichever member has
 // them. One is negative if there is none.
-func (g *Group) Committed(ctx context.Context, partitions []int) (offsets map[int]int64, err error) {
+func (g *Group) Committed(ctx context.Context, partitions []int) (offsets map[int]Position, err error) {
 	asked := make([]int32, len(partitions))
 	for i, p := range partitions {
 		asked[i] = int32(p)

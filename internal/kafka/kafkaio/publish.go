@@ -72,6 +72,17 @@ func (p *producer) publish(ctx context.Context, topic string, partition int, rec
 	return nil
 }
 
+// Room returns [Topic.Room] as it was when the client last saw the topic.
+func (c *Client) Room(ctx context.Context, topic string) (_ int, err error) {
+	c.mu.Lock()
+	t, known := c.topics[topic]
+	c.mu.Unlock()
+	if !known {
+		t, err = c.describe(ctx, topic, true)
+	}
+	return t.Room(), err
+}
+
 // PartitionOf returns the partition in which Kafka's Java producer puts the records of a key.
 func PartitionOf(key []byte, partitions int) int {
 	all := make([]int, partitions)

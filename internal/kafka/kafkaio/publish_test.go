@@ -96,7 +96,7 @@ func TestCutConnectionsAreRetriedAndRepeatNothing(t *testing.T) {
 		}
 		f.put("a", "b", "c")
 		f.expect(f.readFrom(Earliest), "a", "b", "c")
-		must(t, f.next(f.join()).Commit(f.ctx, 0, 2))
+		must(t, f.next(f.join()).Commit(f.ctx, 0, Position{2, NoEpoch}))
 		if got := b.GroupInfo(f.topic).Commits[f.topic][0].Offset; got != 2 {
 			t.Errorf("committed %d, want 2", got)
 		}

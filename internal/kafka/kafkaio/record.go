@@ -10,6 +10,7 @@ import (
 // same as empty.
 type Record struct {
 	Offset     int64     // ignored by Publish
+	Epoch      int32     // of the leader that appended it, or 0; likewise
 	Time       time.Time // Publish replaces the zero time with the present
 	Key, Value []byte
 	Headers    []Header

@@ -72,7 +72,7 @@ func work(t *testing.T, o Options, name string) error {
 	if err != nil {
 		return err
 	}
-	return gen.Commit(ctx, 0, 1)
+	return gen.Commit(ctx, 0, Position{1, NoEpoch})
 }
 
 // attempt is a client's settings and the words of its error, or "" if it works.

@@ -46,7 +46,7 @@ type Transactions struct {
 
 // Transactions ends any transaction of a partition's earlier owners, and returns the offset
 // that is then committed, or Earliest. That takes the place of the one in Offsets.
-func (g *Generation) Transactions(ctx context.Context, partition int) (t *Transactions, committed int64, err error) {
+func (g *Generation) Transactions(ctx context.Context, partition int) (t *Transactions, committed Position, err error) {
 	client, o := g.group.client, g.group.options
 	id := fmt.Sprintf("%s%s/%d", TransactionalPrefix(o.Group), o.Topic, partition)
 	t = &Transactions{
@@ -64,9 +64,9 @@ func (g *Generation) Transactions(ctx context.Context, partition int) (t *Transa
 		err = t.raiseEpoch(ctx)
 	}
 	if err != nil {
-		return nil, 0, t.fenced(err)
+		return nil, Position{}, t.fenced(err)
 	}
-	var offsets map[int]int64
+	var offsets map[int]Position
 	err = g.group.atCoordinator(ctx, "read the offsets of group", func(coordinator int32) (err error) {
 		offsets, err = g.group.committed(ctx, coordinator, []int32{int32(partition)}, true)
 		return err
@@ -123,19 +123,19 @@ func (t *Transactions) add(ctx context.Context, to topicPartition) error {
 	})
 }
 
-// Commit makes what was published visible, and next the offset from which the partition resumes,
+// Commit makes what was published visible, and records the position from which the partition resumes,
 // both or neither. It returns ErrFenced if the partition has another owner, or the transaction has timed out.
-func (t *Transactions) Commit(ctx context.Context, next int64) error {
+func (t *Transactions) Commit(ctx context.Context, at Position) error {
 	if len(t.added) == 0 {
-		return t.generation.Commit(ctx, t.partition, next)
+		return t.generation.Commit(ctx, t.partition, at)
 	}
-	if err := t.addOffset(ctx, next); err != nil {
+	if err := t.addOffset(ctx, at); err != nil {
 		return t.fenced(err)
 	}
 	return t.End(ctx)
 }
 
-func (t *Transactions) addOffset(ctx context.Context, next int64) error {
+func (t *Transactions) addOffset(ctx context.Context, at Position) error {
 	g, p := t.generation, &t.producer
 	o := g.group.options
 	add := &kmsg.AddOffsetsToTxnRequest{TransactionalID: t.coordinator.key, ProducerID: p.id, ProducerEpoch: p.epoch, Group: o.Group}
@@ -149,7 +149,7 @@ func (t *Transactions) addOffset(ctx context.Context, next int64) error {
 		TransactionalID: t.coordinator.key, ProducerID: p.id, ProducerEpoch: p.epoch,
 		Group: o.Group, Generation: int32(g.ID), MemberID: g.member,
 		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: o.Topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{
-			{Partition: int32(t.partition), Offset: next, LeaderEpoch: -1},
+			{Partition: int32(t.partition), Offset: at.Next, LeaderEpoch: at.Epoch},
 		}}},
 	}
 	return inTransaction(ctx, t, &g.group.coordinator, "commit for group", commit, func(r *kmsg.TxnOffsetCommitResponse) error {
@@ -177,9 +177,9 @@ func (t *Transactions) End(ctx context.Context) error {
 }
 
 // inTransaction repeats a request to a coordinator until read accepts its response.
-func inTransaction[R kmsg.Response](ctx context.Context, t *Transactions, at *coordinator, action string, request kmsg.Request, read func(R) error) error {
+func inTransaction[R kmsg.Response](ctx context.Context, t *Transactions, to *coordinator, action string, request kmsg.Request, read func(R) error) error {
 	client := t.producer.client
-	return at.retry(ctx, client, action, func(node int32) error {
+	return to.retry(ctx, client, action, func(node int32) error {
 		for range markerTries {
 			r, err := askCoordinator[R](ctx, client, node, requestTimeout, request)
 			if err != nil {

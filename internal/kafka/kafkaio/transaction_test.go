@@ -15,8 +15,8 @@ import (
 func (f *fixture) takeOver(gen *Generation, want int64) *Transactions {
 	f.t.Helper()
 	txn, committed, err := gen.Transactions(f.ctx, 0)
-	if must(f.t, err); committed != want {
-		f.t.Fatalf("the committed offset is %d, want %d", committed, want)
+	if must(f.t, err); committed.Next != want {
+		f.t.Fatalf("the committed offset is %d, want %d", committed.Next, want)
 	}
 	return txn
 }
@@ -42,9 +42,9 @@ func TestANewOwnerAbortsAndFencesTheLast(t *testing.T) {
 	zombie := f.takeOver(gen, Earliest)
 	must(t, f.putIn(zombie, "a"))
 	f.expect(f.readFrom(Earliest))
-	must(t, zombie.Commit(f.ctx, 1))
+	must(t, zombie.Commit(f.ctx, Position{1, NoEpoch}))
 	must(t, f.putIn(zombie, "aborted"))
-	must(t, zombie.addOffset(f.ctx, 2))
+	must(t, zombie.addOffset(f.ctx, Position{2, NoEpoch}))
 
 	owner := f.takeOver(gen, 1)
 	if published, ended := f.putIn(zombie, "late"), zombie.End(f.ctx); !errors.Is(published, ErrFenced) || !errors.Is(ended, ErrFenced) {
@@ -53,7 +53,7 @@ func TestANewOwnerAbortsAndFencesTheLast(t *testing.T) {
 	must(t, f.putIn(owner, "b"))
 	must(t, owner.End(f.ctx))
 	f.expectCommitted("a", "b")
-	must(t, f.takeOver(gen, 1).Commit(f.ctx, 7)) // without output
+	must(t, f.takeOver(gen, 1).Commit(f.ctx, Position{7, NoEpoch})) // without output
 	f.takeOver(gen, 7)
 }
 
@@ -68,7 +68,7 @@ func TestAnEarlierGenerationCannotCommitATransaction(t *testing.T) {
 	current := f.next(group)
 	zombie := f.takeOver(old, Earliest)
 	must(t, f.putIn(zombie, "aborted"))
-	if err := zombie.Commit(f.ctx, 5); !errors.Is(err, ErrFenced) {
+	if err := zombie.Commit(f.ctx, Position{5, NoEpoch}); !errors.Is(err, ErrFenced) {
 		t.Errorf("the commit gave %v", err)
 	}
 	f.takeOver(current, Earliest)
@@ -86,7 +86,7 @@ func TestALostAnswerRepeatsNothingInATransaction(t *testing.T) {
 			epoch := txn.producer.epoch
 			for i, value := range []string{"a", "b"} {
 				must(t, f.putIn(txn, value))
-				must(t, txn.Commit(f.ctx, int64(i+1)))
+				must(t, txn.Commit(f.ctx, Position{int64(i + 1), NoEpoch}))
 			}
 			// A request that is still on its way must not count in the second transaction.
 			if raised := txn.producer.epoch > epoch; raised != (request != kmsg.InitProducerID && request != kmsg.Produce) {

@@ -1,0 +1,87 @@
+package pipeline
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/testkit/kafkatest"
+)
+
+func unmapped(c *config.Config) { c.Warmup = "passthrough" }
+
+func TestAGroupWhoseCommitsExpiredResumesFromTheFleetsCopy(t *testing.T) {
+	r := newRig(t, onePartition, unmapped)
+	r.sendSource(5, 2)
+	stop := r.start()
+	r.eventually("all is committed", func() bool { return r.committed() == 5 })
+	stop()
+	r.check(must(kadm.NewClient(r.kgo()).DeleteGroup(t.Context(), r.cfg.Group)).Err)
+	r.sendSource(1, 2)
+	r.start()
+	if records := r.awaitRows(0); len(records) != 6 {
+		t.Errorf("6 messages gave %d records", len(records))
+	}
+	r.awaitLog("resumes from the fleet's own copy", 1)
+}
+
+// One fleet runs through the cut. The other starts again once the log has grown past its offset.
+func TestACutLogIsResumedWhereItDiverges(t *testing.T) {
+	if !kafkatest.Real() {
+		t.Skip("only Apache Kafka's log can be cut")
+	}
+	t.Parallel()
+	// This test kills a broker, so it has its own, on the ports after the shared cluster's.
+	_, shared, _ := net.SplitHostPort(kafkatest.Brokers(t)[0])
+	dir, port := t.TempDir(), strconv.Itoa(must(strconv.Atoi(shared))+30)
+	kafka := func(command string) {
+		if out, err := exec.Command("../scripts/kafka.sh", command, "--dir", dir, "--port", port).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+	}
+	t.Cleanup(func() { kafka("kill") })
+	kafka("start")
+	send := func(r *rig, messages int) {
+		for range messages {
+			r.sendSource(1, 1) // each is a batch
+		}
+	}
+	segment := func(r *rig) string {
+		return filepath.Join(dir, "0.data", r.cfg.Topics.Source+"-0", fmt.Sprintf("%020d.log", 0))
+	}
+	var fleets [2]*rig
+	var kept [2]int64
+	var stop func()
+	for i := range fleets {
+		r := newRigOn(t, []string{"127.0.0.1:" + port}, onePartition, unmapped, func(c *config.Config) { c.Name += strconv.Itoa(i) })
+		send(r, 60)
+		fleets[i], kept[i] = r, must(os.Stat(segment(r))).Size()
+		send(r, 40)
+		stop = r.start()
+		r.eventually("all is committed", func() bool { return r.committed() == 100 })
+	}
+	stop()
+	kafka("kill")
+	for i, r := range fleets {
+		r.check(os.Truncate(segment(r), kept[i]))
+	}
+	kafka("start")
+	for i, r := range fleets {
+		if send(r, 50); i == 1 {
+			r.start()
+		}
+		records := r.awaitRows(0)
+		r.awaitLog("read again from where it differs", 1)
+		out := ConsumeOptions{Topic: r.cfg.Topics.Mapped, Out: filepath.Join(t.TempDir(), "mapped.csv")}
+		if counts := must(Consume(t.Context(), r.cfg, out, r.log)); len(records) != 150 || counts.Rows != 150 {
+			t.Errorf("fleet %d: 150 rows gave %d records, of which consume has %+v", i, len(records), counts)
+		}
+	}
+}
