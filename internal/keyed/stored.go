@@ -39,8 +39,22 @@ const (
 	tagLabelIDs
 )
 
-// Encode returns the key's stored form, which does not hold its name.
+// mostStoredBytes leaves room for a key's name and envelope in a message of 1 MB, which any cluster takes.
+const mostStoredBytes = 990_000
+
+// Encode returns the key's stored form, which does not hold its name. If that would be too large, it leaves out the older rows.
 func (k *Key) Encode() []byte {
+	stored := *k
+	for {
+		data := stored.encode()
+		if len(data) <= mostStoredBytes || stored.recent.len()+stored.labelled.len() == 0 {
+			return data
+		}
+		stored.recent, stored.labelled = stored.recent.newerHalf(), stored.labelled.newerHalf()
+	}
+}
+
+func (k *Key) encode() []byte {
 	w := make(tagged.Writer, 0, k.Bytes())
 	w.Int(tagRows, k.rows)
 	w.Int(tagNext, k.next)

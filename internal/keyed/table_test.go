@@ -204,3 +204,23 @@ func FuzzDecodeKey(f *testing.F) {
 		w.send("a", x)
 	})
 }
+
+func TestAWideKeyIsStoredInAMegabyteWithItsNewestRows(t *testing.T) {
+	t.Parallel()
+	const d = 4096
+	k, origin := NewKey("a", nil), make([]float64, d)
+	for i := range windowRows - 1 {
+		row := slices.Repeat([]float64{float64(i)}, d)
+		if k.recent.add(row, origin); i < maxLabelled {
+			k.labelled.addLabelled(row, origin, "label", int64(i), 0)
+		}
+	}
+	data := k.Encode()
+	stored, err := DecodeKey("a", data, d)
+	if err != nil || len(data) > 1_000_000 || k.recent.len() != windowRows-1 {
+		t.Fatalf("%d bytes, and %d rows are left in memory: %v", len(data), k.recent.len(), err)
+	}
+	if rows, times := stored.recent.values, stored.labelled.times; stored.recent.len() < 16 || rows[len(rows)-1] != windowRows-2 || times[len(times)-1] != maxLabelled-1 {
+		t.Errorf("it keeps %d rows, and labels from the times %v", stored.recent.len(), times)
+	}
+}

@@ -24,6 +24,16 @@ type window struct {
 
 func (w *window) len() int { return len(w.values) / max(1, len(w.origin)) }
 
+// newerHalf shares the window's memory.
+func (w *window) newerHalf() window {
+	half := *w
+	from := (w.len() + 1) / 2
+	if half.values = w.values[from*len(w.origin):]; len(w.labels) > 0 {
+		half.labels, half.times, half.ids = w.labels[from:], w.times[from:], w.ids[from:]
+	}
+	return half
+}
+
 // room returns how many rows the window has memory for, once it takes another.
 func (w *window) room() int { return max(firstRows, 1<<bits.Len(uint(w.len()))) }
 
