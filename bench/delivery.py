@@ -84,4 +84,4 @@ def compare(run: Run, cluster: Cluster) -> None:
             show(f"{case}: rows per {unit}", once / at_least, rates(once, at_least), 0.8)
         for mode in MODES:
             taken = latencies(run, cluster, features, mode)
-            note(f"{mode}: a median latency of {median(taken):.1f} ms, and 99% within {np.quantile(taken, 0.99):.1f} ms")
+            note(f"{case}: {mode}", f"a median latency of {median(taken):.1f} ms, and 99% within {np.quantile(taken, 0.99):.1f} ms")
