@@ -20,6 +20,8 @@ usage: scripts/kafka.sh COMMAND [--dir D] [--port P] [--nodes 1|3] [--node N]
 
 Node N serves plain text on P+N, and SCRAM-SHA-512 over TLS on P+20+N. There
 the user "otstream" has no permission until given ACLs through the plain port.
+On P+25+N, SASL sessions end after 10 s. It takes OAUTHBEARER with any unsigned
+JWT, and PLAIN as "admin". That user may do anything.
 It needs Java 17 or later, and Maven to download.
 EOF
 	exit 2
@@ -74,7 +76,7 @@ create() {
 	keytool -exportcert "${store[@]}" -rfc >"$dir/ca.pem"
 	for ((n = 0; n < nodes; n++)); do voters+=,$n@127.0.0.1:$((port + 10 + n)); done
 	for ((n = 0; n < nodes; n++)); do
-		local listeners=PLAINTEXT://127.0.0.1:$((port + n)),SASL_SSL://127.0.0.1:$((port + 20 + n))
+		local listeners=PLAINTEXT://127.0.0.1:$((port + n)),SASL_SSL://127.0.0.1:$((port + 20 + n)),EXPIRING://127.0.0.1:$((port + 25 + n))
 		cat >"$dir/$n.properties" <<EOF
 node.id=$n
 process.roles=broker,controller
@@ -85,7 +87,7 @@ controller.quorum.fetch.timeout.ms=6000
 controller.quorum.request.timeout.ms=6000
 listeners=$listeners,CONTROLLER://127.0.0.1:$((port + 10 + n))
 advertised.listeners=$listeners
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,EXPIRING:SASL_PLAINTEXT
 log.dirs=$dir/$n.data
 auto.create.topics.enable=false
 
@@ -111,8 +113,12 @@ ssl.keystore.location=$dir/broker.p12
 ssl.keystore.password=$password
 sasl.enabled.mechanisms=SCRAM-SHA-512
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.expiring.sasl.enabled.mechanisms=OAUTHBEARER,PLAIN
+listener.name.expiring.connections.max.reauth.ms=10000
+listener.name.expiring.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;
+listener.name.expiring.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_admin="$password";
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
-super.users=User:ANONYMOUS
+super.users=User:ANONYMOUS;User:admin
 EOF
 		rm -rf "$dir/$n.data"
 		"${jvm[@]}" kafka.tools.StorageTool format --cluster-id "$id" --config "$dir/$n.properties" \
@@ -149,12 +155,13 @@ start() {
 			fi
 		done
 	done
-	local plain='' secure=''
+	local plain='' secure='' expiring=''
 	for ((n = 0; n < nodes; n++)); do
-		plain+=,127.0.0.1:$((port + n)) secure+=,127.0.0.1:$((port + 20 + n))
+		plain+=,127.0.0.1:$((port + n)) secure+=,127.0.0.1:$((port + 20 + n)) expiring+=,127.0.0.1:$((port + 25 + n))
 	done
 	echo "export OTSTREAM_TEST_BROKERS=${plain#,}"
 	echo "export OTSTREAM_TEST_SECURE_BROKERS=${secure#,}"
+	echo "export OTSTREAM_TEST_EXPIRING_BROKERS=${expiring#,}"
 	printf 'export OTSTREAM_TEST_CLUSTER_DIR=%q\n' "$dir"
 }
 

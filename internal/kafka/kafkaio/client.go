@@ -14,6 +14,7 @@ package kafkaio
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -45,8 +46,11 @@ type Client struct {
 	addr      net.Addr
 	transport *kafka.Transport
 	log       *zap.Logger
-	hangUp    context.CancelFunc // closes every connection
 	producers idleProducers
+	tls       *tls.Config     // nil without TLS
+	sasl      *authenticator  // nil without SASL
+	open      context.Context // ends at Close, and every connection with it
+	hangUp    context.CancelFunc
 
 	mu          sync.Mutex
 	leaders     map[string][]int32 // by topic, then partition
@@ -79,15 +83,14 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 	}
 	open, hangUp := context.WithCancel(context.Background())
 	c := &Client{
+		open:    open,
 		hangUp:  hangUp,
+		tls:     tlsConfig,
 		brokers: o.Brokers,
 		addr:    kafka.TCP(o.Brokers...),
 		transport: &kafka.Transport{
 			ClientID:    clientID,
-			Dial:        connector(open),
 			DialTimeout: connectTimeout,
-			TLS:         tlsConfig,
-			SASL:        mechanism,
 			// The transport tracks only the brokers. Leaders are looked up on
 			// demand, which sees a new topic or leader at once and spares a
 			// large cluster from listing all its topics every few seconds.
@@ -98,34 +101,15 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 		leaders: map[string][]int32{},
 		topics:  map[string]Topic{},
 	}
+	c.transport.Dial = c.connect
+	if mechanism != nil {
+		c.sasl = &authenticator{mechanism: mechanism}
+	}
 	if err := c.greet(ctx); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
-}
-
-// connector returns a dialler whose connections are closed when open ends.
-func connector(open context.Context) func(ctx context.Context, network, address string) (net.Conn, error) {
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		socket, err := newSocket(conn.(*net.TCPConn))
-		return ownedConn{socket, context.AfterFunc(open, func() { _ = conn.Close() })}, err
-	}
-}
-
-// An ownedConn is a connection that its client will close, unless it is closed first.
-type ownedConn struct {
-	net.Conn
-	release func() bool
-}
-
-func (c ownedConn) Close() error {
-	c.release()
-	return c.Conn.Close()
 }
 
 // Close ends the client's connections. Calls must have returned first. The transport

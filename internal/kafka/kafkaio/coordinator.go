@@ -56,11 +56,7 @@ func (g *Group) atCoordinator(ctx context.Context, action string, try func(coord
 func askCoordinator[R kmsg.Response](ctx context.Context, c *Client, coordinator int32, timeout time.Duration, request kmsg.Request) (response R, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	e := &exchange{Message: groupRequest{ctx, request}, broker: coordinator}
-	if _, err := c.transport.RoundTrip(ctx, c.addr, e); err != nil {
-		return response, err
-	}
-	return e.response.(R), nil
+	return roundTrip[R](ctx, c, coordinator, groupRequest{ctx, request})
 }
 
 // groupRequest uses kmsg's types, since kafka-go's reads a heartbeat's error

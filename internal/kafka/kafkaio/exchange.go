@@ -106,11 +106,20 @@ func ask[R any](ctx context.Context, c *Client, broker int32, request protocol.M
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	e := &exchange{Message: request, broker: broker}
-	if _, err := c.transport.RoundTrip(ctx, c.addr, e); err != nil {
-		return response, err
+	return roundTrip[R](ctx, c, broker, request)
+}
+
+// roundTrip sends a request on the first connection that is not retired.
+func roundTrip[R any](ctx context.Context, c *Client, broker int32, request protocol.Message) (response R, err error) {
+	for {
+		e := &exchange{Message: request, broker: broker}
+		switch _, err := c.transport.RoundTrip(ctx, c.addr, e); {
+		case err == nil:
+			return e.response.(R), nil
+		case !errors.Is(err, errRetired):
+			return response, err
+		}
 	}
-	return e.response.(R), nil
 }
 
 // lookUp asks for a topic's leaders, one per partition, and remembers them.

@@ -65,11 +65,23 @@ func lasts(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// heartbeat reports whether the coordinator confirms the generation.
+// heartbeat reports whether the coordinator confirms the generation. A lost
+// connection says nothing of that, so it tries others, but for only a quarter of
+// the session: the member then needs half of it to finish its work.
 func (g *Generation) heartbeat() bool {
-	r, err := askCoordinator[*kmsg.HeartbeatResponse](g.live, g.group.client, g.coordinator, coordinatorTimeout,
-		&kmsg.HeartbeatRequest{Group: g.group.options.Group, Generation: int32(g.ID), MemberID: g.member})
-	return err == nil && r.ErrorCode == 0
+	// Every idle connection may be dead too, so the pauses grow slowly.
+	const triesPerPause = 4
+	repeats, cancel := context.WithTimeout(g.live, min(g.group.options.SessionTimeout/4, coordinatorTimeout))
+	defer cancel()
+	for ctx, tries := g.live, 0; ctx.Err() == nil; ctx, tries = repeats, tries+1 {
+		r, err := askCoordinator[*kmsg.HeartbeatResponse](ctx, g.group.client, g.coordinator, coordinatorTimeout,
+			&kmsg.HeartbeatRequest{Group: g.group.options.Group, Generation: int32(g.ID), MemberID: g.member})
+		if !hungUp(err) {
+			return err == nil && r.ErrorCode == 0
+		}
+		pause(repeats, tries/triesPerPause)
+	}
+	return false
 }
 
 // coversTopic is false once the topic is known to have another number of partitions.

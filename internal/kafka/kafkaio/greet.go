@@ -35,8 +35,9 @@ func (c *Client) greet(parent context.Context) error {
 		case last == nil || !errors.Is(err, context.DeadlineExceeded):
 			last = err
 		}
-		// One dropped connection may be a restart; three are a refusal.
-		if cause := c.diagnose(ctx, attempt >= 2 && hungUp(err)); cause != "" {
+		// One dropped connection may be a restart; three are a refusal, unless the credentials have worked.
+		accepted := c.sasl != nil && c.sasl.worked.Load()
+		if cause := c.diagnose(ctx, attempt >= 2 && hungUp(err) && !accepted); cause != "" {
 			return fmt.Errorf("connect to %s: %s", where, cause)
 		}
 		c.transport.CloseIdleConnections() // forget the failed attempt's empty list of brokers
@@ -73,7 +74,7 @@ func (c *Client) reach(ctx context.Context) error {
 // returns "". Brokers signal these only by hanging up, so it sees what each
 // answers without credentials, with and without TLS.
 func (c *Client) diagnose(ctx context.Context, refused bool) string {
-	config, sasl := c.transport.TLS, c.transport.SASL != nil
+	config, sasl := c.tls, c.sasl != nil
 	for _, broker := range c.brokers {
 		err := probe(ctx, broker, nil, &apiversions.Request{})
 		if config != nil {

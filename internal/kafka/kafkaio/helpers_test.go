@@ -25,9 +25,14 @@ type fixture struct {
 
 func setUp(t *testing.T, brokers []string, spec TopicSpec) *fixture {
 	t.Helper()
+	return setUpWith(t, Options{Brokers: brokers, Log: zaptest.NewLogger(t)}, spec)
+}
+
+func setUpWith(t *testing.T, o Options, spec TopicSpec) *fixture {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), 90*time.Second)
 	t.Cleanup(cancel)
-	c, err := Dial(ctx, Options{Brokers: brokers, Log: zaptest.NewLogger(t)})
+	c, err := Dial(ctx, o)
 	must(t, err)
 	t.Cleanup(c.Close)
 	spec.Name, spec.Partitions = kafkatest.Name(t), max(spec.Partitions, 1)
