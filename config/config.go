@@ -57,6 +57,7 @@ type Config struct {
 	Limits   codec.Limits
 	TLS      TLS
 	SASL     SASL
+	OAuth    OAuth
 	Embedded Embedded
 	Log      Log
 
@@ -115,6 +116,15 @@ type TLS struct {
 // SASL authenticates to the brokers.
 type SASL struct {
 	Mechanism, Username, Password, PasswordFile string
+}
+
+// OAuth holds the keys under sasl that only the mechanism oauthbearer has.
+type OAuth struct {
+	TokenURL, ClientID, ClientSecret, ClientSecretFile string
+	Scopes                                             []string
+	TokenFile, TokenCommand                            string
+	// Extensions are of the form name=value.
+	Extensions []string
 }
 
 // Embedded sets up the broker that a worker without brokers starts.

@@ -76,10 +76,7 @@ func (c *Config) settings() *pflag.FlagSet {
 	text(&c.TLS.CAFile, "tls.ca_file", "PEM file of the authorities to trust; the system's if empty")
 	text(&c.TLS.CertFile, "tls.cert_file", "PEM file of the client's certificate, for mutual TLS")
 	text(&c.TLS.KeyFile, "tls.key_file", "PEM file of the client's private key")
-	text(&c.SASL.Mechanism, "sasl.mechanism", "plain, scram-sha-256 or scram-sha-512; no SASL if empty")
-	text(&c.SASL.Username, "sasl.username", "the SASL user")
-	text(&c.SASL.Password, "sasl.password", "the SASL password; taken from the environment only")
-	text(&c.SASL.PasswordFile, "sasl.password_file", "a file that holds the SASL password")
+	c.saslSettings(s)
 
 	text(&c.Embedded.Listen, "embedded.listen", "where the embedded broker listens")
 	text(&c.Embedded.Dir, "embedded.dir", "the embedded broker's folder; if empty, its data is lost when it stops")

@@ -71,9 +71,9 @@ func (l *loader) fail(s Setting, format string, args ...any) {
 
 // setPublic sets a key from a place that is committed, or shown by ps.
 func (l *loader) setPublic(s Setting) {
-	if slices.Contains([]string{"sasl.password", "registry.password", "registry.token"}, s.Key) {
+	if slices.Contains([]string{"sasl.password", "sasl.client_secret", "registry.password", "registry.token"}, s.Key) {
 		group, secret, _ := strings.Cut(s.Key, ".")
-		l.fail(s, "a %s is not taken from here (set OTSTREAM_%s or %s_file)", secret, strings.ToUpper(group+"_"+secret), s.Key)
+		l.fail(s, "a %s is not taken from here (set OTSTREAM_%s or %s_file)", strings.ReplaceAll(secret, "_", " "), strings.ToUpper(group+"_"+secret), s.Key)
 		return
 	}
 	l.set(s)

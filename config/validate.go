@@ -145,15 +145,9 @@ func (c Config) checkTopics(fs *faults) {
 }
 
 func (c Config) checkSecurity(fs *faults) {
-	t, s := c.TLS, c.SASL
+	t := c.TLS
 	fs.require(t.Enabled || t.CAFile+t.CertFile+t.KeyFile == "", "tls.enabled", "must be true for the TLS files to be used")
 	fs.require(t.CertFile == "" || t.KeyFile != "", "tls.key_file", "is needed with tls.cert_file")
 	fs.require(t.KeyFile == "" || t.CertFile != "", "tls.cert_file", "is needed with tls.key_file")
-	if s.Mechanism == "" {
-		fs.require(s.Username == "", "sasl.mechanism", "is needed with sasl.username")
-		return
-	}
-	fs.oneOf("sasl.mechanism", strings.ToLower(s.Mechanism), "plain", "scram-sha-256", "scram-sha-512")
-	fs.require(s.Username != "", "sasl.username", "is needed with sasl.mechanism")
-	fs.require((s.Password == "") != (s.PasswordFile == ""), "sasl.password_file", "set either this or OTSTREAM_SASL_PASSWORD")
+	c.checkSASL(fs)
 }

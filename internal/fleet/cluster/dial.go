@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/config"
@@ -27,8 +28,17 @@ func Dial(ctx context.Context, cfg config.Config, log *zap.Logger) (*kafkaio.Cli
 		}
 		password = strings.TrimRight(string(text), "\r\n")
 	}
+	o := cfg.OAuth
+	command, err := shellquote.Split(o.TokenCommand)
+	if err != nil {
+		return nil, fmt.Errorf("%w: sasl.token_command: %w", config.ErrInvalid, err)
+	}
 	return kafkaio.Dial(ctx, kafkaio.Options{Brokers: cfg.Brokers, Log: log, Security: kafkaio.Security{
 		TLS: cfg.TLS.Enabled, CAFile: cfg.TLS.CAFile, CertFile: cfg.TLS.CertFile, KeyFile: cfg.TLS.KeyFile,
 		Mechanism: strings.ToLower(cfg.SASL.Mechanism), Username: cfg.SASL.Username, Password: password,
+		OAuth: kafkaio.OAuth{
+			TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecret: o.ClientSecret, ClientSecretFile: o.ClientSecretFile, Scopes: o.Scopes,
+			TokenFile: o.TokenFile, TokenCommand: command, Extensions: o.Extensions,
+		},
 	}})
 }

@@ -51,6 +51,7 @@ type Client struct {
 	sasl      *authenticator  // nil without SASL
 	open      context.Context // ends at Close, and every connection with it
 	hangUp    context.CancelFunc
+	renewing  sync.WaitGroup
 
 	mu          sync.Mutex
 	leaders     map[string][]int32 // by topic, then partition
@@ -74,7 +75,7 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	mechanism, err := o.Security.mechanism()
+	mechanism, err := o.Security.mechanism(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +106,9 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 	if mechanism != nil {
 		c.sasl = &authenticator{mechanism: mechanism}
 	}
+	if b, ok := mechanism.(*bearer); ok {
+		c.renewing.Go(func() { b.renew(open, c.log) })
+	}
 	if err := c.greet(ctx); err != nil {
 		c.Close()
 		return nil, err
@@ -117,4 +121,5 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 func (c *Client) Close() {
 	c.transport.CloseIdleConnections()
 	c.hangUp()
+	c.renewing.Wait()
 }

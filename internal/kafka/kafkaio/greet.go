@@ -97,9 +97,12 @@ func (c *Client) diagnose(ctx context.Context, refused bool) string {
 		case err == nil && sasl:
 			return needlessSASL
 		case hungUp(err) && sasl:
+			if _, ok := c.sasl.mechanism.(*bearer); ok {
+				return wrongToken
+			}
 			return wrongCredentials
 		case hungUp(err):
-			return "the broker expects SASL authentication (set sasl.mechanism, sasl.username and a password)"
+			return "the broker expects SASL authentication (set sasl.mechanism and its credentials)"
 		}
 	}
 	return ""

@@ -22,6 +22,7 @@ const (
 	warnEvery = 10 * time.Second
 
 	wrongCredentials      = "authentication failed: the broker refused the SASL username or password"
+	wrongToken            = "authentication failed: the broker refused the SASL token"
 	needlessSASL          = "the broker does not use SASL on this port (unset sasl.mechanism, or give its SASL port)"
 	clientCertificateHint = "it may need a client certificate that it trusts (check tls.cert_file and tls.key_file)"
 )

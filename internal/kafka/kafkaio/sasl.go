@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/apiversions"
 	"github.com/segmentio/kafka-go/protocol/saslauthenticate"
@@ -49,14 +50,17 @@ func (a *authenticator) authenticate(ctx context.Context, conn net.Conn) (net.Co
 
 // converse returns the lifetime of the session, or zero if it has no end.
 func (a *authenticator) converse(ctx context.Context, conn *protocol.Conn) (time.Duration, error) {
-	if err := a.handshake(conn); err != nil {
-		return 0, err
-	}
 	steps, message, err := a.mechanism.Start(ctx)
+	if err == nil {
+		err = a.handshake(conn)
+	}
 	for err == nil {
 		var r *saslauthenticate.Response
 		if r, err = call[*saslauthenticate.Response](conn, &saslauthenticate.Request{AuthBytes: message}); err != nil {
 			return 0, fmt.Errorf("SASL authentication was cut short: %w", err)
+		}
+		if p, ok := steps.(presentation); ok && kafka.Error(r.ErrorCode) == kafka.SASLAuthenticationFailed {
+			return 0, p.refused(r.ErrorMessage)
 		}
 		if err := check(r.ErrorCode, "", ""); err != nil {
 			return 0, err

@@ -25,8 +25,10 @@ func brokerForAnn(t *testing.T) *kafkatest.Broker {
 // reconnect makes a call that needs a new connection.
 func (f *fixture) reconnect() error {
 	f.transport.CloseIdleConnections()
-	_, err := f.Describe(f.ctx, f.topic)
-	return err
+	return f.retry(f.ctx, "look up", f.topic, func() error {
+		_, err := f.lookUp(f.ctx, f.topic)
+		return err
+	})
 }
 
 func TestConnectionsDroppedDuringSASLAreRetriedOnceTheCredentialsHaveWorked(t *testing.T) {

@@ -1,6 +1,7 @@
 package kafkaio
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -18,12 +19,13 @@ type Security struct {
 	TLS               bool   // implied by any of the three files
 	CAFile            string // PEM; empty trusts the system's authorities
 	CertFile, KeyFile string // PEM, for mutual TLS
-	Mechanism         string // plain, scram-sha-256, scram-sha-512 or empty
+	Mechanism         string // plain, scram-sha-256, scram-sha-512, oauthbearer or empty
 	Username          string
 	Password          string `json:"-"`
+	OAuth             OAuth
 }
 
-// String describes the settings without the password.
+// String describes the settings without their secrets.
 func (s Security) String() string {
 	return fmt.Sprintf("tls=%t sasl=%q user=%q", s.usesTLS(), s.Mechanism, s.Username)
 }
@@ -65,7 +67,7 @@ func (s Security) tlsConfig() (*tls.Config, error) {
 	return config, err
 }
 
-func (s Security) mechanism() (sasl.Mechanism, error) {
+func (s Security) mechanism(ctx context.Context) (sasl.Mechanism, error) {
 	if s.Mechanism == "" {
 		if s.Username != "" {
 			return nil, errors.New("sasl.username is set, but sasl.mechanism is not")
@@ -74,13 +76,15 @@ func (s Security) mechanism() (sasl.Mechanism, error) {
 	}
 	var hash scram.Algorithm
 	switch strings.ToLower(s.Mechanism) {
+	case "oauthbearer":
+		return newBearer(ctx, s.OAuth)
 	case "plain":
 	case "scram-sha-256":
 		hash = scram.SHA256
 	case "scram-sha-512":
 		hash = scram.SHA512
 	default:
-		return nil, fmt.Errorf("sasl.mechanism: %q is not plain, scram-sha-256 or scram-sha-512", s.Mechanism)
+		return nil, fmt.Errorf("sasl.mechanism: %q is not plain, scram-sha-256, scram-sha-512 or oauthbearer", s.Mechanism)
 	}
 	if s.Username == "" || s.Password == "" {
 		return nil, errors.New("SASL needs sasl.username and a password (sasl.password_file or OTSTREAM_SASL_PASSWORD)")
