@@ -51,6 +51,7 @@ type Client struct {
 	sasl      *authenticator  // nil without SASL
 	open      context.Context // ends at Close, and every connection with it
 	hangUp    context.CancelFunc
+	throttles throttles
 	renewing  sync.WaitGroup
 
 	mu          sync.Mutex

@@ -28,6 +28,9 @@ const (
 
 var errEmptyResponse = errors.New("the broker's response left out what was asked for")
 
+// errAnswered ends the wait for a request that has its response.
+var errAnswered = errors.New("answered")
+
 var formatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID))
 
 // An ownRequest writes itself and reads its response.
@@ -42,6 +45,8 @@ type exchange struct {
 	broker           int32
 	version          int16
 	response         any
+	client           *Client
+	answered         context.CancelCauseFunc // lets the caller go
 }
 
 func (e *exchange) Broker(protocol.Cluster) (protocol.Broker, error) {
@@ -53,18 +58,28 @@ func (e *exchange) Required(versions map[protocol.ApiKey]int16) bool {
 	return true
 }
 
-// RawExchange has the connection to itself, so any correlation id serves.
-func (e *exchange) RawExchange(conn io.ReadWriter) (protocol.Message, error) {
-	var err error
+// RawExchange keeps a throttled connection from the Transport for as long as the broker
+// ignores it. The next request on it, which may be a heartbeat, would time out.
+func (e *exchange) RawExchange(conn io.ReadWriter) (_ protocol.Message, err error) {
+	if e.response, err = e.send(conn); err != nil {
+		return nil, err
+	}
+	if d := e.client.throttles.note(quota{e.broker, e.ApiKey()}, e.response, e.client.log); d > 0 {
+		e.answered(errAnswered)
+		lasts(e.client.open, d)
+	}
+	return e, nil
+}
+
+// send has the connection to itself, so any correlation id serves.
+func (e *exchange) send(conn io.ReadWriter) (any, error) {
 	if r, ok := e.Message.(ownRequest); ok {
-		e.response, err = r.exchange(conn, e.version)
-		return e, err
+		return r.exchange(conn, e.version)
 	}
 	if e.ApiKey() != protocol.Fetch {
-		e.response, err = protocol.RoundTrip(conn, e.version, 0, clientID, e.Message)
-		return e, err
+		return protocol.RoundTrip(conn, e.version, 0, clientID, e.Message)
 	}
-	if err = protocol.WriteRequest(conn, e.version, 0, clientID, e.Message); err != nil {
+	if err := protocol.WriteRequest(conn, e.version, 0, clientID, e.Message); err != nil {
 		return nil, err
 	}
 	body, err := readResponse(conn)
@@ -73,8 +88,7 @@ func (e *exchange) RawExchange(conn io.ReadWriter) (protocol.Message, error) {
 	}
 	// Unlike kafka-go's, this type leaves the batches as bytes.
 	response := &fetchResponse{kmsg.FetchResponse{Version: e.version}, body}
-	e.response = response
-	return e, response.ReadFrom(body)
+	return response, response.ReadFrom(body)
 }
 
 // readResponse returns what follows the correlation id, in pooled memory.
@@ -98,23 +112,39 @@ type fetchResponse struct {
 	body []byte
 }
 
-// ask sends a request to a broker once and returns the response, of type R.
+// ask sends a request to a broker once and returns the response, of type R. It first
+// waits out any throttle, and repeats a fetch that a throttle has left empty.
 func ask[R any](ctx context.Context, c *Client, broker int32, request protocol.Message) (response R, err error) {
 	timeout := requestTimeout
 	if f, ok := request.(*fetch.Request); ok {
 		timeout += time.Duration(f.MaxWaitTime) * time.Millisecond
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return roundTrip[R](ctx, c, broker, request)
+	for {
+		if err := c.throttles.wait(ctx, quota{broker, request.ApiKey()}); err != nil {
+			return response, err
+		}
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		response, err = roundTrip[R](limited, c, broker, request)
+		cancel()
+		if r, ok := any(response).(*fetchResponse); err != nil || !ok || r.ThrottleMillis <= 0 || len(r.Topics) > 0 {
+			return response, err
+		}
+		// A broker withholds a response that would exceed the quota, and one
+		// that takes most of the quota may never fit beside our other fetches.
+		if f, ok := request.(*fetch.Request); ok {
+			f.MaxBytes = max(f.MaxBytes/2, 1)
+		}
+	}
 }
 
 // roundTrip sends a request on the first connection that is not retired.
 func roundTrip[R any](ctx context.Context, c *Client, broker int32, request protocol.Message) (response R, err error) {
+	ctx, answered := context.WithCancelCause(ctx)
+	defer answered(nil)
 	for {
-		e := &exchange{Message: request, broker: broker}
+		e := &exchange{Message: request, broker: broker, client: c, answered: answered}
 		switch _, err := c.transport.RoundTrip(ctx, c.addr, e); {
-		case err == nil:
+		case err == nil, errors.Is(context.Cause(ctx), errAnswered):
 			return e.response.(R), nil
 		case !errors.Is(err, errRetired):
 			return response, err
