@@ -171,7 +171,7 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch, in input) error
 	if err != nil {
 		return fmt.Errorf("read %s: %w", p.source.Name, err)
 	}
-	if fetched.Lost > 0 {
+	if fetched.Lost > 0 && !p.topics.Source.Compacted { // compaction leaves each key its last record
 		p.metrics.lostOffsets.Add(float64(fetched.Lost))
 		p.log.Error("retention deleted source messages before they were mapped", zap.Int64("from", p.machine.Committed()), zap.Int64("offsets", fetched.Lost))
 	}

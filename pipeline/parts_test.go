@@ -26,7 +26,9 @@ func TestStateAndModelsThatDoNotFitAMessageGoInParts(t *testing.T) {
 	for round := 1; round <= 2; round++ { // the second worker has only the topics
 		r.publish(r.cfg.Topics.Source, 0, r.wide(600, features, 5))
 		stop := r.start()
-		r.eventually("a refit follows", func() bool { return r.view().Guide().Body.Admitted == int64(600*round) && r.committed() == int64(round) })
+		r.eventually("a refit follows", func() bool {
+			return r.view().Guide().Body.Admitted == int64(600*round) && r.committed() == int64(round)
+		})
 		stop()
 	}
 	for _, record := range r.read(r.cfg.Topics.Mapped) {

@@ -10,8 +10,10 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
 	"github.com/otstream/otstream/internal/testkit/kafkatest"
 )
 
@@ -83,5 +85,30 @@ func TestACutLogIsResumedWhereItDiverges(t *testing.T) {
 		if counts := must(Consume(t.Context(), r.cfg, out, r.log)); len(records) != 150 || counts.Rows != 150 {
 			t.Errorf("fleet %d: 150 rows gave %d records, of which consume has %+v", i, len(records), counts)
 		}
+	}
+}
+
+func TestACompactedSourceHasLostNothing(t *testing.T) {
+	t.Parallel()
+	broker := kafkatest.Embedded(t)
+	if err := broker.CreateTopic("compacted", 1, map[string]string{"cleanup.policy": "compact"}); err != nil {
+		t.Fatal(err)
+	}
+	r := newRigOn(t, broker.Brokers(), unmapped, func(c *config.Config) { c.Topics.Source = "compacted" })
+	send := func() { r.publish("compacted", 0, kafkaio.Record{Key: []byte("k"), Value: r.sourceMessage(1)}) }
+	send()
+	stop := r.start()
+	r.awaitRows(0)
+	stop()
+	for range 4 {
+		send()
+	}
+	broker.Compact()
+	if first, _, err := r.client.Bounds(t.Context(), "compacted", 0); err != nil || first < 2 {
+		t.Fatalf("the log starts at %d: %v", first, err)
+	}
+	r.start()
+	if r.awaitRows(4); r.logs.FilterLevelExact(zap.ErrorLevel).Len() > 0 {
+		t.Errorf("it logs %v", r.logs.FilterLevelExact(zap.ErrorLevel).All())
 	}
 }

@@ -33,7 +33,7 @@ func Dial(ctx context.Context, cfg config.Config, log *zap.Logger) (*kafkaio.Cli
 	if err != nil {
 		return nil, fmt.Errorf("%w: sasl.token_command: %w", config.ErrInvalid, err)
 	}
-	return kafkaio.Dial(ctx, kafkaio.Options{Brokers: cfg.Brokers, Log: log, Security: kafkaio.Security{
+	return kafkaio.Dial(ctx, kafkaio.Options{Brokers: cfg.Brokers, Log: log, MessageBytes: cfg.Limits.MessageBytes, Security: kafkaio.Security{
 		TLS: cfg.TLS.Enabled, CAFile: cfg.TLS.CAFile, CertFile: cfg.TLS.CertFile, KeyFile: cfg.TLS.KeyFile,
 		Mechanism: strings.ToLower(cfg.SASL.Mechanism), Username: cfg.SASL.Username, Password: password,
 		OAuth: kafkaio.OAuth{

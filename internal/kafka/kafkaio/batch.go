@@ -30,17 +30,15 @@ const (
 )
 
 const (
-	// maxUnpacked bounds a batch's bytes once decompressed, and separately
-	// the memory of its Records and Headers, charged at about their sizes.
-	maxUnpacked = 64 << 20
-	recordCost  = 128
-	headerCost  = 40
+	// leastUnpacked is far above the batches that producers make of small messages.
+	leastUnpacked = 64 << 20
+	recordCost    = 128
+	headerCost    = 40
 )
 
 var (
 	castagnoli   = crc32.MakeTable(crc32.Castagnoli)
 	errMalformed = errors.New("its records are malformed")
-	errBomb      = fmt.Errorf("it unpacks to more than the limit of %d MiB", maxUnpacked>>20)
 )
 
 // sharedValueBytes is the size from which copying a value costs more than a write of its own.
@@ -115,6 +113,7 @@ func totalLength(pieces [][]byte) (bytes int) {
 
 // batches walks the batches of one fetch response, leaving out aborted ones.
 type batches struct {
+	unpacker *unpacker
 	data     []byte
 	upcoming []abortedTransaction // by first offset
 	aborting map[int64]bool       // producers now inside an aborted transaction
@@ -122,9 +121,9 @@ type batches struct {
 
 type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
 
-func newBatches(data []byte, aborted []abortedTransaction) batches {
+func newBatches(u *unpacker, data []byte, aborted []abortedTransaction) batches {
 	slices.SortFunc(aborted, func(a, b abortedTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
-	return batches{data, aborted, map[int64]bool{}}
+	return batches{u, data, aborted, map[int64]bool{}}
 }
 
 // peek returns the next batch, or nil. A broker may cut the last one short.
@@ -159,7 +158,7 @@ func (b *batches) read(from int64, budget int, epoch *leaderEpoch) (records []Re
 			err = errors.New("its checksum is wrong")
 		case b.committed(&batch, last) && last >= next:
 			var cost int
-			records, cost, err = appendRecords(records, &batch, next)
+			records, cost, err = b.unpacker.appendRecords(records, &batch, next)
 			budget -= cost
 		}
 		if err != nil && last >= next {
@@ -194,16 +193,16 @@ func (b *batches) committed(batch *kmsg.RecordBatch, last int64) bool {
 
 // appendRecords appends a batch's records from an offset on, which alias the
 // batch, and returns the memory that they hold.
-func appendRecords(records []Record, batch *kmsg.RecordBatch, from int64) (_ []Record, cost int, _ error) {
+func (u *unpacker) appendRecords(records []Record, batch *kmsg.RecordBatch, from int64) (_ []Record, cost int, _ error) {
 	if batch.NumRecords <= 0 {
 		return records, 0, nil
 	}
-	data, err := decompress(batch.Records, batch.Attributes&codecMask)
+	data, err := u.decompress(batch.Records, batch.Attributes&codecMask)
 	if err != nil {
 		return records, 0, err
 	}
 	const leastRecordBytes = 7
-	if more := min(int(batch.NumRecords), len(data)/leastRecordBytes, maxUnpacked/recordCost); len(records)+more > cap(records) {
+	if more := min(int(batch.NumRecords), len(data)/leastRecordBytes, u.most/recordCost); len(records)+more > cap(records) {
 		records = slices.Grow(records, max(more, len(records))) // append would add only a quarter
 	}
 	all := kbin.Reader{Src: data}
@@ -222,8 +221,8 @@ func appendRecords(records []Record, batch *kmsg.RecordBatch, from int64) (_ []R
 		if headers < 0 || headers > len(in.Src) {
 			return records, 0, errMalformed
 		}
-		if cost += recordCost + headers*headerCost; cost > maxUnpacked {
-			return records, 0, errBomb
+		if cost += recordCost + headers*headerCost; cost > u.most {
+			return records, 0, u.errBomb
 		}
 		r.Headers = slices.Grow(r.Headers, headers)
 		for range headers {

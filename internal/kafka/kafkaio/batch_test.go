@@ -39,8 +39,10 @@ func compressed(t testing.TB, codec compress.Compression, data []byte) []byte {
 
 var codecs = []compress.Compression{compress.Gzip, compress.Snappy, compress.Lz4, compress.Zstd}
 
+var usualUnpacker = newUnpacker(0)
+
 func readAll(data []byte) (records []Record, next int64) {
-	for b := newBatches(data, nil); b.peek() != nil; {
+	for b := newBatches(usualUnpacker, data, nil); b.peek() != nil; {
 		var more []Record
 		more, next = b.read(next, fetchedBytes, nil)
 		records = append(records, more...)
@@ -53,7 +55,7 @@ func TestAnUnreadableBatchBecomesOneRecord(t *testing.T) {
 	flipped, old := batchOf(1, "x"), batchOf(1, "x")
 	flipped[len(flipped)-2]++
 	old[magicAt] = 1
-	crowd := joinedBatch([]Record{{Headers: make([]Header, maxUnpacked/headerCost)}}, time.Now())
+	crowd := joinedBatch([]Record{{Headers: make([]Header, leastUnpacked/headerCost)}}, time.Now())
 	cases := map[string]struct {
 		batch []byte
 		cause string
@@ -65,7 +67,7 @@ func TestAnUnreadableBatchBecomesOneRecord(t *testing.T) {
 	}
 	bomb := cases["empty headers"]
 	for _, codec := range codecs {
-		bomb.batch = compressed(t, codec, make([]byte, maxUnpacked+1))
+		bomb.batch = compressed(t, codec, make([]byte, leastUnpacked+1))
 		cases[codec.String()] = bomb
 	}
 	for name, c := range cases {

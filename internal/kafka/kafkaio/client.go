@@ -38,6 +38,8 @@ type Options struct {
 	Brokers  []string // host:port
 	Security Security
 	Log      *zap.Logger // nil logs nothing
+	// MessageBytes is the largest message that a compressed batch may hold. It may be zero.
+	MessageBytes int
 }
 
 // Client is a connection to a cluster. It is safe for concurrent use.
@@ -47,6 +49,7 @@ type Client struct {
 	transport *kafka.Transport
 	log       *zap.Logger
 	producers idleProducers
+	unpacker  *unpacker
 	tls       *tls.Config     // nil without TLS
 	sasl      *authenticator  // nil without SASL
 	open      context.Context // ends at Close, and every connection with it
@@ -85,11 +88,12 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 	}
 	open, hangUp := context.WithCancel(context.Background())
 	c := &Client{
-		open:    open,
-		hangUp:  hangUp,
-		tls:     tlsConfig,
-		brokers: o.Brokers,
-		addr:    kafka.TCP(o.Brokers...),
+		open:     open,
+		hangUp:   hangUp,
+		tls:      tlsConfig,
+		brokers:  o.Brokers,
+		unpacker: newUnpacker(o.MessageBytes),
+		addr:     kafka.TCP(o.Brokers...),
 		transport: &kafka.Transport{
 			ClientID:    clientID,
 			DialTimeout: connectTimeout,

@@ -314,7 +314,7 @@ func (c *Cursor) request(ctx context.Context, leader int32, wait time.Duration) 
 		return err
 	}
 	c.body, c.at.End = r.body, p.LastStableOffset
-	c.rest = newBatches(p.RecordBatches, p.AbortedTransactions)
+	c.rest = newBatches(c.client.unpacker, p.RecordBatches, p.AbortedTransactions)
 	c.batchBytes = len(c.rest.peek())
 	return nil
 }
