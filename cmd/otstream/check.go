@@ -8,8 +8,11 @@ import (
 
 func newCheck() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "check",
-		Short:   "Report every fault of the settings, and test the brokers and topics",
+		Use:   "check",
+		Short: "Report every fault of the settings, and test the brokers and topics",
+		Long: `Report every fault of the settings, and test the brokers and topics. Nothing is changed:
+the cluster is only asked whether it would create the topics that are missing. The report
+ends with the topics and ACLs that workers need if they may not create topics.`,
 		Example: "  otstream check --config otstream.yaml",
 	}
 	return action(cmd, []string{"brokers", "name", "label", "response", "id", "bag", "by", "features", "ignore"}, func(c call) error {

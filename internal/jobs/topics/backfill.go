@@ -197,7 +197,7 @@ func (b *backfill) findRanges(ctx context.Context, from, to position) (err error
 func (b *backfill) openOutputs(ctx context.Context) (err error) {
 	b.result.Version = b.model.Version
 	ensure := func(name string, partitions int, seen delivery.Repeats) (kafkaio.Topic, error) {
-		spec := cluster.DataTopic(b.cfg, name, partitions)
+		spec := cluster.OutputTopic(b.cfg, name, partitions, b.topics.Source)
 		topic, err := b.client.Ensure(ctx, spec)
 		if err == nil {
 			err = cluster.CheckTopic(spec, topic)

@@ -87,7 +87,7 @@ func TestAStoredFolderOpensWholeAndStillCompacts(t *testing.T) {
 		{Name: "rows", Partitions: 2, MaxMessageBytes: 5000},
 		{Name: "state", Partitions: 1, MaxMessageBytes: 6000, Compacted: true},
 	} {
-		if got := ok(c.Describe(t.Context(), want.Name))(t); got != want {
+		if got := ok(c.Describe(t.Context(), want.Name))(t); got.Partitions != want.Partitions || got.MaxMessageBytes != want.MaxMessageBytes || got.Compacted != want.Compacted {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

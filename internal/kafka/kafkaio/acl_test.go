@@ -24,7 +24,7 @@ var needed = []struct {
 	denial string
 }{
 	{grant{kmsg.ACLResourceTypeTopic, kmsg.ACLOperationCreate}, "needs Create on the topic"},
-	{grant{kmsg.ACLResourceTypeTopic, kmsg.ACLOperationDescribeConfigs}, "needs DescribeConfigs on the topic"},
+	{grant{kmsg.ACLResourceTypeTopic, kmsg.ACLOperationDescribeConfigs}, ""}, // only a warning
 	{grant{kmsg.ACLResourceTypeTopic, kmsg.ACLOperationWrite}, "needs Write on the topic"},
 	{grant{kmsg.ACLResourceTypeTopic, kmsg.ACLOperationRead}, "needs Read on the topic"},
 	{grant{kmsg.ACLResourceTypeGroup, kmsg.ACLOperationRead}, "needs Read on the group"},

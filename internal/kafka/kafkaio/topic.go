@@ -1,19 +1,15 @@
 package kafkaio
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
-	"strconv"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/createpartitions"
-	"github.com/segmentio/kafka-go/protocol/createtopics"
-	"github.com/segmentio/kafka-go/protocol/describeconfigs"
 	"github.com/segmentio/kafka-go/protocol/metadata"
+	"go.uber.org/zap"
 )
 
 // ErrNoTopic reports that a topic does not exist.
@@ -28,6 +24,9 @@ type TopicSpec struct {
 	Compact                               bool
 	// Grows lets Ensure add partitions to a topic that has fewer.
 	Grows bool
+	// Source is set for a topic of output, whose records carry the timestamps of
+	// the source's. It is created to keep them at least as long.
+	Source *Topic
 }
 
 // Topic describes a topic as it is.
@@ -35,6 +34,12 @@ type Topic struct {
 	Name                        string
 	Partitions, MaxMessageBytes int
 	Compacted                   bool // compacted, and never deleted by age or size
+	DropsByKey                  bool // compacted, whether or not it is also deleted by age or size
+	// Assumed is set if the cluster does not tell the topic's settings. It then has
+	// Kafka's default limit on messages, and is Compacted unless Ensure was asked otherwise.
+	Assumed bool
+
+	retention [len(retentionSettings)]limit
 }
 
 // Room returns the largest [Record.Size] that the topic accepts.
@@ -46,22 +51,37 @@ func (c *Client) Describe(ctx context.Context, name string) (Topic, error) {
 }
 
 // Ensure creates a topic unless it exists, and describes it. An existing topic
-// is left as it is unless it Grows, and needs no permission to create.
+// is left as it is unless it Grows, and needs no permission to create. It logs the
+// settings that the cluster refused, and once that a topic keeps less than its Source.
 func (c *Client) Ensure(ctx context.Context, spec TopicSpec) (Topic, error) {
+	c.mu.Lock()
+	before := c.topics[spec.Name]
+	c.mu.Unlock()
 	t, err := c.Describe(ctx, spec.Name)
-	if err == nil && spec.Grows && t.Partitions < spec.Partitions {
+	if errors.Is(err, ErrNoTopic) {
+		if err = c.create(ctx, spec); err == nil {
+			t, err = c.describe(ctx, spec.Name, true)
+		}
+	}
+	if err != nil {
+		return Topic{}, err
+	}
+	if spec.Grows && t.Partitions < spec.Partitions {
 		if err := c.retry(ctx, "add partitions to", spec.Name, func() error { return c.grow(ctx, spec) }); err != nil {
 			return Topic{}, fmt.Errorf("topic %s has %d partitions and needs %d: %w", t.Name, t.Partitions, spec.Partitions, err)
 		}
 		t.Partitions = spec.Partitions // a broker that has not heard yet is asked again
 	}
-	if !errors.Is(err, ErrNoTopic) {
-		return t, err
+	if t.Assumed {
+		t.Compacted = spec.Compact
+		c.mu.Lock()
+		c.topics[t.Name] = t
+		c.mu.Unlock()
 	}
-	if err := c.retry(ctx, "create topic", spec.Name, func() error { return c.create(ctx, spec) }); err != nil {
-		return Topic{}, err
+	if warning := spec.RetentionWarning(t); warning != "" && t.retention != before.retention {
+		c.log.Warn(warning, zap.String("topic", t.Name))
 	}
-	return c.describe(ctx, spec.Name, true)
+	return t, nil
 }
 
 // describe waits for a missing topic if it is expected.
@@ -70,6 +90,7 @@ func (c *Client) describe(ctx context.Context, name string, expected bool) (Topi
 		return Topic{}, fmt.Errorf("topic %q: a name has 1 to 249 letters, digits, dots, hyphens and underscores", name)
 	}
 	t := Topic{Name: name}
+	var withheld error
 	err := c.retry(ctx, "describe topic", name, func() error {
 		leaders, err := c.lookUp(ctx, name)
 		c.mu.Lock()
@@ -89,74 +110,19 @@ func (c *Client) describe(ctx context.Context, name string, expected bool) (Topi
 			return err
 		}
 		t.Partitions = len(leaders)
-		return c.readConfig(ctx, &t)
+		withheld, err = c.readSettings(ctx, &t)
+		return err
 	})
 	if err != nil {
 		return Topic{}, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if withheld != nil {
+		c.assumeSettings(&t, withheld)
+	}
 	c.topics[name] = t
 	return t, nil
-}
-
-func (c *Client) readConfig(ctx context.Context, t *Topic) error {
-	r, err := ask[*describeconfigs.Response](ctx, c, anyBroker, &describeconfigs.Request{
-		Resources: []describeconfigs.RequestResource{{
-			ResourceType: int8(kafka.ResourceTypeTopic),
-			ResourceName: t.Name,
-			ConfigNames:  []string{"cleanup.policy", "max.message.bytes"},
-		}},
-	})
-	if err != nil {
-		return err
-	}
-	if len(r.Resources) != 1 {
-		return errEmptyResponse
-	}
-	resource := r.Resources[0]
-	if err := check(resource.ErrorCode, resource.ErrorMessage, "DescribeConfigs on the topic"); err != nil {
-		return err
-	}
-	values := map[string]string{}
-	for _, e := range resource.ConfigEntries {
-		values[e.ConfigName] = e.ConfigValue
-	}
-	t.Compacted = values["cleanup.policy"] == "compact"
-	if t.MaxMessageBytes, err = strconv.Atoi(values["max.message.bytes"]); err != nil {
-		return permanent{fmt.Errorf("max.message.bytes: %w", err)}
-	}
-	return nil
-}
-
-func (c *Client) create(ctx context.Context, spec TopicSpec) error {
-	if spec.Partitions > math.MaxInt32 || spec.Replicas > math.MaxInt16 {
-		return permanent{fmt.Errorf("%d partitions of %d replicas are more than Kafka allows", spec.Partitions, spec.Replicas)}
-	}
-	cluster, err := ask[*metadata.Response](ctx, c, anyBroker, &metadata.Request{TopicNames: []string{}})
-	if err != nil {
-		return err
-	}
-	r, err := ask[*createtopics.Response](ctx, c, cluster.ControllerID, &createtopics.Request{
-		TimeoutMs: int32(brokerTimeout.Milliseconds()),
-		Topics: []createtopics.RequestTopic{{
-			Name:              spec.Name,
-			NumPartitions:     int32(cmp.Or(spec.Partitions, -1)),
-			ReplicationFactor: int16(cmp.Or(spec.Replicas, -1)),
-			Configs:           spec.configs(),
-		}},
-	})
-	if err != nil {
-		return err
-	}
-	if len(r.Topics) != 1 {
-		return errEmptyResponse
-	}
-	err = check(r.Topics[0].ErrorCode, r.Topics[0].ErrorMessage, "Create on the topic, unless it is created beforehand")
-	if errors.Is(err, kafka.TopicAlreadyExists) {
-		return nil
-	}
-	return err
 }
 
 func (c *Client) grow(ctx context.Context, spec TopicSpec) error {
@@ -179,21 +145,4 @@ func (c *Client) grow(ctx context.Context, spec TopicSpec) error {
 		return nil // it has as many already
 	}
 	return err
-}
-
-func (s TopicSpec) configs() (configs []createtopics.RequestConfig) {
-	set := func(name, value string) {
-		configs = append(configs, createtopics.RequestConfig{Name: name, Value: value})
-	}
-	if s.MaxMessageBytes > 0 {
-		set("max.message.bytes", strconv.Itoa(s.MaxMessageBytes))
-	}
-	if s.Compact {
-		set("cleanup.policy", "compact")
-		// Kafka never compacts the open segment, which by default takes 1 GiB
-		// or a week. A segment must still hold the largest batch.
-		set("segment.bytes", strconv.Itoa(max(16<<20, s.MaxMessageBytes)))
-		set("segment.ms", "600000")
-	}
-	return configs
 }

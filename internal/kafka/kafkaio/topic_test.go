@@ -12,7 +12,9 @@ import (
 func TestEnsure(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, kafkatest.Brokers(t), TopicSpec{Compact: true})
-	want := Topic{Name: f.topic + ".raced", Partitions: 3, MaxMessageBytes: 40 << 20, Compacted: true}
+	want := Topic{Name: f.topic + ".raced", Partitions: 3, MaxMessageBytes: 40 << 20, Compacted: true, DropsByKey: true}
+	forever := limit{value: -1, known: true, own: true}
+	want.retention = [...]limit{forever, forever}
 	if _, err := f.Describe(f.ctx, want.Name); !errors.Is(err, ErrNoTopic) {
 		t.Errorf("a missing topic gave %v", err)
 	}

@@ -1,0 +1,32 @@
+package cluster
+
+import "github.com/otstream/otstream/config"
+
+// An ACL allows operations, separated by commas, on one resource. All are spelt as kafka-acls.sh prints them.
+type ACL struct{ Operations, Resource, Name string }
+
+// ACLs lists what a worker with these settings must be allowed, once its topics exist.
+func ACLs(cfg config.Config) (acls []ACL) {
+	const read, write, both = "Read,DescribeConfigs", "Write,DescribeConfigs", "Read,Write,DescribeConfigs"
+	t := cfg.Topics
+	for _, row := range []struct {
+		ACL
+		needed bool
+	}{
+		{ACL{read, "Topic", t.Source}, true},
+		{ACL{read, "Topic", t.Target}, true},
+		{ACL{write, "Topic", t.Mapped}, true},
+		{ACL{write, "Topic", t.Dead}, true},
+		{ACL{both, "Topic", t.State}, true},
+		{ACL{both, "Topic", t.Models}, true},
+		{ACL{both, "Topic", t.Keys}, cfg.By != "" && !cfg.MapOnly},
+		{ACL{read, "Topic", t.Keys}, cfg.MapOnly}, // it follows the fleet's keys, whatever its own by
+		{ACL{read, "Topic", t.Labels}, cfg.LateLabels()},
+		{ACL{"Read", "Group", cfg.Group}, true},
+	} {
+		if row.needed {
+			acls = append(acls, row.ACL)
+		}
+	}
+	return acls
+}
