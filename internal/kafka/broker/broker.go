@@ -1,6 +1,7 @@
 // Package broker runs a one-node Kafka stand-in, kfake, inside the process. It
 // is for trying otstream out and for a single host: it has no replication and
-// no authentication, and deletes nothing by age.
+// no authentication. It deletes by age or size only from a topic that sets
+// retention.ms or retention.bytes.
 package broker
 
 import (
@@ -53,9 +54,8 @@ func start(o Options, compactEvery time.Duration) (*Broker, error) {
 		kfake.GroupMinSessionTimeout(minSessionTimeout),
 		kfake.ListenFn(func(string, string) (net.Listener, error) { return listen(address) }),
 		kfake.BrokerConfigs(map[string]string{
-			"log.cleaner.backoff.ms": "3153600000000", // a century: see scheduleCompaction
-			// kfake would delete by age even from compacted topics, and drop
-			// every record before one with an old timestamp.
+			"log.cleaner.backoff.ms": "3153600000000", // a century: see watchWrites
+			// kfake's default of a week would also apply to compacted topics.
 			"log.retention.ms":           "-1",
 			"default.replication.factor": "1",
 		}),
@@ -65,7 +65,10 @@ func start(o Options, compactEvery time.Duration) (*Broker, error) {
 		if b.lock, err = lock(o.Dir); err != nil {
 			return nil, fmt.Errorf("embedded broker: %w", err)
 		}
-		if err := restore(o.Dir); err != nil {
+		if err = restore(o.Dir); err == nil {
+			err = resumeEmptied(o.Dir)
+		}
+		if err != nil {
 			b.unlock()
 			return nil, fmt.Errorf("embedded broker: %w", err)
 		}
@@ -81,7 +84,8 @@ func start(o Options, compactEvery time.Duration) (*Broker, error) {
 		b.unlock()
 		return nil, fmt.Errorf("embedded broker: %w", err)
 	}
-	b.scheduleCompaction(compactEvery)
+	b.watchWrites(compactEvery)
+	b.spareCompactedTopics()
 	return b, nil
 }
 

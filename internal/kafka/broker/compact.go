@@ -23,27 +23,34 @@ const (
 	scratch = "partitions.unused" // kept, while it is being made or removed
 )
 
-// scheduleCompaction compacts and applies retention at the first write after
-// the interval. The broker serves no other request meanwhile.
-func (b *Broker) scheduleCompaction(interval time.Duration) {
-	time.AfterFunc(interval, func() {
-		b.cluster.ControlKey(int16(kmsg.Produce), func(kmsg.Request) (kmsg.Response, error, bool) {
+// watchWrites prepares each write for retention, and at the first after the interval
+// compacts and applies retention. The broker serves no other request meanwhile.
+func (b *Broker) watchWrites(interval time.Duration) {
+	due := time.Now().Add(interval)
+	b.cluster.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		var err error
+		if !time.Now().Before(due) {
+			err = b.compact()
+			// A control holds on to the last request of every connection that it has seen.
 			b.cluster.DropControl()
-			defer b.scheduleCompaction(interval)
-			if b.dir == "" {
-				b.cluster.Compact()
-				return nil, nil, false
-			}
-			// Without the links it is safer to grow than to compact.
-			if keep(b.dir) != nil {
-				return nil, nil, false
-			}
-			b.cluster.Compact()
-			// A fault of the disk: the client sees its connection cut.
-			err := discard(b.dir)
-			return nil, err, err != nil
-		})
+			b.watchWrites(interval)
+		}
+		b.ageInOrder(request.(*kmsg.ProduceRequest))
+		return nil, err, err != nil // a fault of the disk: the client sees its connection cut
 	})
+}
+
+func (b *Broker) compact() error {
+	if b.dir == "" {
+		b.cluster.Compact()
+		return nil
+	}
+	// Without the links it is safer to grow than to compact.
+	if keep(b.dir) != nil {
+		return nil
+	}
+	b.cluster.Compact()
+	return errors.Join(b.markEmptied(), discard(b.dir))
 }
 
 // keep links the logs' files into the kept folder, which appears atomically.
