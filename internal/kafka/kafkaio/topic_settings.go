@@ -59,13 +59,14 @@ func (s TopicSpec) RetentionWarning(t Topic) string {
 		s.Source.Name, strings.Join(cures, " and "))
 }
 
-// settingsRequest is a DescribeConfigs that is not sent to a broker that lacks it,
-// which would only close the connection. The response is then nil.
+// settingsRequest is a DescribeConfigs that answers for a broker that lacks it,
+// which would only close the connection.
 type settingsRequest struct{ *describeconfigs.Request }
 
 func (r settingsRequest) exchange(conn io.ReadWriter, version int16) (any, error) {
 	if version == 0 { // not offered, or older than Kafka 1.1, and silent on which values are defaults
-		return (*describeconfigs.Response)(nil), nil
+		refused := describeconfigs.ResponseResource{ErrorCode: int16(kafka.UnsupportedVersion), ErrorMessage: "the broker does not offer DescribeConfigs"}
+		return &describeconfigs.Response{Resources: []describeconfigs.ResponseResource{refused}}, nil
 	}
 	return protocol.RoundTrip(conn, version, 0, clientID, r.Request)
 }
@@ -79,12 +80,10 @@ func (c *Client) readSettings(ctx context.Context, t *Topic) (withheld, err erro
 			ConfigNames:  append([]string{"cleanup.policy", "max.message.bytes"}, retentionSettings[:]...),
 		}},
 	}})
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case r == nil:
-		return errors.New("the broker does not offer DescribeConfigs"), nil
-	case len(r.Resources) != 1:
+	}
+	if len(r.Resources) != 1 {
 		return nil, errEmptyResponse
 	}
 	resource := r.Resources[0]
