@@ -21,7 +21,6 @@ import (
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/join"
-	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 	"github.com/otstream/otstream/internal/testkit/kafkatest"
 )
@@ -149,8 +148,8 @@ func TestAFleetStartsAtDefaultsUnderAPolicy(t *testing.T) {
 			r.requireLogged("max.message.bytes=16777216 is refused", 4)
 			r.requireLogged("segment.ms=600000 is refused", 2)
 
-			err = must(cluster.OpenStore(t.Context(), r.client, r.cfg.Topics.State)).Write(t.Context(), state.Record{Key: "large", Value: make([]byte, 9<<20)})
-			r.requireSays(err, ".state cannot hold a record", "the topic's max.message.bytes is")
+			err = r.client.Publish(t.Context(), r.cfg.Topics.Models, 0, []kafkaio.Record{{Key: []byte("large"), Value: make([]byte, 9<<20)}})
+			r.requireSays(err, ".models: record too large", "the topic's max.message.bytes is")
 		})
 	}
 }
