@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -274,11 +275,11 @@ func TestCompactedOutputIsRefused(t *testing.T) {
 // follow does what a report of Check asks of an administrator.
 func (r *rig) follow(report, principal string) {
 	var request kmsg.CreateACLsRequest
-	for _, line := range regexp.MustCompile(`(?m)^  allow (\S+) on (\S+) (\S+)$`).FindAllStringSubmatch(report, -1) {
+	for _, line := range regexp.MustCompile(`(?m)^  allow (\S+) on (\S+) (\S+)(?: \((\w+)\))?$`).FindAllStringSubmatch(report, -1) {
 		for operation := range strings.SplitSeq(line[1], ",") {
 			request.Creations = append(request.Creations, kmsg.CreateACLsRequestCreation{
 				Operation: must(kmsg.ParseACLOperation(operation)), ResourceType: must(kmsg.ParseACLResourceType(line[2])), ResourceName: line[3],
-				ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral, Principal: principal, Host: "*", PermissionType: kmsg.ACLPermissionTypeAllow,
+				ResourcePatternType: must(kmsg.ParseACLResourcePatternType(cmp.Or(line[4], "literal"))), Principal: principal, Host: "*", PermissionType: kmsg.ACLPermissionTypeAllow,
 			})
 		}
 	}
@@ -322,8 +323,8 @@ func TestAFleetRunsOnWhatCheckAsksFor(t *testing.T) {
 		r.awaitLabels(join.Counts{Joined: 10}, 10)
 		r.eventually("the junk is dead", func() bool { return len(r.read(r.cfg.Topics.Dead)) > 0 })
 	})
-	t.Run("with keys", func(t *testing.T) {
-		d := newDevices(prepare(t, byDevice))
+	t.Run("with keys, exactly once", func(t *testing.T) {
+		d := newDevices(prepare(t, byDevice, func(c *config.Config) { c.Delivery = "exactly_once" }))
 		d.send(4, 0, 1)
 		stop := d.start(asUser)
 		d.awaitRows(0)

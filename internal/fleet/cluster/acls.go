@@ -1,8 +1,12 @@
 package cluster
 
-import "github.com/otstream/otstream/config"
+import (
+	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/kafka/kafkaio"
+)
 
-// An ACL allows operations, separated by commas, on one resource. All are spelt as kafka-acls.sh prints them.
+// An ACL allows operations, separated by commas, on one resource, or on all whose names start with a prefix.
+// All are spelt as kafka-acls.sh prints them.
 type ACL struct{ Operations, Resource, Name string }
 
 // ACLs lists what a worker with these settings must be allowed, once its topics exist.
@@ -23,6 +27,7 @@ func ACLs(cfg config.Config) (acls []ACL) {
 		{ACL{read, "Topic", t.Keys}, cfg.MapOnly}, // it follows the fleet's keys, whatever its own by
 		{ACL{read, "Topic", t.Labels}, cfg.LateLabels()},
 		{ACL{"Read", "Group", cfg.Group}, true},
+		{ACL{"Write", "TransactionalId", kafkaio.TransactionalPrefix(cfg.Group) + " (prefixed)"}, cfg.Delivery == "exactly_once"},
 	} {
 		if row.needed {
 			acls = append(acls, row.ACL)
