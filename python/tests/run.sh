@@ -12,7 +12,8 @@ trap 'rm -rf "$work"' EXIT
 
 python3 -m venv --without-pip "$work/venv"
 pip=(python3 -m pip --quiet --disable-pip-version-check)
-install=(--constraint "$root/requirements.txt" pandas polars pytest)
+sed 's/\[.*\]//' "$root/requirements.txt" >"$work/constraints.txt" # pip takes no extras there
+install=(--constraint "$work/constraints.txt" pandas polars pytest)
 case ${1:-} in
 wheel)
 	"${pip[@]}" wheel --no-deps --wheel-dir "$work" "$root/python"
