@@ -72,7 +72,9 @@ func (p *partition) run(stop, drain context.Context) error {
 	if committed.Next = p.machine.Committed(); p.machine.Recovered() {
 		p.log.Warn("the group has no committed offset, as after offsets.retention.minutes without workers, so the partition resumes from the fleet's own copy", zap.Int64("offset", committed.Next))
 	}
-	p.cursor = p.client.Resume(p.source.Name, p.id, committed)
+	if p.cursor = p.client.Resume(p.source.Name, p.id, committed); exactlyOnce(p.cfg) {
+		p.cursor.FetchBytes = protocol.TransactionBytes
+	}
 	p.lag.committed(p.id, p.machine.Committed())
 	setBehind := p.budget.Reporter()
 	defer setBehind(false)

@@ -47,7 +47,8 @@ func millis(d time.Duration) protocol.Millis { return protocol.Millis(d.Millisec
 func protocolSettings(cfg *config.Config) protocol.Settings {
 	return protocol.Settings{
 		Group: cfg.Group, Map: cfg.Learn.Map, MapOnly: cfg.MapOnly, Passthrough: cfg.Warmup == "passthrough", FromLatest: cfg.From == "latest",
-		WarmupRows: cfg.WarmupRows, RefitRows: cfg.RefitRows, MaxStaleness: cfg.MaxStaleness, RefitRate: cfg.RefitRate,
+		ExactlyOnce: exactlyOnce(cfg),
+		WarmupRows:  cfg.WarmupRows, RefitRows: cfg.RefitRows, MaxStaleness: cfg.MaxStaleness, RefitRate: cfg.RefitRate,
 		WarmupTimeout: millis(cfg.WarmupTimeout), RefitInterval: millis(cfg.RefitInterval),
 		StalenessTimeout: millis(cfg.StalenessTimeout), SessionTimeout: millis(cfg.SessionTimeout),
 		Keyed: cfg.By != "", KeysLiftStaleness: cfg.KeysLiftStaleness(), KeyBytes: cfg.Keys.MaxBytes, KeySleep: millis(cfg.Keys.Sleep),

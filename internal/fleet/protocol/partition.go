@@ -173,7 +173,7 @@ func (p *Partition) mapNext(out *actions, in Input) {
 		out.add(Wait{recheck})
 	case len(p.orphans.messages) > 0:
 		// Their offsets mean nothing any more, so they are neither committed nor learned.
-		out.add(Publish{Messages: p.orphans.take(len(p.orphans.messages)), Orphans: true})
+		out.add(Publish{Messages: p.orphans.take(len(p.orphans.messages), DeliveryBytes), Orphans: true})
 	default:
 		if n := p.allow(out, in); n > 0 {
 			p.deliver(out, in, n)
@@ -221,7 +221,7 @@ func (p *Partition) awaitsModel(out *actions, in Input) bool {
 // reach the learner, so no record is mapped by a model that has seen it. A checkpoint
 // of the keys comes right after the commit, so that stored keys are never ahead of it.
 func (p *Partition) deliver(out *actions, in Input, n int) {
-	messages := p.queue.take(n)
+	messages := p.queue.take(n, p.settings.deliveryBytes())
 	p.survey.note(p.settings, in.View, messages)
 	p.committed = p.queue.position()
 	out.add(Publish{Messages: messages, Learned: p.offered}, Commit{p.committed})

@@ -10,6 +10,9 @@ import (
 const (
 	// DeliveryBytes is about the most input that is mapped between two commits.
 	DeliveryBytes = 4 << 20
+	// TransactionBytes are fetched at once if each commit is a transaction, which costs the brokers about as
+	// much as a megabyte of records. A delivery may be twice that, as it may be twice a usual fetch.
+	TransactionBytes = 8 << 20
 	// lookAheadBytes bounds the decoded messages that wait in a partition.
 	lookAheadBytes = 8 << 20
 	// mostSpans bounds the size of a request for a grant.
@@ -55,9 +58,9 @@ func (q *queue) before(offset int64) int {
 }
 
 // take removes up to n messages, and no more than make one delivery.
-func (q *queue) take(n int) []Message {
+func (q *queue) take(n, deliveryBytes int) []Message {
 	used := 0
-	for bytes := 0; used < n && bytes < DeliveryBytes; used++ {
+	for bytes := 0; used < n && bytes < deliveryBytes; used++ {
 		_, size := q.messages[used].Size()
 		bytes += size
 	}

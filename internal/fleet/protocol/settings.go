@@ -11,6 +11,7 @@ const Second Millis = 1000
 type Settings struct {
 	Group, Map                          string
 	MapOnly, Passthrough, FromLatest    bool
+	ExactlyOnce                         bool
 	WarmupRows, RefitRows, MaxStaleness int
 	RefitRate                           float64
 	// Keyed says that the worker learns a map for each key. KeysLiftStaleness says that
@@ -20,6 +21,13 @@ type Settings struct {
 	KeySleep                 Millis
 
 	WarmupTimeout, RefitInterval, StalenessTimeout, SessionTimeout Millis
+}
+
+func (s Settings) deliveryBytes() int {
+	if s.ExactlyOnce {
+		return 2 * TransactionBytes
+	}
+	return DeliveryBytes
 }
 
 // Topic is the source topic. Its ID is empty if the brokers give none.

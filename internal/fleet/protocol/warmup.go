@@ -14,7 +14,7 @@ func (p *Partition) readAhead(out *actions, in Input) {
 		p.seek(out, max(p.committed, p.offered))
 	}
 	if n := p.granted(in.View); n > 0 && PhaseOf(in.View) != ChoosingFeatures {
-		p.learn(out, in.View, p.queue.take(n))
+		p.learn(out, in.View, p.queue.take(n, DeliveryBytes))
 		return
 	}
 	// Nothing is committed, so the messages that are skipped here are delivered later.

@@ -44,7 +44,7 @@ var usualUnpacker = newUnpacker(0)
 func readAll(data []byte) (records []Record, next int64) {
 	for b := newBatches(usualUnpacker, data, nil); b.peek() != nil; {
 		var more []Record
-		more, next = b.read(next, fetchedBytes, nil)
+		more, next = b.read(next, fetchBytes, nil)
 		records = append(records, more...)
 	}
 	return records, next

@@ -1,6 +1,7 @@
 package kafkaio
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -16,10 +17,8 @@ import (
 // Earliest starts a Cursor at a partition's first offset. So does any negative offset.
 const Earliest = kafka.FirstOffset
 
-const (
-	fetchBytes   = 2 << 20 // asked of the broker, which exceeds it for a larger batch
-	fetchedBytes = 2 << 20 // unpacked by one Fetch, likewise
-)
+// fetchBytes are asked of the broker, and unpacked by one Fetch. Either may be exceeded by a batch.
+const fetchBytes = 2 << 20
 
 // Bounds returns a partition's first offset and its last stable offset, which
 // is the end of what a Cursor can read.
@@ -60,6 +59,9 @@ func (c *Client) listOffset(ctx context.Context, leader int32, topic string, par
 // Cursor reads one partition's committed records in order. It holds no
 // connection, and is not safe for concurrent use.
 type Cursor struct {
+	// FetchBytes, if set, takes the place of the two megabytes of a Fetch.
+	FetchBytes int
+
 	client    *Client
 	topic     string
 	partition int
@@ -131,7 +133,7 @@ func (c *Cursor) Fetch(ctx context.Context, wait time.Duration) (Fetched, error)
 		}
 	}
 	f := c.at
-	f.Records, f.Next = c.rest.read(f.Next, fetchedBytes, c.epoch)
+	f.Records, f.Next = c.rest.read(f.Next, c.bytes(), c.epoch)
 	f.End = max(f.End, f.Next) // a new leader's end may lag for a moment
 	c.at = Fetched{Next: f.Next, End: f.End}
 	if c.rest.peek() == nil {
@@ -275,6 +277,8 @@ func (c *Cursor) requestSameLog(ctx context.Context, leader int32, wait time.Dur
 	return c.request(ctx, leader, wait)
 }
 
+func (c *Cursor) bytes() int { return cmp.Or(c.FetchBytes, fetchBytes) }
+
 // wanted returns how many bytes to ask for. A broker sends that many even if
 // they end in mid-batch, and the cut batch has to be fetched again. So it is a
 // whole number of batches like the last, with a little to spare.
@@ -282,8 +286,8 @@ func (c *Cursor) wanted() int32 {
 	if c.sparse {
 		return 1 // a broker sends the first batch whatever its size
 	}
-	size := min(max(c.batchBytes+c.batchBytes/128, 1), fetchBytes)
-	return int32(fetchBytes / size * size)
+	size := min(max(c.batchBytes+c.batchBytes/128, 1), c.bytes())
+	return int32(c.bytes() / size * size)
 }
 
 func (c *Cursor) request(ctx context.Context, leader int32, wait time.Duration) error {

@@ -177,7 +177,7 @@ func TestFetchesAreSmallButALargeRecordPasses(t *testing.T) {
 	for got.Next < got.End {
 		got, err = cursor.Fetch(f.ctx, 0)
 		must(t, err)
-		if count += len(got.Records); len(got.Records)*len(small) > fetchedBytes+len(small) {
+		if count += len(got.Records); len(got.Records)*len(small) > fetchBytes+len(small) {
 			t.Errorf("one fetch unpacked %d records", len(got.Records))
 		}
 	}
