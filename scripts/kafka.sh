@@ -23,6 +23,7 @@ the user "otstream" has no permission until given ACLs through the plain port.
 On P+25+N, SASL sessions end after 10 s. It takes OAUTHBEARER with any unsigned
 JWT, and PLAIN as "admin". That user may do anything.
 It needs Java 17 or later, and Maven to download.
+OTSTREAM_TEST_KAFKA_VERSION chooses another Apache Kafka than 4.4.0.
 EOF
 	exit 2
 }
@@ -32,7 +33,7 @@ fail() {
 	exit 1
 }
 
-version=4.4.0
+version=${OTSTREAM_TEST_KAFKA_VERSION:-4.4.0}
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/otstream
 libs=$cache/kafka-$version
 dir=$cache/cluster port='' nodes='' only=''
