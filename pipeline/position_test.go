@@ -26,8 +26,9 @@ func TestAGroupWhoseCommitsExpiredResumesFromTheFleetsCopy(t *testing.T) {
 	r.eventually("all is committed", func() bool { return r.committed() == 5 })
 	stop()
 	r.check(must(kadm.NewClient(r.kgo()).DeleteGroup(t.Context(), r.cfg.Group)).Err)
-	r.sendSource(1, 2)
 	r.start()
+	r.eventually("the group has its offset again", func() bool { return r.committed() == 5 })
+	r.sendSource(1, 2)
 	if records := r.awaitRows(0); len(records) != 6 {
 		t.Errorf("6 messages gave %d records", len(records))
 	}
@@ -70,7 +71,10 @@ func TestACutLogIsResumedWhereItDiverges(t *testing.T) {
 		r.eventually("all is committed", func() bool { return r.committed() == 100 })
 	}
 	stop()
-	kafka("kill")
+	kafka("stop") // unlike a kill, this gives the partitions a new leader's epoch on any version
+	for _, file := range []string{".kafka_cleanshutdown", "recovery-point-offset-checkpoint"} {
+		fleets[0].check(os.Remove(filepath.Join(dir, "0.data", file)))
+	}
 	for i, r := range fleets {
 		r.check(os.Truncate(segment(r), kept[i]))
 	}

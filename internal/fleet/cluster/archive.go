@@ -41,7 +41,7 @@ func (a Archive) Put(ctx context.Context, version string, file []byte) (state.Po
 		return state.Pointer{}, fmt.Errorf("find the end of %s: %w", a.Topic, err)
 	}
 	record := kafkaio.Record{Time: time.Now(), Key: []byte(modelPrefix + version), Value: file}
-	return state.Pointer{Version: version, Offset: end}, publishInParts(ctx, a.Client, a.Topic, func(string) int { return 0 }, record)
+	return state.Pointer{Version: version, Offset: end}, publishInParts(ctx, a.Client, a.Topic, func(_, _ string) int { return 0 }, record)
 }
 
 // Delete marks versions, each with its number of parts, for compaction to remove.

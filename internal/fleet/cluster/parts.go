@@ -48,14 +48,15 @@ func digestOf(value []byte) string {
 }
 
 // split returns a record as it is if it fits in room, and otherwise its parts and their manifest.
-func split(r kafkaio.Record, room int, slot func(key string) int) []kafkaio.Record {
+func split(r kafkaio.Record, room int, slot func(key, digest string) int) []kafkaio.Record {
 	const partOverhead = 64 // the digest, and what a part's key adds
 	size := room - (r.Size() - len(r.Value)) - partOverhead
 	if r.Size() <= room || size < 1 {
 		return []kafkaio.Record{r}
 	}
 	key := string(r.Key)
-	m := manifest{Format: 2, Slot: slot(key), Digest: digestOf(r.Value)}
+	digest := digestOf(r.Value)
+	m := manifest{Format: 2, Slot: slot(key, digest), Digest: digest}
 	var records []kafkaio.Record
 	for stretch := range slices.Chunk(r.Value, size) {
 		records = append(records, kafkaio.Record{Time: r.Time, Key: []byte(partKey(key, m.Slot, m.Parts)), Value: append([]byte(m.Digest), stretch...)})
@@ -66,7 +67,7 @@ func split(r kafkaio.Record, room int, slot func(key string) int) []kafkaio.Reco
 }
 
 // publishInParts is publish to a topic of one partition, for records of any size.
-func publishInParts(ctx context.Context, client *kafkaio.Client, topic string, slot func(key string) int, records ...kafkaio.Record) error {
+func publishInParts(ctx context.Context, client *kafkaio.Client, topic string, slot func(key, digest string) int, records ...kafkaio.Record) error {
 	for last := 0; ; {
 		room, err := client.Room(ctx, topic)
 		if err != nil {

@@ -35,7 +35,7 @@ func (l *partsLog) append(records ...kafkaio.Record) {
 }
 
 func (l *partsLog) split(r state.Record) []kafkaio.Record {
-	records := split(kafkaio.Record{Key: []byte(r.Key), Value: r.Value}, testRoom, l.follower.spareSlot)
+	records := split(kafkaio.Record{Key: []byte(r.Key), Value: r.Value}, testRoom, l.follower.slots.take)
 	for _, record := range records {
 		if record.Size() > testRoom {
 			l.Fatalf("a record has %d bytes", record.Size())
@@ -80,9 +80,10 @@ func TestAValueInPartsOutlivesCrashesZombiesAndCompaction(t *testing.T) {
 			switch random.IntN(3) {
 			case 0: // the writer dies, and nobody need mend anything
 				l.append(own[:random.IntN(len(own))]...)
+				l.follower.slots.forgetUnread()
 			case 1: // a zombie's records mix with the owner's, in either slot
 				stale := guideOf(0, random.IntN(5*testRoom))
-				zombie := split(kafkaio.Record{Key: []byte(stale.Key), Value: stale.Value}, testRoom, func(string) int { return random.IntN(2) })
+				zombie := split(kafkaio.Record{Key: []byte(stale.Key), Value: stale.Value}, testRoom, func(_, _ string) int { return random.IntN(2) })
 				for len(own)+len(zombie) > 0 {
 					from := &own
 					if random.IntN(len(own)+len(zombie)) >= len(own) {
@@ -109,6 +110,17 @@ func TestAValueInPartsOutlivesCrashesZombiesAndCompaction(t *testing.T) {
 		if kept := len(l.compacted()); kept > 1+2*9 {
 			t.Fatalf("seed %d: compaction keeps %d records", seed, kept)
 		}
+	}
+}
+
+func TestValuesTakeTurnsBeforeTheyAreReadBack(t *testing.T) {
+	l := readerOf(t, nil)
+	first, second := l.split(guideOf(1, testRoom)), l.split(guideOf(2, testRoom))
+	l.append(first...)
+	third := l.split(guideOf(3, testRoom))
+	l.append(slices.Concat(second, third[:1])...)
+	if got := readerOf(t, l.compacted()).guide(); !bytes.Equal(got.Value, guideOf(2, testRoom).Value) {
+		t.Errorf("a crash among the third's parts leaves %.70q", got.Value)
 	}
 }
 

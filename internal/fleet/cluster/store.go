@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,8 +27,7 @@ type Store struct {
 	latest atomic.Pointer[snapshot]
 	heard  atomic.Pointer[time.Time]
 	parts  assembler // the reader's
-	// slots has, by key, the slot of the last value that came in parts.
-	slots sync.Map
+	slots  *slots
 }
 
 // A snapshot is the view of the records before offset next.
@@ -47,7 +45,7 @@ func OpenStore(ctx context.Context, client *kafkaio.Client, topic string) (*Stor
 }
 
 func newStore(client *kafkaio.Client, topic string) *Store {
-	s := &Store{client: client, topic: topic, parts: assembler{}}
+	s := &Store{client: client, topic: topic, parts: assembler{}, slots: newSlots()}
 	s.latest.Store(&snapshot{view: new(state.View), superseded: make(chan struct{})})
 	s.heard.Store(new(time.Now()))
 	return s
@@ -84,7 +82,7 @@ func (s *Store) take(fetched []kafkaio.Record, next int64) error {
 			records = append(records, state.Record{Key: key, Torn: true})
 		}
 		if a.parts > 0 {
-			s.slots.Store(key, s.parts[key].manifest.Slot)
+			s.slots.read(key, s.parts[key].manifest)
 		}
 	}
 	view, err := old.view.With(records...)
@@ -185,14 +183,11 @@ func (s *Store) Write(ctx context.Context, records ...state.Record) error {
 	for i, r := range records {
 		out[i] = kafkaio.Record{Key: []byte(r.Key), Value: r.Value}
 	}
-	return publishInParts(ctx, s.client, s.topic, s.spareSlot, out...)
-}
-
-func (s *Store) spareSlot(key string) int {
-	if slot, _ := s.slots.Load(key); slot == 0 {
-		return 1
+	err := publishInParts(ctx, s.client, s.topic, s.slots.take, out...)
+	if err != nil {
+		s.slots.forgetUnread()
 	}
-	return 0
+	return err
 }
 
 // WriteAndSync is Write, and returns once the view holds the records. Follow must be running.

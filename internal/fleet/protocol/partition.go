@@ -34,6 +34,7 @@ type Partition struct {
 	fetched    timer
 	committed  int64
 	position   savedPosition
+	size       deliverySize
 	recovered  bool
 	// orphans were fetched from a log that has since been cut or created anew.
 	orphans queue
@@ -73,7 +74,7 @@ func NewPartition(s Settings, source Topic, id int, view *state.View, offsets Of
 	p.position.key = state.PositionKey(s.Group, source.Name, id)
 	p.position.last = state.Get(view, p.position.key).Body
 	if saved := p.position.last; offsets.Committed < 0 && source.ID != "" && saved.TopicID == source.ID && saved.Next <= offsets.End {
-		p.committed, p.recovered = saved.Next, true
+		p.committed, p.recovered = saved.Next, saved.Next != p.committed
 	}
 	// An older otstream stored no id. If it mapped this topic, the group has a commit.
 	unproven := stored.Next > 0 && stored.TopicID == "" && source.ID != "" && offsets.Committed < 0 && PhaseOf(view) == Tracking
@@ -93,13 +94,16 @@ func (p *Partition) CatchingUp() bool { return p.bound.lifted && !p.queue.reache
 // Step returns the partition's next actions. end is the broker's latest word on where it ends.
 func (p *Partition) Step(in Input, end Watermark) []Action {
 	p.follow(in.View)
+	p.size.step(in.Now)
 	var out actions
 	switch {
 	case !p.mapping && (in.Loaded != "" || p.settings.Passthrough):
 		if p.positioned {
 			out.add(Flush{}) // the rows that it read ahead leave the learner's window before others come
 		}
-		p.mapping = true
+		if p.mapping = true; p.recovered {
+			out.add(Commit{p.committed})
+		}
 		p.seek(&out, p.committed)
 	case !p.mapping:
 		p.readAhead(&out, in)
@@ -221,7 +225,7 @@ func (p *Partition) awaitsModel(out *actions, in Input) bool {
 // reach the learner, so no record is mapped by a model that has seen it. A checkpoint
 // of the keys comes right after the commit, so that stored keys are never ahead of it.
 func (p *Partition) deliver(out *actions, in Input, n int) {
-	messages := p.queue.take(n, p.settings.deliveryBytes())
+	messages := p.size.take(p.settings, &p.queue, n, in.Now)
 	p.survey.note(p.settings, in.View, messages)
 	p.committed = p.queue.position()
 	out.add(Publish{Messages: messages, Learned: p.offered}, Commit{p.committed})

@@ -10,9 +10,6 @@ import (
 const (
 	// DeliveryBytes is about the most input that is mapped between two commits.
 	DeliveryBytes = 4 << 20
-	// TransactionBytes are fetched at once if each commit is a transaction, which costs the brokers about as
-	// much as a megabyte of records. A delivery may be twice that, as it may be twice a usual fetch.
-	TransactionBytes = 8 << 20
 	// lookAheadBytes bounds the decoded messages that wait in a partition.
 	lookAheadBytes = 8 << 20
 	// mostSpans bounds the size of a request for a grant.

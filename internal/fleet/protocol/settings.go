@@ -23,13 +23,6 @@ type Settings struct {
 	WarmupTimeout, RefitInterval, StalenessTimeout, SessionTimeout Millis
 }
 
-func (s Settings) deliveryBytes() int {
-	if s.ExactlyOnce {
-		return 2 * TransactionBytes
-	}
-	return DeliveryBytes
-}
-
 // Topic is the source topic. Its ID is empty if the brokers give none.
 type Topic struct {
 	Name, ID   string

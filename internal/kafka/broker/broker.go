@@ -6,6 +6,7 @@ package broker
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -66,7 +67,7 @@ func start(o Options, compactEvery time.Duration) (*Broker, error) {
 			return nil, fmt.Errorf("embedded broker: %w", err)
 		}
 		if err = restore(o.Dir); err == nil {
-			err = resumeEmptied(o.Dir)
+			err = errors.Join(abortAbandoned(o.Dir), resumeEmptied(o.Dir))
 		}
 		if err != nil {
 			b.unlock()

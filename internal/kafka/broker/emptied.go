@@ -45,8 +45,8 @@ func resumeEmptied(dir string) error {
 	folders, _ := os.ReadDir(filepath.Join(dir, live)) // a new folder has none, and kfake reports any other fault
 	for _, folder := range folders {
 		path := filepath.Join(dir, live, folder.Name())
-		bases := emptySegments(path)
-		if len(bases) == 0 {
+		bases, bytes := segmentsIn(path)
+		if len(bases) == 0 || bytes > 0 {
 			continue
 		}
 		var segments []string
@@ -61,19 +61,20 @@ func resumeEmptied(dir string) error {
 	return nil
 }
 
-// emptySegments returns the first offsets of a partition's segments in order, unless one has records.
-func emptySegments(folder string) (bases []int64) {
+// segmentsIn returns the first offsets of a partition's segments in order, and their total size.
+func segmentsIn(folder string) (bases []int64, bytes int64) {
 	files, _ := os.ReadDir(folder)
 	for _, file := range files {
 		base, err := strconv.ParseInt(strings.TrimSuffix(file.Name(), segmentSuffix), 10, 64)
 		if err != nil {
 			continue
 		}
-		if info, err := file.Info(); err != nil || info.Size() > 0 {
-			return nil
+		info, err := file.Info()
+		if err != nil {
+			return nil, 0
 		}
-		bases = append(bases, base)
+		bases, bytes = append(bases, base), bytes+info.Size()
 	}
 	slices.Sort(bases)
-	return bases
+	return bases, bytes
 }

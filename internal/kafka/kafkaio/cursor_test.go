@@ -259,3 +259,13 @@ func TestReadAtYieldsOnlyTheRecordsAskedFor(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestALogThatIsShorterUnderTheSameLeaderIsReadFromItsStart(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, kafkatest.Brokers(t), TopicSpec{})
+	f.put("a", "b")
+	got := f.drain(f.Resume(f.topic, 0, Position{Next: 5, Epoch: 0}))
+	if f.expect(got, "a", "b"); !got.Rewound {
+		t.Error("it is not reported")
+	}
+}

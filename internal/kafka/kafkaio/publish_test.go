@@ -76,6 +76,7 @@ func TestARefusedTimeIsReplaced(t *testing.T) {
 		t.Skip("the embedded broker accepts any time")
 	}
 	f := setUp(t, kafkatest.Brokers(t), TopicSpec{})
+	f.configure("message.timestamp.after.max.ms", time.Hour.Milliseconds()) // the default only from Kafka 4
 	past := time.UnixMilli(time.Now().UnixMilli()).Add(-time.Minute)
 	must(t, f.Publish(f.ctx, f.topic, 0, []Record{{Time: past}, {Time: past.AddDate(1, 0, 0)}, {Time: past}}))
 	got := f.readFrom(Earliest).Records

@@ -64,20 +64,8 @@ func (c *Cursor) diverged(ctx context.Context, leader int32) (bool, error) {
 	if offered, err := c.client.offers(ctx, leader, protocol.OffsetForLeaderEpoch, epochVersion); !offered {
 		return false, err
 	}
-	r, err := askCoordinator[*kmsg.OffsetForLeaderEpochResponse](ctx, c.client, leader, requestTimeout, fixedVersion{&kmsg.OffsetForLeaderEpochRequest{
-		Version: epochVersion, ReplicaID: -1,
-		Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: c.topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{
-			{Partition: int32(c.partition), CurrentLeaderEpoch: -1, LeaderEpoch: c.epoch.number},
-		}}},
-	}})
-	if err != nil {
-		return false, err
-	}
-	if len(r.Topics) != 1 || len(r.Topics[0].Partitions) != 1 {
-		return false, errEmptyResponse
-	}
-	p := r.Topics[0].Partitions[0]
-	if err := check(p.ErrorCode, "", "Describe on the topic"); err != nil || p.EndOffset < 0 {
+	p, err := c.endOfEpoch(ctx, leader, c.epoch.number)
+	if err != nil || p.EndOffset < 0 {
 		return false, err
 	}
 	end := p.EndOffset
@@ -87,6 +75,28 @@ func (c *Cursor) diverged(ctx context.Context, leader int32) (bool, error) {
 	if end >= c.at.Next {
 		return false, nil
 	}
+	// A log that was cut under the same leader does not show where, so it must be read from its start.
+	if later, err := c.endOfEpoch(ctx, leader, c.epoch.number+1); err != nil || later.EndOffset < 0 {
+		return false, err
+	}
 	c.at.Next, c.at.Rewound, *c.epoch = end, true, leaderEpoch{p.LeaderEpoch, -1}
 	return true, nil
+}
+
+// endOfEpoch returns the leader's last epoch up to one, and where that ends. The offset is negative for an epoch that is yet to come.
+func (c *Cursor) endOfEpoch(ctx context.Context, leader, epoch int32) (*kmsg.OffsetForLeaderEpochResponseTopicPartition, error) {
+	r, err := askCoordinator[*kmsg.OffsetForLeaderEpochResponse](ctx, c.client, leader, requestTimeout, fixedVersion{&kmsg.OffsetForLeaderEpochRequest{
+		Version: epochVersion, ReplicaID: -1,
+		Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: c.topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{
+			{Partition: int32(c.partition), CurrentLeaderEpoch: -1, LeaderEpoch: epoch},
+		}}},
+	}})
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Topics) != 1 || len(r.Topics[0].Partitions) != 1 {
+		return nil, errEmptyResponse
+	}
+	p := &r.Topics[0].Partitions[0]
+	return p, check(p.ErrorCode, "", "Describe on the topic")
 }

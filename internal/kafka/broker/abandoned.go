@@ -1,0 +1,115 @@
+package broker
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// After a crash kfake lists the transactions that were open as aborted, but writes no marker. Readers
+// then skip the producer's later records too, and after another crash its next commit covers the aborted ones.
+
+const (
+	// The attributes of a batch.
+	transactional, control = 1 << 4, 1 << 5
+	// A batch's length counts the bytes from lengthFrom.
+	lengthFrom = 12
+	// kfake keeps an index entry for each batch. One of zeros says that it is in no open transaction.
+	indexSuffix, indexEntryBytes = ".idx", 15
+)
+
+// abortAbandoned writes the markers of the transactions that a crash left open, and fences their producers.
+func abortAbandoned(dir string) error {
+	if _, err := os.Stat(filepath.Join(dir, "session_state.json")); err == nil {
+		return nil // a broker that was closed carries them on
+	}
+	folders, _ := os.ReadDir(filepath.Join(dir, live)) // a new folder has none, and kfake reports any other fault
+	for _, folder := range folders {
+		end, err := scanLog(filepath.Join(dir, live, folder.Name()))
+		if err != nil {
+			return err
+		}
+		if len(end.open) == 0 {
+			continue
+		}
+		// Unless the broker forgets a producer, that could commit the rest of its transaction.
+		if err := os.Remove(filepath.Join(dir, "pids.log")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err := end.abort(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A logEnd describes the whole batches of a partition's last segment, and the transactions that are open there.
+type logEnd struct {
+	segment        string // its path, less the suffix
+	bytes, batches int64
+	next           int64
+	open           map[int64]int16 // each producer's epoch
+}
+
+func scanLog(folder string) (logEnd, error) {
+	end := logEnd{open: map[int64]int16{}}
+	bases, _ := segmentsIn(folder)
+	for _, base := range bases {
+		end.segment, end.bytes, end.batches = filepath.Join(folder, fmt.Sprint(base)), 0, 0
+		data, err := os.ReadFile(end.segment + segmentSuffix)
+		if err != nil {
+			return end, err
+		}
+		for b := new(kmsg.RecordBatch); b.ReadFrom(data[end.bytes:]) == nil && b.Length > 0; end.batches++ {
+			end.bytes, end.next = end.bytes+lengthFrom+int64(b.Length), b.FirstOffset+int64(b.LastOffsetDelta)+1
+			if b.Attributes&control != 0 {
+				delete(end.open, b.ProducerID)
+			} else if b.Attributes&transactional != 0 {
+				end.open[b.ProducerID] = b.ProducerEpoch
+			}
+		}
+	}
+	return end, nil
+}
+
+func (e logEnd) abort() error {
+	var markers []byte
+	for id, epoch := range e.open {
+		markers = append(markers, abortMarker(e.next, id, epoch)...)
+		e.next++
+	}
+	// kfake drops any index entries that have no batch, so those go first.
+	index := e.segment + indexSuffix
+	if err := errors.Join(os.Truncate(index, e.batches*indexEntryBytes), os.Truncate(index, (e.batches+int64(len(e.open)))*indexEntryBytes)); err != nil {
+		return err
+	}
+	segment, err := os.OpenFile(e.segment+segmentSuffix, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	if err = segment.Truncate(e.bytes); err == nil {
+		_, err = segment.Write(markers)
+	}
+	return errors.Join(err, segment.Close())
+}
+
+func abortMarker(offset, id int64, epoch int16) []byte {
+	record := kmsg.Record{Key: (&kmsg.ControlRecordKey{Type: kmsg.ControlRecordKeyTypeAbort}).AppendTo(nil), Value: new(kmsg.EndTxnMarker).AppendTo(nil)}
+	record.Length = int32(len(record.AppendTo(nil)) - 1) // less the byte that holds it
+	now := time.Now().UnixMilli()
+	batch := kmsg.RecordBatch{
+		FirstOffset: offset, Magic: 2, Attributes: transactional | control, FirstTimestamp: now, MaxTimestamp: now,
+		ProducerID: id, ProducerEpoch: epoch, FirstSequence: -1, NumRecords: 1, Records: record.AppendTo(nil),
+	}
+	batch.Length = int32(len(batch.AppendTo(nil)) - lengthFrom)
+	data := batch.AppendTo(nil)
+	binary.BigEndian.PutUint32(data[checksumAt:], crc32.Checksum(data[checkedFrom:], castagnoli))
+	return data
+}
