@@ -80,10 +80,10 @@ func scanLog(folder string) (logEnd, error) {
 }
 
 func (e logEnd) abort() error {
-	var markers []byte
+	markers, offset := []byte(nil), e.next
 	for id, epoch := range e.open {
-		markers = append(markers, abortMarker(e.next, id, epoch)...)
-		e.next++
+		markers = append(markers, abortMarker(offset, id, epoch)...)
+		offset++
 	}
 	// kfake drops any index entries that have no batch, so those go first.
 	index := e.segment + indexSuffix
