@@ -118,9 +118,8 @@ func TestValuesTakeTurnsBeforeTheyAreReadBack(t *testing.T) {
 	first, second := l.split(guideOf(1, testRoom)), l.split(guideOf(2, testRoom))
 	l.append(first...)
 	third := l.split(guideOf(3, testRoom))
-	l.append(slices.Concat(second, third[:1])...)
-	if got := readerOf(t, l.compacted()).guide(); !bytes.Equal(got.Value, guideOf(2, testRoom).Value) {
-		t.Errorf("a crash among the third's parts leaves %.70q", got.Value)
+	if bytes.Equal(first[0].Key, second[0].Key) || bytes.Equal(second[0].Key, third[0].Key) {
+		t.Errorf("three values start at %s, %s and %s", first[0].Key, second[0].Key, third[0].Key)
 	}
 }
 

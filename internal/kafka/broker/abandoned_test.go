@@ -20,7 +20,7 @@ func TestATransactionThatACrashLeftOpenStaysAborted(t *testing.T) {
 		b.Close()
 		b, dir = ok(Start(Options{Dir: left, Listen: address}))(t), left
 	}
-	ok(c.Ensure(t.Context(), kafkaio.TopicSpec{Name: "rows", Partitions: 1}))(t)
+	ok(c.Ensure(t.Context(), kafkaio.TopicSpec{Name: "rows", Partitions: 2}))(t)
 	group := ok(c.Join(kafkaio.GroupOptions{Group: "group", Topic: "rows"}))(t)
 	t.Cleanup(group.Close)
 	write := func(value string) *kafkaio.Transactions {
@@ -32,7 +32,7 @@ func TestATransactionThatACrashLeftOpenStaysAborted(t *testing.T) {
 	ok(0, write("a").End(t.Context()))(t)
 	abandoned := write("aborted")
 	restart()
-	if err := abandoned.Publish(t.Context(), "rows", 0, []kafkaio.Record{{}}); !errors.Is(err, kafkaio.ErrFenced) {
+	if err := abandoned.Publish(t.Context(), "rows", 1, []kafkaio.Record{{}}); !errors.Is(err, kafkaio.ErrFenced) {
 		t.Errorf("going on gave %v", err)
 	}
 	if err := abandoned.End(t.Context()); !errors.Is(err, kafkaio.ErrFenced) {
