@@ -65,7 +65,7 @@ func OpenCSV(file *io.SectionReader, o Options) (*Reader, error) {
 	}
 	// Spreadsheets leave unnamed, empty columns at the end.
 	for n := len(layout.names); n > 1 && isJunk(layout.names[n-1:]) && !s.used[n-1]; n-- {
-		layout.names = layout.names[:n-1]
+		layout.names, layout.numeric = layout.names[:n-1], layout.numeric[:min(len(layout.numeric), n-1)]
 	}
 
 	// Where cells are separated by semicolons, either mark is likely.
