@@ -3,7 +3,7 @@ package pipeline
 import (
 	"context"
 
-	"github.com/otstream/otstream/config"
+	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
@@ -30,11 +30,9 @@ func (a atLeastOnce) Commit(ctx context.Context, at kafkaio.Position) error {
 
 func (atLeastOnce) End(context.Context) error { return nil }
 
-func exactlyOnce(cfg *config.Config) bool { return cfg.Delivery == "exactly_once" }
-
 // takeOver sets the partition's committer, and returns its committed position.
 func (p *partition) takeOver(ctx context.Context) (committed kafkaio.Position, err error) {
-	if !exactlyOnce(p.cfg) {
+	if !cluster.ExactlyOnce(p.cfg) {
 		p.committer = atLeastOnce{p.client, p.generation, p.id}
 		return p.generation.Offsets[p.id], nil
 	}

@@ -72,7 +72,7 @@ func (p *partition) run(stop, drain context.Context) error {
 	if committed.Next = p.machine.Committed(); p.machine.Recovered() {
 		p.log.Warn("the group has no committed offset, as after offsets.retention.minutes without workers, so the partition resumes from the fleet's own copy", zap.Int64("offset", committed.Next))
 	}
-	if p.cursor = p.client.Resume(p.source.Name, p.id, committed); exactlyOnce(p.cfg) {
+	if p.cursor = p.client.Resume(p.source.Name, p.id, committed); cluster.ExactlyOnce(p.cfg) {
 		p.cursor.FetchBytes = protocol.TransactionBytes
 	}
 	p.lag.committed(p.id, p.machine.Committed())

@@ -47,7 +47,7 @@ func millis(d time.Duration) protocol.Millis { return protocol.Millis(d.Millisec
 func protocolSettings(cfg *config.Config) protocol.Settings {
 	return protocol.Settings{
 		Group: cfg.Group, Map: cfg.Learn.Map, MapOnly: cfg.MapOnly, Passthrough: cfg.Warmup == "passthrough", FromLatest: cfg.From == "latest",
-		ExactlyOnce: exactlyOnce(cfg),
+		ExactlyOnce: cluster.ExactlyOnce(cfg),
 		WarmupRows:  cfg.WarmupRows, RefitRows: cfg.RefitRows, MaxStaleness: cfg.MaxStaleness, RefitRate: cfg.RefitRate,
 		WarmupTimeout: millis(cfg.WarmupTimeout), RefitInterval: millis(cfg.RefitInterval),
 		StalenessTimeout: millis(cfg.StalenessTimeout), SessionTimeout: millis(cfg.SessionTimeout),

@@ -9,6 +9,9 @@ import (
 // All are spelt as kafka-acls.sh prints them.
 type ACL struct{ Operations, Resource, Name string }
 
+// ExactlyOnce reports whether a worker with these settings uses transactions.
+func ExactlyOnce(cfg *config.Config) bool { return cfg.Delivery == "exactly_once" }
+
 // ACLs lists what a worker with these settings must be allowed, once its topics exist.
 func ACLs(cfg config.Config) (acls []ACL) {
 	const read, write, both = "Read,DescribeConfigs", "Write,DescribeConfigs", "Read,Write,DescribeConfigs"
@@ -27,7 +30,7 @@ func ACLs(cfg config.Config) (acls []ACL) {
 		{ACL{read, "Topic", t.Keys}, cfg.MapOnly}, // it follows the fleet's keys, whatever its own by
 		{ACL{read, "Topic", t.Labels}, cfg.LateLabels()},
 		{ACL{"Read", "Group", cfg.Group}, true},
-		{ACL{"Write", "TransactionalId", kafkaio.TransactionalPrefix(cfg.Group) + " (prefixed)"}, cfg.Delivery == "exactly_once"},
+		{ACL{"Write", "TransactionalId", kafkaio.TransactionalPrefix(cfg.Group) + " (prefixed)"}, ExactlyOnce(&cfg)},
 	} {
 		if row.needed {
 			acls = append(acls, row.ACL)

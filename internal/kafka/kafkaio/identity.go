@@ -3,12 +3,10 @@ package kafkaio
 import (
 	"context"
 	"encoding/base64"
-	"io"
 	"slices"
 
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/apiversions"
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -36,11 +34,11 @@ func (c *Client) TopicID(ctx context.Context, topic string) (string, error) {
 	return id.String(), err
 }
 
-// offers reports whether a broker knows a version of a request, or a later one.
+// offers reports whether a broker knows a version of a request.
 func (c *Client) offers(ctx context.Context, broker int32, key protocol.ApiKey, version int16) (bool, error) {
 	versions, err := ask[*apiversions.Response](ctx, c, broker, &apiversions.Request{})
 	return err == nil && slices.ContainsFunc(versions.ApiKeys, func(k apiversions.ApiKeyResponse) bool {
-		return k.ApiKey == int16(key) && version <= k.MaxVersion
+		return k.ApiKey == int16(key) && k.MinVersion <= version && version <= k.MaxVersion
 	}), err
 }
 
@@ -48,7 +46,8 @@ func (c *Client) topicID(ctx context.Context, broker int32, topic string) (topic
 	if offered, err := c.offers(ctx, broker, protocol.Metadata, identityVersion); !offered {
 		return topicID{}, err
 	}
-	r, err := ask[*kmsg.MetadataResponse](ctx, c, broker, identityRequest(topic))
+	request := &kmsg.MetadataRequest{Version: identityVersion, Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}
+	r, err := askCoordinator[*kmsg.MetadataResponse](ctx, c, broker, requestTimeout, fixedVersion{request})
 	if err != nil {
 		return topicID{}, err
 	}
@@ -56,24 +55,4 @@ func (c *Client) topicID(ctx context.Context, broker int32, topic string) (topic
 		return topicID{}, errEmptyResponse
 	}
 	return r.Topics[0].TopicID, check(r.Topics[0].ErrorCode, "", "Describe on the topic")
-}
-
-// identityRequest asks for the id of the topic that it names.
-type identityRequest string
-
-func (identityRequest) ApiKey() protocol.ApiKey { return protocol.Metadata } //nolint:revive // kafka-go's spelling
-
-func (r identityRequest) exchange(conn io.ReadWriter, _ int16) (any, error) {
-	request := &kmsg.MetadataRequest{Version: identityVersion, Topics: []kmsg.MetadataRequestTopic{{Topic: new(string(r))}}}
-	if _, err := conn.Write(formatter.AppendRequest(nil, request, 0)); err != nil {
-		return nil, err
-	}
-	body, err := readResponse(conn)
-	if err != nil {
-		return nil, err
-	}
-	in := kbin.Reader{Src: body}
-	kmsg.SkipTags(&in) // the header's
-	response := &kmsg.MetadataResponse{Version: identityVersion}
-	return response, response.ReadFrom(in.Src)
 }

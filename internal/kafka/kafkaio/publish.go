@@ -37,9 +37,7 @@ func (c *Client) Publish(ctx context.Context, topic string, partition int, recor
 
 func (p *producer) publish(ctx context.Context, topic string, partition int, records []Record) error {
 	c := p.client
-	c.mu.Lock()
-	t, known := c.topics[topic]
-	c.mu.Unlock()
+	t, known := c.lastSeen(topic)
 	fresh := false // t was read during this call
 	for len(records) > 0 {
 		if !known {
@@ -74,9 +72,7 @@ func (p *producer) publish(ctx context.Context, topic string, partition int, rec
 
 // Room returns [Topic.Room] as it was when the client last saw the topic.
 func (c *Client) Room(ctx context.Context, topic string) (_ int, err error) {
-	c.mu.Lock()
-	t, known := c.topics[topic]
-	c.mu.Unlock()
+	t, known := c.lastSeen(topic)
 	if !known {
 		t, err = c.describe(ctx, topic, true)
 	}

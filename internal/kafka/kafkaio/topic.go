@@ -54,9 +54,7 @@ func (c *Client) Describe(ctx context.Context, name string) (Topic, error) {
 // is left as it is unless it Grows, and needs no permission to create. It logs the
 // settings that the cluster refused, and once that a topic keeps less than its Source.
 func (c *Client) Ensure(ctx context.Context, spec TopicSpec) (Topic, error) {
-	c.mu.Lock()
-	before := c.topics[spec.Name]
-	c.mu.Unlock()
+	before, _ := c.lastSeen(spec.Name)
 	t, err := c.Describe(ctx, spec.Name)
 	if errors.Is(err, ErrNoTopic) {
 		if err = c.create(ctx, spec); err == nil {
@@ -84,6 +82,14 @@ func (c *Client) Ensure(ctx context.Context, spec TopicSpec) (Topic, error) {
 	return t, nil
 }
 
+// lastSeen returns a topic as the client last described it, if it has.
+func (c *Client) lastSeen(name string) (Topic, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t, seen := c.topics[name]
+	return t, seen
+}
+
 // describe waits for a missing topic if it is expected.
 func (c *Client) describe(ctx context.Context, name string, expected bool) (Topic, error) {
 	if !topicName.MatchString(name) {
@@ -93,9 +99,7 @@ func (c *Client) describe(ctx context.Context, name string, expected bool) (Topi
 	var withheld error
 	err := c.retry(ctx, "describe topic", name, func() error {
 		leaders, err := c.lookUp(ctx, name)
-		c.mu.Lock()
-		_, seen := c.topics[name]
-		c.mu.Unlock()
+		_, seen := c.lastSeen(name)
 		if !expected && errors.Is(err, kafka.UnknownTopicOrPartition) {
 			// News of a topic reaches brokers at different times.
 			if seen {
