@@ -63,7 +63,7 @@ func freeze(training predict.Training, scale baseline.Scale, seed uint64) []down
 			return m.Predict(scale.Standardise(rows.X)), nil
 		}}
 	}
-	grown := predict.NewForest(training, seed)
+	grown := predict.NewForest(training, predict.Trees, seed)
 	trees := onRaw(forest, grown)
 	for _, part := range grown.Parts(partTrees) {
 		trees.parts = append(trees.parts, onRaw(forest, part))

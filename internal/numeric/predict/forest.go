@@ -11,8 +11,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// trees is twice scikit-learn's default. On drifted rows a forest's votes are close, and its seed then matters.
-const trees = 200
+// Trees is the size of a forest that gives a verdict: twice scikit-learn's default. On drifted rows a forest's votes are close, and its seed then matters.
+const Trees = 200
 
 // A Forest is a random forest (Breiman, 2001).
 type Forest struct {
@@ -23,7 +23,7 @@ type Forest struct {
 // NewForest grows a forest on at most 65,536 rows. Each tree has a bootstrap
 // sample, and each split the best of √d features for classes, or of a third of them for responses.
 // Its memory is O(n·d) and O(n) for each tree. The result does not depend on the number of cores.
-func NewForest(t Training, seed uint64) Forest {
+func NewForest(t Training, trees int, seed uint64) Forest {
 	f, ranked := Forest{make([]tree, trees), t.Classes}, rank(t.X)
 	workers := runtime.GOMAXPROCS(0)
 	var growing sync.WaitGroup

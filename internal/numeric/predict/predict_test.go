@@ -37,7 +37,7 @@ func TestEachModelLearnsWhatItsKindCan(t *testing.T) {
 		{"a valley", 0, func(x []float64) float64 { return math.Abs(x[0]) }, false},
 	} {
 		training, test := draw(1, 400, 2, c.classes, c.y), draw(2, 300, 2, c.classes, c.y)
-		for name, m := range map[string]Model{"neighbours": Neighbours(training), "linear": NewLinear(training), "forest": NewForest(training, 1)} {
+		for name, m := range map[string]Model{"neighbours": Neighbours(training), "linear": NewLinear(training), "forest": NewForest(training, Trees, 1)} {
 			miss := floats.Distance(m.Predict(test.X), test.Y, 1) / 300
 			if learned := miss < 0.08; learned != (c.linear || name != "linear") {
 				t.Errorf("%s: %s misses by %.3f", c.name, name, miss)
@@ -107,7 +107,7 @@ func TestAForestDependsOnItsSeedAlone(t *testing.T) {
 	training := draw(1, 50, 4, 0, func(x []float64) float64 { return x[0] })
 	predict := func(seed uint64, cores int) []float64 {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
-		return NewForest(training, seed).Predict(training.X)
+		return NewForest(training, Trees, seed).Predict(training.X)
 	}
 	if first := predict(1, 1); !slices.Equal(first, predict(1, 3)) || slices.Equal(first, predict(2, 1)) {
 		t.Error("it does not")

@@ -23,14 +23,14 @@ type Steering struct {
 
 func (s Steering) String() string {
 	if s.Coupled {
-		return fmt.Sprintf("%d source responses set each feature's gain and offset, and remove the error that remains", s.rows)
+		return fmt.Sprintf("%d source responses set each feature's gain and offset", s.rows)
 	}
 	return fmt.Sprintf("%d source responses move the rows along the direction in which the target's response rises", s.rows)
 }
 
 // Steer returns the correction that lowers the error on mapped rows, in order of time, whose responses are y.
 // It reports false if none has a usable response, or if in cross-validation the rows are better as they are.
-// Once the reference has lapsed, an error that its season could explain is left alone too.
+// Once the reference has lapsed, only a bias and a gain are corrected, and only if its season cannot explain them.
 func (t *Target) Steer(images *mat.Dense, y []float64, lapsed bool) (Steering, bool) {
 	y = t.standardResponses(y)
 	known := vec.Where(len(y), func(i int) bool { return !math.IsNaN(y[i]) && !t.isCode(y[i], y) })
@@ -38,25 +38,74 @@ func (t *Target) Steer(images *mat.Dense, y []float64, lapsed bool) (Steering, b
 		return Steering{}, false
 	}
 	z, y := vec.PickRows(t.standardise(images), known), vec.Pick(y, known)
-	s := Steering{rows: len(y)}
-	alone := func(z *mat.Dense, y []float64) Correction { return t.removeError(identity(len(t.mean)), z, y) }
-	coupled := func(z *mat.Dense, y []float64) Correction { return t.removeError(t.couple(z, y), z, y) }
-	fit := alone
+	chosen := stepAlone
+	if lapsed {
+		chosen = biasAndGain
+	}
 	if len(y) >= minValidatedRows {
-		best := t.crossValidate(z, y, alone)
-		if other := t.crossValidate(z, y, coupled); Worse(best, other) > significantZ {
-			fit, best, s.Coupled = coupled, other, true
-		}
-		if Worse(best, capped(t.losses(z, y))) > 0 {
+		if chosen = t.validate(z, y, chosen); chosen == unsteered {
 			return Steering{}, false
 		}
 	}
-	c := fit(z, y)
-	if steps := vec.Minus(t.linear(c.apply(z)), t.linear(z)); lapsed && floats.Norm(steps, 2) < significantZ*t.seasonal*math.Sqrt(float64(len(y))) {
+	c := t.fit(chosen, z, y)
+	if steps := vec.Minus(t.linear(c.apply(z)), t.linear(z)); lapsed && floats.Norm(steps, 2) < t.worstSeason(len(y))*math.Sqrt(float64(len(y))) {
 		return Steering{}, false
 	}
-	s.Correction = t.raw(c)
-	return s, true
+	return Steering{Correction: t.raw(c), Coupled: chosen >= coupledAndStepped, rows: len(y)}, true
+}
+
+// A recipe is a way to fit a correction.
+type recipe int
+
+const (
+	unsteered         recipe = iota
+	biasAndGain              // a step that depends on the prediction alone, which is all that carries over to another season
+	stepAlone                // a step that depends on the features too
+	coupledAndStepped        // that step, after each feature's gain and offset
+	coupledAlone             // those without a step, which could move a sound feature to make up for the others
+)
+
+func (t *Target) fit(r recipe, z *mat.Dense, y []float64) Correction {
+	c := identity(len(t.mean))
+	if r >= coupledAndStepped {
+		c = t.couple(z, y)
+	}
+	if r == coupledAlone {
+		return c
+	}
+	return t.removeError(c, z, y, r != biasAndGain)
+}
+
+// validate returns the recipe that does best in cross-validation, from the simplest on, among those that do the forest no harm.
+func (t *Target) validate(z *mat.Dense, y []float64, simplest recipe) (chosen recipe) {
+	tried := []recipe{simplest, coupledAndStepped, coupledAlone}
+	if simplest == biasAndGain {
+		tried = tried[:1]
+	}
+	best, forestAsIs := capped(t.losses(z, y)), t.forestLosses(z, y)
+	for _, r := range tried {
+		images, margin := t.crossValidate(r, z, y), 0.0
+		if r != simplest {
+			margin = significantZ
+		}
+		if losses := capped(t.losses(images, y)); Worse(best, losses) >= margin && Worse(t.forestLosses(images, y), forestAsIs) <= vetoZ {
+			chosen, best = r, losses
+		}
+	}
+	return chosen
+}
+
+func (t *Target) forestLosses(z *mat.Dense, y []float64) []float64 {
+	return capped(vec.Each(vec.Minus(t.forest().Predict(z), y), square))
+}
+
+// worstSeason returns the linear model's largest mean error on so many rows of the target that follow each other, or on one of its periods if that is shorter.
+func (t *Target) worstSeason(rows int) (worst float64) {
+	rows = min(rows, len(t.history)/periods)
+	for stretch := range slices.Chunk(t.history, rows) {
+		worst = max(worst, math.Abs(floats.Sum(stretch))/float64(rows))
+	}
+	return worst
 }
 
 // isCode reports whether one of some responses repeats outside the target's range, as −1 for a failed reading does.
@@ -78,17 +127,17 @@ func capped(losses []float64) []float64 {
 	return vec.Each(losses, func(loss float64) float64 { return min(loss, maxLoss) })
 }
 
-// crossValidate returns each row's loss under a correction that was fitted without its stretch of rows. Its neighbours in time would give it away.
-func (t *Target) crossValidate(z *mat.Dense, y []float64, fit func(*mat.Dense, []float64) Correction) []float64 {
+// crossValidate returns each row's image under a correction that was fitted without its stretch of rows. Its neighbours in time would give it away.
+func (t *Target) crossValidate(r recipe, z *mat.Dense, y []float64) *mat.Dense {
 	n, images := len(y), mat.DenseCopyOf(z)
 	for fold := range folds {
 		others := vec.Where(n, func(i int) bool { return i*folds/n != fold })
-		c := fit(vec.PickRows(z, others), vec.Pick(y, others))
+		c := t.fit(r, vec.PickRows(z, others), vec.Pick(y, others))
 		for _, i := range vec.Where(n, func(i int) bool { return i*folds/n == fold }) {
 			images.SetRow(i, c.ApplyOne(z.RawRowView(i)))
 		}
 	}
-	return capped(t.losses(images, y))
+	return images
 }
 
 // couple pairs each row with the anchors of the nearest responses, and gives each feature the mean and deviation of the partners.
@@ -122,8 +171,8 @@ func (t *Target) couple(z *mat.Dense, y []float64) Correction {
 }
 
 // removeError follows a diagonal map by a step along the target's direction, of the size of the error that is
-// expected of each row. That is a regression of the errors on a constant, the prediction and, less freely, the features.
-func (t *Target) removeError(c Correction, z *mat.Dense, y []float64) Correction {
+// expected of each row. That is a regression of the errors on a constant, the prediction and, if byFeature and less freely, the features.
+func (t *Target) removeError(c Correction, z *mat.Dense, y []float64, byFeature bool) Correction {
 	z = c.apply(z)
 	n, d := z.Dims()
 	predicted, residuals := t.linear(z), t.errors(z, y)
@@ -132,6 +181,9 @@ func (t *Target) removeError(c Correction, z *mat.Dense, y []float64) Correction
 		terms += 1 + d
 	}
 	constant, gain, feature := math.Sqrt(priorError), math.Sqrt(priorError), math.Sqrt(priorError/2/float64(d))
+	if !byFeature {
+		feature = 0
+	}
 	design := mat.NewDense(n, terms, nil)
 	for i := range n {
 		row := design.RawRowView(i)

@@ -10,6 +10,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -42,8 +43,10 @@ type Target struct {
 	// points are the same rows in random order, ofPoints their responses, and misfits what the linear model leaves of those.
 	points            simd.Points
 	ofPoints, misfits []float64
-	// seasonal is the deviation of the linear model's mean error from one of the target's periods to another.
-	seasonal float64
+	// history is what it leaves of every response, in order of time.
+	history []float64
+	// forest is grown on the anchors when it is first needed.
+	forest func() predict.Forest
 
 	rehearsal Rehearsal
 }
@@ -164,6 +167,7 @@ func (t *Target) fitModels(z *mat.Dense, y []float64) {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(y[a], y[b]) })
 	order = thin(order, maxAnchors)
 	t.anchors, t.ordered = vec.PickRows(z, order), vec.Pick(y, order)
+	t.forest = sync.OnceValue(func() predict.Forest { return predict.NewForest(predict.Training{X: t.anchors, Y: t.ordered}, trees, 1) })
 	// Of neighbours that tie, the first are taken, so their order must say nothing of the response.
 	mixed := rand.New(rand.NewPCG(1, 0)).Perm(len(order))
 	t.points.Set(vec.PickRows(t.anchors, mixed))
@@ -171,19 +175,13 @@ func (t *Target) fitModels(z *mat.Dense, y []float64) {
 
 	t.weights, t.direction = t.ridge(z, y), make([]float64, d)
 	predicted := t.linear(z)
-	misfits := vec.Minus(y, predicted)
-	t.noise, t.misfits = max(minNoise, stat.PopVariance(misfits, nil)), vec.Pick(vec.Pick(misfits, order), mixed)
+	t.history = vec.Minus(y, predicted)
+	t.noise, t.misfits = max(minNoise, stat.PopVariance(t.history, nil)), vec.Pick(vec.Pick(t.history, order), mixed)
 	floats.AddConst(-stat.Mean(predicted, nil), predicted)
 	for i, p := range predicted {
 		simd.AddScaled(t.direction, p, z.RawRowView(i))
 	}
 	floats.Scale(1/max(floats.Dot(predicted, predicted), minExplained*float64(n)), t.direction)
-
-	var means []float64
-	for period := range slices.Chunk(misfits, (n+periods-1)/periods) {
-		means = append(means, stat.Mean(period, nil))
-	}
-	t.seasonal = stat.StdDev(means, nil)
 }
 
 // ridge returns the weights of a ridge regression along the principal axes.

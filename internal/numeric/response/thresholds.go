@@ -32,6 +32,8 @@ const (
 	// Each prediction is the mean of neighbourCount among maxAnchors rows, which bound its cost.
 	neighbourCount = 8
 	maxAnchors     = 1024
+	// trees are enough for a forest that only compares two versions of the same rows.
+	trees = 32
 	// minNoise is the least variance of an error, for a response that the features give exactly.
 	minNoise = 1e-4
 	// minExplained is the least share of the response's variance that a direction is scaled by. Where the
@@ -78,6 +80,8 @@ const (
 	folds            = 4
 	// significantZ is the usual 5% level, in standard errors.
 	significantZ = 2
+	// vetoZ is lower, since harm to a forest needs less proof than a gain does.
+	vetoZ = 1
 	// decisiveZ is for a test that is made of every feature.
 	decisiveZ = 3
 	// leastStay, in rows, is how long a single response counts as current: about the rows that a window holds.
