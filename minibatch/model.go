@@ -44,7 +44,7 @@ func (m *Model) Map() ot.Map { return m.exported }
 // SourceMean returns the mean of each raw source feature when the model was made.
 func (m *Model) SourceMean() []float64 { return slices.Clone(m.sourceMean) }
 
-// Notes says what was chosen and why, under the keys method, prior, pull, why and, where it applies, class_mix.
+// Notes says what was chosen and why, under the keys method, prior, pull, why and, where they apply, class_mix and labels.
 func (m *Model) Notes() map[string]string {
 	notes := map[string]string{
 		"method": "transport", "prior": m.recipe.prior, "class_mix": "as in the target", "why": m.why.sentence,
@@ -52,6 +52,9 @@ func (m *Model) Notes() map[string]string {
 	}
 	if m.recipe.reweighted {
 		notes["class_mix"] = "estimated"
+	}
+	if m.recipe.shrinkage > 0 || m.why.code == reasonLabelsAgree || m.why.code == reasonStartedFromLabels {
+		notes["labels"] = "the source's decided the map"
 	}
 	switch {
 	case m.why.code == reasonSteered:

@@ -215,7 +215,7 @@ func (l *keyLearning) advance(ctx context.Context, rows codec.KeyedRows, offset 
 		k.worker.place(strings.Clone(rows.Keys[0]), k.id) // one for each delivery is sample enough
 	}
 	batch := keyed.Batch{X: rows.Raw, Keys: rows.Keys, Labels: rows.Labels, Imputed: rows.Imputed, Offset: offset, Time: l.now}
-	c, err := k.owner.Advance(ctx, l.target, l.model.Map, batch, mapped)
+	c, err := k.owner.Advance(ctx, l.target, keyed.Shared(l.model.Map, l.model.Notes), batch, mapped)
 	if err != nil {
 		l.err = fmt.Errorf("wake keys from %s/%d: %w", k.cfg.Topics.Keys, k.id, err)
 	}

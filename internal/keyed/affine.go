@@ -49,6 +49,9 @@ func (t *Table) copyOf(shared ot.Map) *keymap.Map {
 		return t.sharedCopy
 	}
 	t.shared, t.sharedCopy = shared, nil
+	if s, marked := shared.(supervised); marked {
+		shared = s.Map
+	}
 	linear, ok := shared.(*ot.LinearMap)
 	if !ok {
 		return nil

@@ -15,15 +15,13 @@ import (
 func (f *fitter) choose() (changed bool) {
 	k := f.k
 	// What the labels put in its place is no map to learn on from.
-	if k.replaced {
-		k.own, k.learned, k.replaced = k.learned, nil, false
-	}
+	k.unreplace()
 	if f.cautious() {
 		changed = f.diagnose()
 	} else {
 		changed = f.match()
 	}
-	if m := f.replacement(); m != nil {
+	if m, found := f.replacement(); found {
 		k.own, k.learned, k.replaced = m, k.own, true
 	}
 	k.newLabels = 0
@@ -31,25 +29,31 @@ func (f *fitter) choose() (changed bool) {
 	return changed
 }
 
-// replacement returns the map that the key's labelled rows ask for in place of its own, or nil.
-func (f *fitter) replacement() (steered *keymap.Map) {
+func (k *Key) unreplace() {
+	if k.replaced {
+		k.own, k.learned, k.replaced = k.learned, nil, false
+	}
+}
+
+// replacement returns the map that labelled rows ask for in place of the key's own, if any. It is nil for the shared map.
+func (f *fitter) replacement() (steered *keymap.Map, found bool) {
 	rows := vec.Where(count(f.x), func(i int) bool { return f.rows.class[i] >= 0 })
 	if r := f.t.response; r != nil {
 		y := response.Numbers(f.labels)
 		steered, rows = f.steered(), vec.Where(len(y), func(i int) bool { return !math.IsNaN(r.Standard(y[i])) })
 	}
-	if len(rows) < judgedRows/2 {
-		return steered
+	if found = steered != nil || f.followsSupervised(rows); len(rows) < judgedRows/2 {
+		return steered, found
 	}
 	images := f.served()
-	if steered != nil {
+	if found {
 		images = f.images(steered)
 	}
 	// The map has seen these labels, which can only flatter it.
 	if response.Worse(f.losses(images, rows), f.losses(f.rows.z, rows)) > fallbackZ {
-		return f.t.identity
+		return f.t.identity, true
 	}
-	return steered
+	return steered, found
 }
 
 // losses returns those of a model that is frozen on the target, on some labelled rows among the images z.

@@ -17,6 +17,8 @@ type Key struct {
 	replaced  bool
 	learned   *keymap.Map
 	newLabels int64 // since the last refit
+	// metSupervised is set if labels decided the shared map at the key's last row.
+	metSupervised bool
 
 	// These are of the last refit.
 	moved float64

@@ -79,10 +79,11 @@ func TestAKeyWhoseLabelsShowHarmIsLeftAlone(t *testing.T) {
 		k.labelled.addLabelled(rows.X.RawRowView(i), w.target.mean, label, 0, 0)
 	}
 	f := w.table.newFitter(w.target, w.shared, k, rows.X)
-	if f.replacement() != w.target.identity {
+	if m, _ := f.replacement(); m != w.target.identity {
 		t.Error("a harmful map stays")
 	}
-	if k.own = w.target.stepped(w.target.identity, slices.Repeat([]float64{0.05}, 16)); f.replacement() != nil {
+	k.own = w.target.stepped(w.target.identity, slices.Repeat([]float64{0.05}, 16))
+	if _, replaced := f.replacement(); replaced {
 		t.Error("a harmless map is replaced")
 	}
 }
@@ -113,7 +114,7 @@ func TestAKeyWhoseResponsesShowHarmIsLeftAlone(t *testing.T) {
 	for i, label := range labels {
 		k.labelled.addLabelled(x.RawRowView(i), w.target.mean, label, 0, 0)
 	}
-	if m := w.table.newFitter(w.target, w.shared, k, x).replacement(); m != w.target.identity {
+	if m, _ := w.table.newFitter(w.target, w.shared, k, x).replacement(); m != w.target.identity {
 		t.Errorf("the replacement is %+v", m)
 	}
 }

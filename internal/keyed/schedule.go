@@ -62,7 +62,7 @@ func (t *Table) refit(target *Target, shared ot.Map, k *Key) {
 	}
 	f := t.newFitter(target, shared, k, mat.NewDense(k.recent.len(), t.features, k.recent.appendRaw(nil)))
 	changed := f != nil && f.choose()
-	if f != nil && k.own == nil && count(f.x) >= judgedRows {
+	if f != nil && k.own == nil && !k.replaced && count(f.x) >= judgedRows {
 		// From now on the key takes a new shared map only if its rows favour it, so another key cannot move it.
 		k.own = t.copyOf(shared)
 	}

@@ -37,6 +37,7 @@ const (
 	tagLearned
 	tagNewLabels
 	tagLabelIDs
+	tagMetSupervised
 )
 
 // mostStoredBytes leaves room for a key's name and envelope in a message of 1 MB, which any cluster takes.
@@ -83,6 +84,9 @@ func (k *Key) encode() []byte {
 		w.Flag(tagReplaced, true)
 		w.Bytes(tagLearned, k.learned.Encode())
 	}
+	if k.metSupervised {
+		w.Flag(tagMetSupervised, true)
+	}
 	if k.newLabels > 0 {
 		w.Int(tagNewLabels, k.newLabels)
 	}
@@ -118,7 +122,7 @@ func decodeKey(data []byte, d int) (*Key, error) {
 	if k.own, err = keymap.Decode(f.Bytes(tagMap), d); err != nil {
 		return nil, err
 	}
-	k.replaced, k.newLabels = f.Flag(tagReplaced), f.Int(tagNewLabels)
+	k.replaced, k.newLabels, k.metSupervised = f.Flag(tagReplaced), f.Int(tagNewLabels), f.Flag(tagMetSupervised)
 	if k.learned, err = keymap.Decode(f.Bytes(tagLearned), d); err != nil {
 		return nil, err
 	}

@@ -73,6 +73,9 @@ func (t *Table) Advance(target *Target, shared ot.Map, b Batch, mapped *mat.Dens
 			c.Refused += min(1, len(name))
 			continue
 		}
+		if (k.batch == t.batches || b.Offset >= k.next) && t.reconsider(target, shared, k) {
+			c.Refits++
+		}
 		x := b.X.RawRowView(i)
 		if k.own != nil && mapped != nil {
 			k.own.Apply(mapped.RawRowView(i), x)

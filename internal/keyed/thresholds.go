@@ -74,6 +74,10 @@ const (
 	farOff = 10
 	// fallbackZ, in standard errors, is high because the key's map is compared with the identity at every refit.
 	fallbackZ = 3
+	// suggestiveZ is enough for a key's labels to decide between its own map and a supervised shared one, as neither is the default.
+	suggestiveZ = 1
+	// supervisedGap is how much further from the target such a map may leave the rows than the key's own, which was fitted to them.
+	supervisedGap = 0.4
 	// sharedCost, in nats, is odds of 7 to 1 against a key's having the fault that the shared map corrects.
 	sharedCost = 2
 	// transportPull draws the matrix toward the gains, in units of the rows' variance about their anchors, on a full

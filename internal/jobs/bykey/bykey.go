@@ -14,7 +14,6 @@ import (
 	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/internal/keyed"
 	"github.com/otstream/otstream/minibatch"
-	"github.com/otstream/otstream/ot"
 )
 
 // A Learner holds the keys of one run. It is not safe for concurrent use.
@@ -57,17 +56,17 @@ func (l *Learner) LogNotes() {
 
 // Fit gives a model a map for each key of the rows, and the rehearsal's notes.
 func (l *Learner) Fit(model *codec.Model, rows minibatch.Rows) {
-	table, counts := keyed.Fit(l.target, model.Map, rows, l.budget)
+	table, counts := keyed.Fit(l.target, keyed.Shared(model.Map, model.Notes), rows, l.budget)
 	l.warnOfRefusals(counts, rows.Keys)
 	model.Keys = models.KeyMaps(table.All())
 	maps.Copy(model.Notes, l.target.Notes())
 }
 
-// Advance maps the stream's next rows by their keys, and learns from them. shared is the map in service.
-func (l *Learner) Advance(shared ot.Map, rows codec.KeyedRows) {
+// Advance maps the stream's next rows by their keys, and learns from them. shared is the model in service.
+func (l *Learner) Advance(shared *codec.Model, rows codec.KeyedRows) {
 	batch := keyed.Batch{X: rows.Raw, Keys: rows.Keys, Labels: rows.Labels, Imputed: rows.Imputed, Offset: l.batches}
 	l.batches++
-	l.warnOfRefusals(l.table.Advance(l.target, shared, batch, rows.Mapped), rows.Keys)
+	l.warnOfRefusals(l.table.Advance(l.target, keyed.Shared(shared.Map, shared.Notes), batch, rows.Mapped), rows.Keys)
 }
 
 // Label takes in labelled rows that are no part of the stream.

@@ -206,7 +206,7 @@ func (h *history) mapByKey(t task) outcome {
 		if complete.Labels != nil {
 			rows.Labels = amongImputed(complete.Labels, rows.Imputed)
 		}
-		h.keys.Advance(t.model.Model.Map, rows)
+		h.keys.Advance(t.model.Model, rows)
 	}
 	audit := t.model.Audit
 	audit.Keying = keying
