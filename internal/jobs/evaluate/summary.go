@@ -45,7 +45,7 @@ var heldOutWords = map[holdout.Status]string{
 	holdout.Withheld: "yes, the fit left these source rows out",
 	holdout.Unseen:   "yes, as far as the model's record of its fit shows",
 	holdout.Fitted:   "no, the model was fitted on this source (fit with --hold-out 0.25, or evaluate on later rows)",
-	holdout.Unknown:  "unknown, as the model has no record of its fit (use rows that came after it)",
+	holdout.Unknown:  "unknown, as the model has no record that tells the rows of its fit from others (use rows that came after it)",
 }
 
 // figures has a row for each model, and one for the distance.

@@ -8,7 +8,8 @@
 //
 // A row is held out if its hash lies in that top share of the range. The marks
 // are the last eight hex digits of the fitted rows' least hashes: an even draw
-// of those rows, by which a file that holds them is recognised.
+// of those rows, by which a file that holds them is recognised. Rows that take
+// few values would be found in any file, so a fit on those leaves no marks.
 package holdout
 
 import (
@@ -32,6 +33,8 @@ const (
 	noteFormat = "%d fitted, %g held out, marks %x"
 	marks      = 8
 	markBytes  = 4
+	// If one in repeatedOneIn of the different rows comes twice, another file has some mark about once in seven times.
+	repeatedOneIn = 100
 )
 
 // Status says how rows stand to a model's fit.
@@ -45,7 +48,7 @@ const (
 	Unseen Status = "unseen"
 	// Fitted rows include some that the model was fitted on.
 	Fitted Status = "fitted"
-	// Unknown is for a model that has no note, as a fleet's has not.
+	// Unknown is for a model that has no marks, as a fleet's has not.
 	Unknown Status = "unknown"
 )
 
@@ -57,16 +60,25 @@ func Withhold(s dataset.Sample, share float64) (dataset.Sample, string, error) {
 	if len(kept) == 0 {
 		return s, "", fmt.Errorf("holding out %g of the source's %d rows leaves none to fit on", share, len(all))
 	}
-	var drawn []byte
-	least := slices.Compact(slices.Sorted(slices.Values(vec.Pick(all, kept))))
-	for _, hash := range least[:min(marks, len(least))] {
-		drawn = binary.BigEndian.AppendUint32(drawn, uint32(hash))
-	}
+	drawn := marksOf(vec.Pick(all, kept))
 	if len(kept) < len(all) {
 		s.Complete -= int64(len(all) - len(kept))
 		s.Rows, s.Numbers = Pick(s.Rows, kept), vec.Pick(s.Numbers, kept)
 	}
 	return s, fmt.Sprintf(noteFormat, len(kept), share, drawn), nil
+}
+
+// marksOf returns the marks of the fitted rows, whose hashes it sorts.
+func marksOf(fitted []uint64) (drawn []byte) {
+	slices.Sort(fitted)
+	repeated := vec.Where(len(fitted)-1, func(i int) bool { return fitted[i] == fitted[i+1] && (i == 0 || fitted[i-1] != fitted[i]) })
+	if fitted = slices.Compact(fitted); repeatedOneIn*len(repeated) > len(fitted) {
+		return nil
+	}
+	for _, hash := range fitted[:min(marks, len(fitted))] {
+		drawn = binary.BigEndian.AppendUint32(drawn, uint32(hash))
+	}
+	return drawn
 }
 
 // Select returns the rows of x to judge a model on, given its note, and their status.
@@ -76,7 +88,8 @@ func Select(x *mat.Dense, note string) ([]int, Status) {
 	var count int
 	var share float64
 	var drawn []byte
-	if _, err := fmt.Sscanf(note, noteFormat, &count, &share, &drawn); err != nil || len(drawn)%markBytes != 0 {
+	_, _ = fmt.Sscanf(note, noteFormat, &count, &share, &drawn) // what is missing stays zero
+	if share == 0 && len(drawn) == 0 || len(drawn)%markBytes != 0 {
 		return every, Unknown
 	}
 	marked := map[uint32]bool{}
@@ -84,7 +97,7 @@ func Select(x *mat.Dense, note string) ([]int, Status) {
 		marked[binary.BigEndian.Uint32(mark)] = true
 	}
 	switch {
-	case !slices.ContainsFunc(all, func(hash uint64) bool { return marked[uint32(hash)] }):
+	case len(marked) > 0 && !slices.ContainsFunc(all, func(hash uint64) bool { return marked[uint32(hash)] }):
 		return every, Unseen
 	case share == 0:
 		return every, Fitted

@@ -76,3 +76,25 @@ func TestStoredNotesStillMatch(t *testing.T) {
 		t.Errorf("the row is %s", status)
 	}
 }
+
+func TestRowsOfFewValuesAreNotTakenForThoseOfTheFit(t *testing.T) {
+	rounded := func(seed uint64) dataset.Sample {
+		s := sample(seed, 1000)
+		s.X.Apply(func(_, _ int, v float64) float64 { return math.Round(8 * v) }, s.X)
+		return s
+	}
+	for share, want := range map[float64]Status{0: Unknown, 0.25: Withheld} {
+		_, note, _ := Withhold(rounded(1), share)
+		if rows, got := Select(rounded(2).X, note); got != want || len(rows) < 150 {
+			t.Errorf("with %g held out, %d rows of another file are %s", share, len(rows), got)
+		}
+	}
+	stuck := sample(1, 1000)
+	for i := range 300 {
+		stuck.X.SetRow(i, []float64{0, 0})
+	}
+	_, note, _ := Withhold(stuck, 0)
+	if _, got := Select(stuck.X, note); got != Fitted {
+		t.Errorf("the fit's own rows, of which one is repeated, are %s", got)
+	}
+}
