@@ -45,6 +45,11 @@ SUITES = [
     Suite("Turbine, one sensor 2 deviations off", lambda _: streams.turbine(offset), 38),
     Suite("Turbine, every sensor off", lambda _: streams.turbine(drift), 95),
     Suite("The same, with 1 response in 20", lambda _: streams.referenced(streams.turbine(drift), 20), 78),
+    Suite("Turbine, a reference for 500 rows of 2012", lambda _: streams.visited(streams.turbine(), 4000, 500), 100),
+    Suite("Turbine, a reference for 500 rows of 2013", lambda _: streams.visited(streams.turbine(), 9000, 500), 150),
+    Suite("Ageing air sensors, CO", lambda _: streams.air("CO(GT)"), 95),
+    Suite("Ageing air sensors, NO₂", lambda _: streams.air("NO2(GT)"), 120),
+    Suite("The same, with 1 response in 20", lambda _: streams.referenced(streams.air("NO2(GT)"), 20), 95),
     Suite("Dust sensors at new sites", dust, 103),
     Suite("The same, with 1 response in 5", lambda third: streams.referenced(dust(third), 5), 84),
 ]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from sklearn.preprocessing import StandardScaler
@@ -56,10 +57,14 @@ def from_table(table: pa.Table, columns: list[str]) -> Floats:
     return np.column_stack([table[name] for name in columns]).astype(np.float64)
 
 
-def read_table(name: str) -> pa.Table:
+def data_file(name: str) -> Path:
     if not os.environ.get("OTSTREAM_DATA"):
         sys.exit("set OTSTREAM_DATA to the folder that has the data")
-    return pq.read_table(Path(os.environ["OTSTREAM_DATA"], f"{name}.parquet"))
+    return Path(os.environ["OTSTREAM_DATA"], name)
+
+
+def read_table(name: str) -> pa.Table:
+    return pq.read_table(data_file(f"{name}.parquet"))
 
 
 def read(name: str) -> tuple[Floats, Integers | Floats]:
@@ -196,3 +201,24 @@ def referenced(s: Stream, every: int) -> Stream:
         s.revealed[np.flatnonzero(devices == device)[::every]] = True
     s.periods[s.revealed] = UNSCORED
     return s
+
+
+def visited(s: Stream, start: int, rows: int) -> Stream:
+    """Reveal the responses of one stretch of rows, and score only what follows it."""
+    s.revealed = np.zeros(len(s.labels), bool)
+    s.revealed[start : start + rows] = True
+    s.periods[: start + rows] = UNSCORED
+    return s
+
+
+def air(gas: str) -> Stream:
+    """A year of five ageing sensors and the weather, less the hours with a gap. The first third is the target, and the rest four periods."""
+    table = pyarrow.csv.read_csv(
+        data_file("air-quality/AirQualityUCI.csv"),
+        parse_options=pyarrow.csv.ParseOptions(delimiter=";"),
+        convert_options=pyarrow.csv.ConvertOptions(decimal_point=","),
+    )
+    rows = from_table(table, [*(c for c in table.column_names if c.startswith("PT08")), "T", "RH", "AH", gas])
+    rows = rows[(rows > -200).all(1)]
+    target, source = np.split(rows, [len(rows) // 3])
+    return Stream(target[:, :-1], target[:, -1], source[:, :-1], source[:, -1], np.arange(len(source)) * 4 // len(source))

@@ -12,6 +12,8 @@ type Training struct {
 	// Y has each row's response or, if Classes is not 0, the index of its class.
 	Y       []float64
 	Classes int
+	// Greedy makes each split of a forest the best of all features, up to 32, as in boosted trees.
+	Greedy bool
 }
 
 // A Model gives each standardised row a response or the index of a class, as in its Training.

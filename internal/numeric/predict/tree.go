@@ -69,6 +69,9 @@ func growTree(t Training, ranks [][]uint16, random *rand.Rand) tree {
 	if t.Classes == 0 {
 		g.tried = min(mostTried, (d+2)/3)
 	}
+	if t.Greedy {
+		g.tried = mostTried
+	}
 	for range n {
 		g.draws[random.IntN(n)]++
 	}

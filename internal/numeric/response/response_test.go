@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
@@ -270,5 +271,75 @@ func TestACurveIsNoErrorOfTheSensors(t *testing.T) {
 		if s, found := target.Steer(x, y, false); found && seasons.Off(s.Correction.apply(x), x, 0) > 0.03 {
 			t.Errorf("rows from %v move %.3f", low, seasons.Off(s.Correction.apply(x), x, 0))
 		}
+	}
+}
+
+func TestAShortStayMustShowMoreThanAnyAsShortInTheTarget(t *testing.T) {
+	w := seasons.New(12)
+	x, labels := w.Draw(4000)
+	y := Numbers(labels)
+	for i := 1000; i < 1030; i++ {
+		y[i] += 1.5 // a spell that no sensor reads
+	}
+	target := NewTarget(x, y, nil)
+	for rows, want := range map[int]bool{12: false, 256: true} {
+		x, labels = w.Draw(rows)
+		if _, kept := target.Steer(x, vec.Each(Numbers(labels), func(v float64) float64 { return v + 1 }), true); kept != want {
+			t.Errorf("after a stay of %d rows: kept %v", rows, kept)
+		}
+	}
+}
+
+func TestALapsedReferenceTeachesNoRelationOfItsSeason(t *testing.T) {
+	w := seasons.New(13)
+	draw := func(n int) (*mat.Dense, []float64) {
+		x, labels := w.Draw(n)
+		for i := range n {
+			x.Set(i, 7, math.Sin(float64(i))) // the response does not depend on it
+		}
+		return x, Numbers(labels)
+	}
+	x, y := draw(4000)
+	target := NewTarget(x, y, nil)
+	x, y = draw(200)
+	y = vec.Plus(y, vec.Each(mat.Col(nil, 7, x), func(v float64) float64 { return 0.5 + v/2 }))
+	for _, lapsed := range []bool{false, true} {
+		s, found := target.Steer(x, y, lapsed)
+		if !found {
+			t.Fatalf("lapsed %v: no steering", lapsed)
+		}
+		step := s.Correction.linear(make([]float64, 8), []float64{7: 1})
+		if leaks := floats.Norm(step[:7], 2) > 0.1; leaks == lapsed {
+			t.Errorf("lapsed %v: that feature moves the others by %.2f", lapsed, step[:7])
+		}
+	}
+}
+
+// A forest reads the one feature that gives the response, while the other models lean on those that have drifted.
+func TestASoundFeatureIsNotMovedToMakeUpForOthers(t *testing.T) {
+	random := rand.New(rand.NewPCG(14, 0))
+	draw := func(n int, drift float64) (*mat.Dense, []float64) {
+		x, y := mat.NewDense(n, 6, nil), make([]float64, n)
+		for i := range y {
+			v := random.NormFloat64()
+			for f := range 6 {
+				x.Set(i, f, v+v*v*v/4+drift+0.5*random.NormFloat64())
+			}
+			x.Set(i, 0, v)
+			y[i] = v + v*v*v/4
+		}
+		return x, y
+	}
+	x, y := draw(3000, 0)
+	target := NewTarget(x, y, nil)
+	x, y = draw(200, 0.6)
+	s, found := target.Steer(x, y, false)
+	if !found {
+		t.Fatal("no steering")
+	}
+	later, _ := draw(500, 0.6)
+	moves := vec.Minus(mat.Col(nil, 0, s.Correction.apply(later)), mat.Col(nil, 0, later))
+	if moved := floats.Norm(moves, 2) / math.Sqrt(500); moved > 0.02 || !s.Coupled {
+		t.Errorf("the sound feature moves by %.3f; coupled %v", moved, s.Coupled)
 	}
 }

@@ -45,7 +45,7 @@ type Target struct {
 	ofPoints, misfits []float64
 	// history is what it leaves of every response, in order of time.
 	history []float64
-	// forest is grown on the anchors when it is first needed.
+	// forest is grown on the anchors when it is first needed. It leans on a few features, where the other models use them all.
 	forest func() predict.Forest
 
 	rehearsal Rehearsal
@@ -167,7 +167,9 @@ func (t *Target) fitModels(z *mat.Dense, y []float64) {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(y[a], y[b]) })
 	order = thin(order, maxAnchors)
 	t.anchors, t.ordered = vec.PickRows(z, order), vec.Pick(y, order)
-	t.forest = sync.OnceValue(func() predict.Forest { return predict.NewForest(predict.Training{X: t.anchors, Y: t.ordered}, trees, 1) })
+	t.forest = sync.OnceValue(func() predict.Forest {
+		return predict.NewForest(predict.Training{X: t.anchors, Y: t.ordered, Greedy: true}, trees, 1)
+	})
 	// Of neighbours that tie, the first are taken, so their order must say nothing of the response.
 	mixed := rand.New(rand.NewPCG(1, 0)).Perm(len(order))
 	t.points.Set(vec.PickRows(t.anchors, mixed))
