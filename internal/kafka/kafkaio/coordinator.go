@@ -51,26 +51,26 @@ func (g *Group) atCoordinator(ctx context.Context, action string, try func(coord
 	return g.coordinator.retry(ctx, g.client, action, try)
 }
 
-// askCoordinator is like ask, for requests that the broker may hold for as long
-// as a rebalance takes.
-func askCoordinator[R kmsg.Response](ctx context.Context, c *Client, coordinator int32, timeout time.Duration, request kmsg.Request) (response R, err error) {
+// askWithin is like ask, for one of kmsg's requests and with a timeout of the
+// caller's: a coordinator may hold a request for as long as a rebalance takes.
+func askWithin[R kmsg.Response](ctx context.Context, c *Client, broker int32, timeout time.Duration, request kmsg.Request) (response R, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return roundTrip[R](ctx, c, coordinator, groupRequest{ctx, request})
+	return roundTrip[R](ctx, c, broker, kmsgRequest{ctx, request})
 }
 
-// groupRequest uses kmsg's types, since kafka-go's reads a heartbeat's error
+// kmsgRequest uses kmsg's types, since kafka-go's reads a heartbeat's error
 // code from the wrong place.
-type groupRequest struct {
+type kmsgRequest struct {
 	ctx context.Context
 	kmsg.Request
 }
 
-func (r groupRequest) ApiKey() protocol.ApiKey { return protocol.ApiKey(r.Key()) } //nolint:revive // kafka-go's spelling
+func (r kmsgRequest) ApiKey() protocol.ApiKey { return protocol.ApiKey(r.Key()) } //nolint:revive // kafka-go's spelling
 
 // exchange cuts the connection when the context ends. The Transport would go on
 // waiting for the response.
-func (r groupRequest) exchange(conn io.ReadWriter, version int16) (any, error) {
+func (r kmsgRequest) exchange(conn io.ReadWriter, version int16) (any, error) {
 	spare := context.AfterFunc(r.ctx, func() { conn.(io.Closer).Close() })
 	defer spare()
 	r.SetVersion(version)

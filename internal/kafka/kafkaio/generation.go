@@ -74,7 +74,7 @@ func (g *Generation) heartbeat() bool {
 	repeats, cancel := context.WithTimeout(g.live, min(g.group.options.SessionTimeout/4, coordinatorTimeout))
 	defer cancel()
 	for ctx, tries := g.live, 0; ctx.Err() == nil; ctx, tries = repeats, tries+1 {
-		r, err := askCoordinator[*kmsg.HeartbeatResponse](ctx, g.group.client, g.coordinator, coordinatorTimeout,
+		r, err := askWithin[*kmsg.HeartbeatResponse](ctx, g.group.client, g.coordinator, coordinatorTimeout,
 			&kmsg.HeartbeatRequest{Group: g.group.options.Group, Generation: int32(g.ID), MemberID: g.member})
 		if !hungUp(err) {
 			return err == nil && r.ErrorCode == 0

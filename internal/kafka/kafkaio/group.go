@@ -123,7 +123,7 @@ func (g *Group) Close() {
 		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 		defer cancel()
 		err := g.atCoordinator(ctx, "leave group", func(coordinator int32) error {
-			r, err := askCoordinator[*kmsg.LeaveGroupResponse](ctx, g.client, coordinator, leaveTimeout, &kmsg.LeaveGroupRequest{
+			r, err := askWithin[*kmsg.LeaveGroupResponse](ctx, g.client, coordinator, leaveTimeout, &kmsg.LeaveGroupRequest{
 				Group: g.options.Group, MemberID: g.member, Members: []kmsg.LeaveGroupRequestMember{{MemberID: g.member}},
 			})
 			if err != nil || kafka.Error(r.ErrorCode) == kafka.UnknownMemberId {

@@ -47,7 +47,7 @@ func (c *Client) topicID(ctx context.Context, broker int32, topic string) (topic
 		return topicID{}, err
 	}
 	request := &kmsg.MetadataRequest{Version: identityVersion, Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}
-	r, err := askCoordinator[*kmsg.MetadataResponse](ctx, c, broker, requestTimeout, fixedVersion{request})
+	r, err := askWithin[*kmsg.MetadataResponse](ctx, c, broker, requestTimeout, fixedVersion{request})
 	if err != nil {
 		return topicID{}, err
 	}

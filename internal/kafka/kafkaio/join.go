@@ -46,7 +46,7 @@ func (g *Group) join(ctx context.Context, coordinator int32) (*Generation, error
 func (g *Group) joinGroup(ctx context.Context, coordinator int32) (*kmsg.JoinGroupResponse, error) {
 	session := g.options.SessionTimeout
 	subscription := kmsg.ConsumerMemberMetadata{Topics: []string{g.options.Topic}, UserData: g.options.UserData}
-	r, err := askCoordinator[*kmsg.JoinGroupResponse](ctx, g.client, coordinator, session+coordinatorTimeout, &kmsg.JoinGroupRequest{
+	r, err := askWithin[*kmsg.JoinGroupResponse](ctx, g.client, coordinator, session+coordinatorTimeout, &kmsg.JoinGroupRequest{
 		Group: g.options.Group, MemberID: g.member, ProtocolType: "consumer",
 		SessionTimeoutMillis: int32(session.Milliseconds()), RebalanceTimeoutMillis: int32(session.Milliseconds()),
 		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: balancer.ProtocolName(), Metadata: subscription.AppendTo(nil)}},
@@ -137,7 +137,7 @@ func readSubscription(joined kmsg.JoinGroupResponseMember) kafka.GroupMember {
 
 // syncGroup returns this member's partitions.
 func (g *Group) syncGroup(ctx context.Context, coordinator int32, request *kmsg.SyncGroupRequest) ([]int32, error) {
-	r, err := askCoordinator[*kmsg.SyncGroupResponse](ctx, g.client, coordinator, g.options.SessionTimeout+coordinatorTimeout, request)
+	r, err := askWithin[*kmsg.SyncGroupResponse](ctx, g.client, coordinator, g.options.SessionTimeout+coordinatorTimeout, request)
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +172,7 @@ func (g *Group) committed(ctx context.Context, coordinator int32, partitions []i
 	if stable {
 		request = fixedVersion{request}
 	}
-	r, err := askCoordinator[*kmsg.OffsetFetchResponse](ctx, g.client, coordinator, coordinatorTimeout, request)
+	r, err := askWithin[*kmsg.OffsetFetchResponse](ctx, g.client, coordinator, coordinatorTimeout, request)
 	if err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func (p *producer) identify(ctx context.Context, broker int32) error {
 		return err
 	}
 	if offered {
-		r, err := askCoordinator[*kmsg.InitProducerIDResponse](ctx, p.client, broker, requestTimeout,
+		r, err := askWithin[*kmsg.InitProducerIDResponse](ctx, p.client, broker, requestTimeout,
 			&kmsg.InitProducerIDRequest{TransactionTimeoutMillis: math.MaxInt32, ProducerID: noProducerID, ProducerEpoch: -1})
 		if err != nil {
 			return err

@@ -181,7 +181,7 @@ func inTransaction[R kmsg.Response](ctx context.Context, t *Transactions, to *co
 	client := t.producer.client
 	return to.retry(ctx, client, action, func(node int32) error {
 		for range markerTries {
-			r, err := askCoordinator[R](ctx, client, node, requestTimeout, request)
+			r, err := askWithin[R](ctx, client, node, requestTimeout, request)
 			if err != nil {
 				t.unanswered = true
 				return err

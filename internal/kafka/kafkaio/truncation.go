@@ -85,7 +85,7 @@ func (c *Cursor) diverged(ctx context.Context, leader int32) (bool, error) {
 
 // endOfEpoch returns the leader's last epoch up to one, and where that ends. The offset is negative for an epoch that is yet to come.
 func (c *Cursor) endOfEpoch(ctx context.Context, leader, epoch int32) (*kmsg.OffsetForLeaderEpochResponseTopicPartition, error) {
-	r, err := askCoordinator[*kmsg.OffsetForLeaderEpochResponse](ctx, c.client, leader, requestTimeout, fixedVersion{&kmsg.OffsetForLeaderEpochRequest{
+	r, err := askWithin[*kmsg.OffsetForLeaderEpochResponse](ctx, c.client, leader, requestTimeout, fixedVersion{&kmsg.OffsetForLeaderEpochRequest{
 		Version: epochVersion, ReplicaID: -1,
 		Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: c.topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{
 			{Partition: int32(c.partition), CurrentLeaderEpoch: -1, LeaderEpoch: epoch},
