@@ -245,7 +245,9 @@ func TestAFleetRunsWithoutDescribeConfigs(t *testing.T) {
 			r.requireLogged("settings cannot be read", 1)
 			report, err := r.report()
 			r.check(err)
-			r.requireSays(report, ".state: ok, partitions 1, max.message.bytes 1048588")
+			r.requireSays(report, ".state: ok, partitions 1, max.message.bytes 1048588 (assumed)")
+			err = r.client.Publish(t.Context(), r.cfg.Topics.Source, 0, []kafkaio.Record{{Value: make([]byte, 2<<20)}})
+			r.requireSays(err, "max.message.bytes is assumed to be 1048588 for want of DescribeConfigs (allow that")
 			if must(r.client.Describe(t.Context(), r.cfg.Topics.Source)).Compacted || !must(r.client.Describe(t.Context(), r.cfg.Topics.State)).Compacted {
 				t.Error("topics are not taken for what they were created as")
 			}

@@ -133,7 +133,7 @@ func (o *Outbox) sendRows(in kafkaio.Record, version string, batch *codec.Batch)
 }
 
 func (o *Outbox) tooLarge(err error) error {
-	return fmt.Errorf("write to %s, whose max.message.bytes is %d: %w", o.mappedTopic.Name, o.mappedTopic.MaxMessageBytes, err)
+	return fmt.Errorf("write to %s, whose %s: %w", o.mappedTopic.Name, o.mappedTopic.Limit(), err)
 }
 
 // sendEvents is sendRows for values that are encoded already, in the input's schema unless that was extended.

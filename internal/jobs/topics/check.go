@@ -101,7 +101,11 @@ func reportMissing(spec kafkaio.TopicSpec, plan kafkaio.Plan, refusal error, out
 }
 
 func reportSound(spec kafkaio.TopicSpec, topic kafkaio.Topic, out io.Writer) {
-	fmt.Fprintf(out, "topic %s: ok, partitions %d, max.message.bytes %d\n", topic.Name, topic.Partitions, topic.MaxMessageBytes)
+	assumed := ""
+	if topic.Assumed {
+		assumed = " (assumed)"
+	}
+	fmt.Fprintf(out, "topic %s: ok, partitions %d, max.message.bytes %d%s\n", topic.Name, topic.Partitions, topic.MaxMessageBytes, assumed)
 	if spec.Grows && topic.Partitions < spec.Partitions {
 		fmt.Fprintf(out, "topic %s: the source has %d partitions, so `run` adds the rest, which needs Alter on the topic\n", topic.Name, spec.Partitions)
 	}

@@ -206,7 +206,7 @@ func (p *producer) encode(batch *codec.Batch, rows []int, room int) (parts [][]b
 func (p *producer) addMessage(ctx context.Context, key []byte, batch *codec.Batch, rows []int) error {
 	parts, err := p.encode(batch, rows, delivery.Room(p.topic, kafkaio.Record{Key: key}))
 	if err != nil {
-		return fmt.Errorf("write to %s, whose max.message.bytes is %d: %w", p.topic.Name, p.topic.MaxMessageBytes, err)
+		return fmt.Errorf("write to %s, whose %s: %w", p.topic.Name, p.topic.Limit(), err)
 	}
 	for _, part := range parts {
 		partition := int(p.counts.Messages % int64(len(p.pending)))

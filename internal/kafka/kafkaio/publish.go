@@ -61,8 +61,11 @@ func (p *producer) publish(ctx context.Context, topic string, partition int, rec
 		case !errors.Is(err, kafka.MessageSizeTooLarge) && !errors.Is(err, kafka.RecordListTooLarge):
 			return err
 		case fresh:
-			return fmt.Errorf("publish to %s: %w: %d bytes, where the topic's max.message.bytes is %d (raise it, and keep segment.bytes above it)",
-				topic, ErrTooLarge, size+batchHeaderSize, t.MaxMessageBytes)
+			cure := "raise it, and keep segment.bytes above it"
+			if t.Assumed {
+				cure = "allow that on the topic, so that its own limit counts"
+			}
+			return fmt.Errorf("publish to %s: %w: %d bytes, where the topic's %s (%s)", topic, ErrTooLarge, size+batchHeaderSize, t.Limit(), cure)
 		default:
 			known = false // the limit may have been changed
 		}

@@ -45,6 +45,14 @@ type Topic struct {
 // Room returns the largest [Record.Size] that the topic accepts.
 func (t Topic) Room() int { return t.MaxMessageBytes - batchHeaderSize }
 
+// Limit states the limit on the topic's messages for an error, and whether it is only assumed.
+func (t Topic) Limit() string {
+	if t.Assumed {
+		return fmt.Sprintf("max.message.bytes is assumed to be %d for want of DescribeConfigs", t.MaxMessageBytes)
+	}
+	return fmt.Sprintf("max.message.bytes is %d", t.MaxMessageBytes)
+}
+
 // Describe returns a topic's present settings, or ErrNoTopic.
 func (c *Client) Describe(ctx context.Context, name string) (Topic, error) {
 	return c.describe(ctx, name, false)
