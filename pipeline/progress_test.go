@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -148,4 +149,33 @@ func TestAPartitionThatNobodyMapsIsReported(t *testing.T) {
 	r.awaitLog("partitions that no worker maps", 1)
 	idle.LeaveGroup()
 	r.awaitAnswer("/metrics", "otstream_partitions_stalled 0")
+}
+
+func TestAPartitionThatWaitsForAQuotaIsNotTakenForUnmapped(t *testing.T) {
+	t.Parallel()
+	broker := kafkatest.Embedded(t)
+	r := newRigOn(t, broker.Brokers(), onePartition, unmapped, func(c *config.Config) { c.SessionTimeout = time.Second })
+	var throttleMillis atomic.Int32
+	var refusing atomic.Bool
+	throttleMillis.Store(3000)
+	refusing.Store(true)
+	// The output is refused as well, so that the partition stands still with and without the throttle.
+	broker.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		response := request.ResponseKind().(*kmsg.ProduceResponse)
+		response.ThrottleMillis = throttleMillis.Load()
+		response.Topics = []kmsg.ProduceResponseTopic{{Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.NotEnoughReplicas.Code}}}}
+		return response, nil, refusing.Load() && request.(*kmsg.ProduceRequest).Topics[0].Topic == r.cfg.Topics.Mapped
+	})
+	r.start()
+	r.awaitLog("joined the group", 1)
+	r.sendSource(1, 1)
+	r.awaitLog("messages wait in partitions", 1)
+	r.requireLogged("this worker over its quota (raise producer_byte_rate", 1)
+	r.requireLogged("no worker maps", 0)
+
+	throttleMillis.Store(0)
+	r.awaitLog("no worker maps", 1)
+	refusing.Store(false)
+	r.awaitLog("every partition is mapped again", 1)
 }

@@ -17,6 +17,7 @@ import (
 func (w *worker) watchForStalls(ctx context.Context, group *kafkaio.Group) {
 	var watch protocol.StallWatch
 	var reported []int
+	var reportedCure string
 	for ticks := time.Tick(w.cfg.SessionTimeout / 2); ; {
 		select {
 		case <-ticks:
@@ -29,14 +30,18 @@ func (w *worker) watchForStalls(ctx context.Context, group *kafkaio.Group) {
 		}
 		stalled := watch.Observe(protocolSettings(&w.cfg), w.clock.now(), w.store.View(), source, offsets)
 		w.metrics.stalled.Set(float64(len(stalled)))
+		// A partition needs a moment to commit after a throttle, and gets a session for it.
+		cure, throttled := w.client.Throttled(time.Now().Add(-w.cfg.SessionTimeout))
 		switch {
-		case slices.Equal(stalled, reported):
+		case slices.Equal(stalled, reported) && (len(stalled) == 0 || cure == reportedCure):
+		case len(stalled) > 0 && throttled:
+			w.log.Warn("messages wait in partitions while a broker finds this worker over its quota ("+cure+")", zap.Ints("partitions", stalled))
 		case len(stalled) > 0:
-			w.log.Error("messages wait in partitions that no worker maps (see each worker's /readyz; a map-only worker cannot warm a fleet up)", zap.Ints("partitions", stalled))
+			w.log.Error("messages wait in partitions that no worker maps (see each worker's /readyz, and its log for a quota; a map-only worker cannot warm a fleet up)", zap.Ints("partitions", stalled))
 		default:
 			w.log.Info("every partition is mapped again")
 		}
-		reported = stalled
+		reported, reportedCure = stalled, cure
 	}
 }
 

@@ -24,21 +24,30 @@ type throttles struct {
 	until, warned map[quota]time.Time
 }
 
-// throttleOf returns the throttle in a response, and the quota on bytes that such
-// requests count against. Others are throttled only for the broker's time, by a second at most.
-func throttleOf(response any) (d time.Duration, name string) {
+// cure names the quotas that such requests count against.
+func (q quota) cure() string {
+	name := "consumer_byte_rate"
+	if q.request == protocol.Produce {
+		name = "producer_byte_rate"
+	}
+	return "raise " + name + ", or else request_percentage"
+}
+
+// throttleOf returns the throttle in the response to a produce or a fetch.
+// Others are throttled only for the broker's time, by a second at most.
+func throttleOf(response any) time.Duration {
 	switch r := response.(type) {
 	case *produce.Response:
-		return time.Duration(r.ThrottleTimeMs) * time.Millisecond, "producer_byte_rate"
+		return time.Duration(r.ThrottleTimeMs) * time.Millisecond
 	case *fetchResponse:
-		return time.Duration(r.ThrottleMillis) * time.Millisecond, "consumer_byte_rate"
+		return time.Duration(r.ThrottleMillis) * time.Millisecond
 	}
-	return 0, ""
+	return 0
 }
 
 // note records the throttle in a response, and returns it.
 func (t *throttles) note(q quota, response any, log *zap.Logger) time.Duration {
-	d, name := throttleOf(response)
+	d := throttleOf(response)
 	if d <= 0 {
 		return 0
 	}
@@ -53,7 +62,7 @@ func (t *throttles) note(q quota, response any, log *zap.Logger) time.Duration {
 	}
 	if now.Sub(t.warned[q]) >= warnEvery {
 		t.warned[q] = now
-		log.Warn("waiting, since a broker finds this client over its quota (raise "+name+", or else request_percentage)",
+		log.Warn("waiting, since a broker finds this client over its quota ("+q.cure()+")",
 			zap.Int32("broker", q.broker), zap.Duration("throttle", d))
 	}
 	return d
@@ -68,4 +77,17 @@ func (t *throttles) wait(ctx context.Context, q quota) error {
 		return ctx.Err()
 	}
 	return nil
+}
+
+// Throttled reports whether a broker has throttled the client at any time from since on,
+// and says which quota to raise for the throttle that ends last.
+func (c *Client) Throttled(since time.Time) (cure string, throttled bool) {
+	c.throttles.mu.Lock()
+	defer c.throttles.mu.Unlock()
+	for q, until := range c.throttles.until {
+		if until.After(since) {
+			since, cure = until, q.cure()
+		}
+	}
+	return cure, cure != ""
 }
