@@ -92,27 +92,22 @@ func TestACutLogIsResumedWhereItDiverges(t *testing.T) {
 	}
 }
 
+// The embedded broker's compaction moves the log's start. Apache Kafka's leaves a gap behind the start.
 func TestACompactedSourceHasLostNothing(t *testing.T) {
-	t.Parallel()
-	broker := kafkatest.Embedded(t)
-	if err := broker.CreateTopic("compacted", 1, map[string]string{"cleanup.policy": "compact"}); err != nil {
-		t.Fatal(err)
-	}
-	r := newRigOn(t, broker.Brokers(), unmapped, func(c *config.Config) { c.Topics.Source = "compacted" })
-	send := func() { r.publish("compacted", 0, kafkaio.Record{Key: []byte("k"), Value: r.sourceMessage(1)}) }
+	r := newRig(t).unprepared(unmapped)
+	source := r.cfg.Topics.Source
+	r.createTopic(source, 1, "cleanup.policy=compact", "segment.ms=1", "min.cleanable.dirty.ratio=0")
+	send := func() { r.publish(source, 0, kafkaio.Record{Key: []byte("k"), Value: r.sourceMessage(1)}) }
 	send()
 	stop := r.start()
-	r.awaitRows(0)
+	r.eventually("the first message is committed", func() bool { return r.committed() == 1 })
 	stop()
-	for range 4 {
-		send()
-	}
-	broker.Compact()
-	if first, _, err := r.client.Bounds(t.Context(), "compacted", 0); err != nil || first < 2 {
-		t.Fatalf("the log starts at %d: %v", first, err)
-	}
+	r.eventually("compaction removes a message that was not mapped", func() bool {
+		send() // either broker compacts only as it is written to
+		return r.read(source)[0].Offset > 1
+	})
 	r.start()
-	if r.awaitRows(4); r.logs.FilterLevelExact(zap.ErrorLevel).Len() > 0 {
+	if r.awaitRows(len(r.truth) - 1); r.logs.FilterLevelExact(zap.ErrorLevel).Len() > 0 {
 		t.Errorf("it logs %v", r.logs.FilterLevelExact(zap.ErrorLevel).All())
 	}
 }
