@@ -130,6 +130,8 @@ type OAuth struct {
 // Embedded sets up the broker that a worker without brokers starts.
 type Embedded struct {
 	Listen, Dir string
+	// Retention is how long a topic keeps a record, unless it is compacted or sets its own retention.ms. Zero is for ever.
+	Retention time.Duration
 }
 
 // Log sets what is logged, and how.

@@ -67,6 +67,7 @@ sasl:
 name: [a]
 from: latest
 features: [a]
+embedded: {retention: -1h}
 `)
 	_, err := Load(Sources{File: path, LookupEnv: environment(map[string]string{"OTSTREAM_REFIT_INTERVAL": "5"}), Flags: []Setting{{"brokers", "nowhere", "--brokers"}}})
 	if !errors.Is(err, ErrInvalid) {
@@ -84,6 +85,7 @@ features: [a]
 		"c.yaml:11: name: takes one value",
 		"c.yaml:12: from: already set on line 2",
 		"c.yaml:13: features: no such key (did you mean features.names?)",
+		"c.yaml:14: embedded.retention: -1h0m0s is under the least allowed",
 		`OTSTREAM_REFIT_INTERVAL: refit_interval: "5" is not a duration`,
 		`--brokers: brokers: "nowhere" is not of the form host:port`,
 	}

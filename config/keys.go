@@ -80,6 +80,7 @@ func (c *Config) settings() *pflag.FlagSet {
 
 	text(&c.Embedded.Listen, "embedded.listen", "where the embedded broker listens")
 	text(&c.Embedded.Dir, "embedded.dir", "the embedded broker's folder; if empty, its data is lost when it stops")
+	s.DurationVar(&c.Embedded.Retention, "embedded.retention", c.Embedded.Retention, "the embedded broker deletes records that are older, except from compacted topics; 0s keeps them for ever")
 	text(&c.Log.Level, "log.level", "debug, info, warn or error")
 	text(&c.Log.Format, "log.format", "console or json")
 	return s

@@ -106,6 +106,9 @@ func (c Config) faults() faults {
 	c.checkLimits(&fs)
 	c.checkSecurity(&fs)
 	fs.address("embedded.listen", Listen(c.Embedded.Listen))
+	if c.Embedded.Retention != 0 {
+		fs.atLeast("embedded.retention", c.Embedded.Retention, time.Second)
+	}
 	fs.oneOf("log.level", c.Log.Level, "debug", "info", "warn", "error")
 	fs.oneOf("log.format", c.Log.Format, "console", "json")
 	return fs

@@ -15,8 +15,9 @@ func newBroker() *cobra.Command {
 		Use:   "broker",
 		Short: "Run the embedded broker, a stand-in for Kafka on one host",
 		Long: `Run the embedded broker and print its address. It is a test double of Kafka, for
-trying otstream out and for a single host: no replication, no authentication.`,
-		Example: "  otstream broker --dir broker-data",
+trying otstream out and for a single host: no replication, no authentication.
+It keeps every record unless embedded.retention is set.`,
+		Example: "  otstream broker --dir broker-data\n  otstream broker --dir broker-data --set embedded.retention=168h",
 	}
 	return action(cmd, []string{"listen", "dir"}, func(c call) error {
 		embedded, err := startBroker(c)
@@ -31,7 +32,7 @@ trying otstream out and for a single host: no replication, no authentication.`,
 }
 
 func startBroker(c call) (*broker.Broker, error) {
-	embedded, err := broker.Start(broker.Options{Listen: config.Listen(c.cfg.Embedded.Listen), Dir: c.cfg.Embedded.Dir})
+	embedded, err := broker.Start(broker.Options{Listen: config.Listen(c.cfg.Embedded.Listen), Dir: c.cfg.Embedded.Dir, Retention: c.cfg.Embedded.Retention})
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,7 @@
 // Package broker runs a one-node Kafka stand-in, kfake, inside the process. It
 // is for trying otstream out and for a single host: it has no replication and
-// no authentication. It deletes by age or size only from a topic that sets
-// retention.ms or retention.bytes.
+// no authentication. It deletes by age or size only with Options.Retention, or
+// from a topic that sets retention.ms or retention.bytes.
 package broker
 
 import (
@@ -26,6 +26,9 @@ type Options struct {
 	// Dir keeps topics and offsets across restarts, and is locked while the
 	// broker runs. If it is empty they are kept in memory.
 	Dir string
+	// Retention, unless zero, is the retention.ms of the topics that set none
+	// and are not compacted. The folder does not remember it.
+	Retention time.Duration
 	// Extra options override the usual ones. They are for tests.
 	Extra []kfake.Opt
 }
@@ -35,6 +38,8 @@ type Broker struct {
 	cluster *kfake.Cluster
 	dir     string
 	lock    *flock.Flock // nil without a folder
+	// expires is set if topics have a retention.ms by default.
+	expires bool
 
 	stopSupervisor func()
 }
@@ -61,7 +66,7 @@ func start(o Options, compactEvery time.Duration) (*Broker, error) {
 			"default.replication.factor": "1",
 		}),
 	}
-	b := &Broker{dir: o.Dir}
+	b := &Broker{dir: o.Dir, expires: o.Retention > 0}
 	if o.Dir != "" {
 		if b.lock, err = lock(o.Dir); err != nil {
 			return nil, fmt.Errorf("embedded broker: %w", err)
@@ -80,13 +85,20 @@ func start(o Options, compactEvery time.Duration) (*Broker, error) {
 		return nil, fmt.Errorf("embedded broker: %w", err)
 	}
 	_, port, _ = net.SplitHostPort(b.Addr())
-	if b.stopSupervisor, err = supervise(b.cluster, net.JoinHostPort(host, port)); err != nil {
+	bound := net.JoinHostPort(host, port)
+	if b.stopSupervisor, err = supervise(b.cluster, bound); err != nil {
 		b.cluster.Close()
 		b.unlock()
 		return nil, fmt.Errorf("embedded broker: %w", err)
 	}
 	b.watchWrites(compactEvery)
 	b.spareCompactedTopics()
+	if b.expires {
+		if err := setDefaultRetention(bound, o.Retention); err != nil {
+			b.Close()
+			return nil, fmt.Errorf("embedded broker: set the retention: %w", err)
+		}
+	}
 	return b, nil
 }
 

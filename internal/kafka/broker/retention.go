@@ -1,11 +1,15 @@
 package broker
 
 import (
+	"context"
 	"encoding/binary"
 	"hash/crc32"
 	"maps"
+	"strconv"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -50,6 +54,39 @@ func raiseMaxTimestamp(batch []byte, least int64) {
 	}
 }
 
+// setDefaultRetention sets the broker's log.retention.ms, once the compacted topics
+// of its folder are safe from it. spareCompactedTopics must be in force.
+func setDefaultRetention(address string, retention time.Duration) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.DisableClientMetrics())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, broker := context.Background(), client.SeedBrokers()[0]
+	all, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, broker)
+	if err != nil {
+		return err
+	}
+	var changes []kmsg.IncrementalAlterConfigsRequestResource
+	for _, t := range all.Topics { // liftLimits fills in an empty change, if the topic is compacted
+		changes = append(changes, kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: *t.Topic})
+	}
+	changes = append(changes, kmsg.IncrementalAlterConfigsRequestResource{
+		ResourceType: kmsg.ConfigResourceTypeBroker,
+		Configs:      []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "log.retention.ms", Value: new(strconv.FormatInt(retention.Milliseconds(), 10))}},
+	})
+	for i := range changes { // one at a time, so that a failure stops the last
+		response, err := (&kmsg.IncrementalAlterConfigsRequest{Resources: changes[i : i+1]}).RequestWith(ctx, broker)
+		if err == nil {
+			err = kerr.ErrorForCode(response.Resources[0].ErrorCode)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // spareCompactedTopics lifts the limits of a topic whose cleanup.policy is compact alone,
 // which Kafka would ignore. Of two values for a setting, kfake takes the later.
 func (b *Broker) spareCompactedTopics() {
@@ -65,16 +102,16 @@ func (b *Broker) liftLimits(request kmsg.Request) {
 	switch request := request.(type) {
 	case *kmsg.CreateTopicsRequest:
 		for i, t := range request.Topics {
-			request.Topics[i].Configs = withoutLimits(nil, t.Configs, func(c *kmsg.CreateTopicsRequestTopicConfig) (*string, **string) { return &c.Name, &c.Value })
+			request.Topics[i].Configs = withoutLimits(b.expires, nil, t.Configs, func(c *kmsg.CreateTopicsRequestTopicConfig) (*string, **string) { return &c.Name, &c.Value })
 		}
 	case *kmsg.AlterConfigsRequest:
 		for i, r := range request.Resources {
-			request.Resources[i].Configs = withoutLimits(nil, r.Configs, func(c *kmsg.AlterConfigsRequestResourceConfig) (*string, **string) { return &c.Name, &c.Value })
+			request.Resources[i].Configs = withoutLimits(b.expires, nil, r.Configs, func(c *kmsg.AlterConfigsRequestResourceConfig) (*string, **string) { return &c.Name, &c.Value })
 		}
 	case *kmsg.IncrementalAlterConfigsRequest:
 		for i, r := range request.Resources {
 			if info := b.cluster.TopicInfo(r.ResourceName); info != nil && r.ResourceType == kmsg.ConfigResourceTypeTopic {
-				request.Resources[i].Configs = withoutLimits(info.Configs, r.Configs, func(c *kmsg.IncrementalAlterConfigsRequestResourceConfig) (*string, **string) {
+				request.Resources[i].Configs = withoutLimits(b.expires, info.Configs, r.Configs, func(c *kmsg.IncrementalAlterConfigsRequestResourceConfig) (*string, **string) {
 					return &c.Name, &c.Value
 				})
 			}
@@ -82,8 +119,9 @@ func (b *Broker) liftLimits(request kmsg.Request) {
 	}
 }
 
-// withoutLimits extends the changes to a topic's settings, if they leave it compacted and limited.
-func withoutLimits[C any](before map[string]*string, changes []C, fields func(*C) (name *string, value **string)) []C {
+// withoutLimits extends the changes to a topic's settings, if they leave it compacted and limited,
+// by its own settings or by a broker that expires records by default.
+func withoutLimits[C any](expires bool, before map[string]*string, changes []C, fields func(*C) (name *string, value **string)) []C {
 	after := map[string]*string{}
 	maps.Copy(after, before)
 	for i := range changes {
@@ -94,7 +132,7 @@ func withoutLimits[C any](before map[string]*string, changes []C, fields func(*C
 		return changes
 	}
 	for _, limit := range []string{"retention.ms", "retention.bytes"} {
-		if after[limit] != nil {
+		if after[limit] != nil || expires && limit == "retention.ms" {
 			var lift C
 			name, value := fields(&lift)
 			*name, *value = limit, new("-1")

@@ -26,8 +26,10 @@ type tidyBroker struct {
 	admin  *kadm.Client
 }
 
-func openTidy(t *testing.T, dir string) *tidyBroker {
-	b := ok(start(Options{Dir: dir}, 0))(t)
+func openTidy(t *testing.T, dir string) *tidyBroker { return openTidyWith(t, Options{Dir: dir}) }
+
+func openTidyWith(t *testing.T, o Options) *tidyBroker {
+	b := ok(start(o, 0))(t)
 	t.Cleanup(b.Close)
 	peer := ok(kgo.NewClient(kgo.SeedBrokers(b.Addr()), kgo.DisableClientMetrics()))(t)
 	t.Cleanup(peer.Close)
@@ -117,6 +119,35 @@ func TestACompactedTopicIgnoresRetention(t *testing.T) {
 		b.put(topic, "k", "v", 2*time.Hour)
 		b.expect(topic, want)
 	}
+}
+
+func TestTheBrokersRetentionHoldsForTopicsOfRowsWhileItIsSet(t *testing.T) {
+	dir, compact := t.TempDir(), map[string]*string{"cleanup.policy": new("compact")}
+	fill := func(b *tidyBroker, topic string, settings map[string]*string) {
+		b.create(topic, settings)
+		b.put(topic, "old", "", 2*time.Hour)
+		b.put(topic, "new", "", 50*time.Minute)
+	}
+	const all, newer = "0:old= 1:new=", "1:new="
+	b := openTidy(t, dir)
+	fill(b, "rows", nil)
+	fill(b, "state", compact)
+	fill(b, "own", map[string]*string{"retention.ms": new("-1")})
+	b.expect("rows", all)
+	b.broker.Close()
+
+	b = openTidyWith(t, Options{Dir: dir, Retention: time.Hour})
+	fill(b, "later-rows", nil)
+	fill(b, "later-state", compact)
+	ok(b.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Op: kadm.DeleteConfig, Name: "retention.ms"}}, "later-state"))(t)
+	for topic, want := range map[string]string{"rows": newer, "later-rows": newer, "state": all, "later-state": all, "own": all} {
+		b.expect(topic, want)
+	}
+	b.broker.Close()
+
+	b = openTidy(t, dir)
+	fill(b, "last", nil)
+	b.expect("last", all)
 }
 
 func TestAnEmptiedPartitionKeepsItsEnd(t *testing.T) {
