@@ -11,8 +11,12 @@ import (
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
+// orphansEvery spaces the searches for the parts of unfinished models, which are rare and may take a read of the whole topic.
+const orphansEvery = time.Hour
+
 // A modelExpiry deletes models that left service longer ago than model_retention.
-// It walks the models topic once, staying that long behind its end.
+// It walks the models topic once, staying that long behind its end. It also deletes
+// the parts of a model whose writer died before the manifest.
 type modelExpiry struct {
 	store     *cluster.Store
 	archive   cluster.Archive
@@ -26,6 +30,8 @@ type modelExpiry struct {
 	// last time that it is known to have served.
 	ended map[string]time.Time
 	parts map[string]int
+	// searched is when orphans were last looked for.
+	searched time.Time
 }
 
 func newModelExpiry(store *cluster.Store, archive cluster.Archive, retention time.Duration, log *zap.Logger) *modelExpiry {
@@ -64,12 +70,18 @@ func (j *modelExpiry) sweep(ctx context.Context, now time.Time) error {
 		j.last, j.parts[stored.Version] = stored.Version, max(j.parts[stored.Version], stored.Parts)
 	}
 
+	expired, err := j.orphans(ctx, now)
+	if err != nil {
+		return err
+	}
 	view, err := j.store.Sync(ctx)
 	if err != nil {
 		return err
 	}
 	pin, current := state.Get(view, state.PinKey).Body, state.Get(view, state.CurrentKey).Body
-	expired := map[string]int{}
+	// A worker that misses the model in service may be about to write it again.
+	delete(expired, pin.Version)
+	delete(expired, current.Version)
 	for version, served := range j.ended {
 		if version == pin.Version || version == current.Version {
 			j.ended[version] = now
@@ -83,4 +95,13 @@ func (j *modelExpiry) sweep(ctx context.Context, now time.Time) error {
 		j.log.Debug("deleting old models", zap.Int("models", len(expired)))
 	}
 	return j.archive.Delete(ctx, expired)
+}
+
+// orphans stays behind the retention as well, where few models are left to read.
+func (j *modelExpiry) orphans(ctx context.Context, now time.Time) (map[string]int, error) {
+	if now.Sub(j.searched) < orphansEvery {
+		return map[string]int{}, nil
+	}
+	j.searched = now
+	return j.archive.Orphans(ctx, now.Add(-max(j.retention, cluster.AbandonedAfter)))
 }

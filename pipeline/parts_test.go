@@ -1,14 +1,17 @@
 package pipeline
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/cluster"
+	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
@@ -51,5 +54,43 @@ func TestStateAndModelsThatDoNotFitAMessageGoInParts(t *testing.T) {
 		if strings.HasSuffix(key, stored.Version) && value != nil {
 			t.Errorf("compaction would keep %s", key)
 		}
+	}
+}
+
+func TestPartsWhoseWriterDiedAreDeleted(t *testing.T) {
+	const old, recent = 25 * time.Hour, 13 * time.Hour
+	r := newRig(t, onePartition, func(c *config.Config) { c.ModelRetention = time.Second })
+	want := map[string]bool{} // whether each key keeps its value
+	put := func(key string, age time.Duration, kept bool) {
+		r.publish(r.cfg.Topics.Models, 0, kafkaio.Record{Time: time.Now().Add(-age), Key: []byte(key), Value: make([]byte, 100)})
+		want[key] = kept
+	}
+	part := func(version string, index int) string { return fmt.Sprintf("part/0/%d/all/model/%s", index, version) }
+	put(part("died", 0), old, false)
+	put(part("died", 1), old, false)
+	put(part("whole", 0), old, true)
+	put(part("written-again", 0), old, true)
+	put(part("pinned", 0), old, true)
+	put(part("foreign", 1<<30), old, true)
+	put(part("under-way", 0), recent, true)
+	put(part("written-again", 1), 0, true)
+	put("all/model/whole", old, true)
+	put(part("whole", 1), old, true) // of a second writer, which died
+	r.write(state.PinKey.Record(state.Pin{Pointer: state.Pointer{Version: "pinned"}}, nil))
+
+	archive := cluster.Archive{Client: r.client, Topic: r.cfg.Topics.Models}
+	store := must(cluster.OpenStore(t.Context(), r.client, r.cfg.Topics.State))
+	r.check(newModelExpiry(store, archive, r.cfg.ModelRetention, r.log).sweep(t.Context(), time.Now()))
+	got := map[string]bool{}
+	for _, record := range r.read(r.cfg.Topics.Models) {
+		got[string(record.Key)] = record.Value != nil
+	}
+	for key, kept := range want {
+		if got[key] != kept {
+			t.Errorf("%s is kept: %t", key, got[key])
+		}
+	}
+	if again := must(archive.Orphans(t.Context(), time.Now().Add(-cluster.AbandonedAfter))); len(again) != 1 || again["pinned"] != 1 {
+		t.Errorf("the next search finds %v", again)
 	}
 }

@@ -13,7 +13,12 @@ import (
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
-const modelPrefix = "all/model/"
+const (
+	modelPrefix = "all/model/"
+	// AbandonedAfter is the age from which a model's parts have no writer any more. Put gives
+	// up after half of it, which outlasts any quota, and the rest allows for clocks that differ.
+	AbandonedAfter = 24 * time.Hour
+)
 
 // ErrNoModel means that the models topic does not hold a version.
 var ErrNoModel = errors.New("no such model")
@@ -36,6 +41,8 @@ type Stored struct {
 
 // Put appends a model file.
 func (a Archive) Put(ctx context.Context, version string, file []byte) (state.Pointer, error) {
+	ctx, cancel := context.WithTimeout(ctx, AbandonedAfter/2)
+	defer cancel()
 	_, end, err := a.Client.Bounds(ctx, a.Topic, 0)
 	if err != nil {
 		return state.Pointer{}, fmt.Errorf("find the end of %s: %w", a.Topic, err)
@@ -54,6 +61,34 @@ func (a Archive) Delete(ctx context.Context, versions map[string]int) error {
 		}
 	}
 	return publish(ctx, a.Client, a.Topic, 0, tombstones...)
+}
+
+// Orphans returns the versions that have only parts, none of them written after a horizon, each with
+// its number of parts. It reads the topic up to the horizon, and on from there only while it suspects some.
+func (a Archive) Orphans(ctx context.Context, horizon time.Time) (map[string]int, error) {
+	orphans, spared := map[string]int{}, map[string]bool{}
+	for r, err := range a.Client.ReadToEnd(ctx, a.Topic, 0, kafkaio.Earliest) {
+		if err != nil {
+			return nil, err
+		}
+		recent := r.Time.After(horizon)
+		if recent && len(orphans) == 0 {
+			break
+		}
+		key, _, index, isPart := parsePartKey(r.Key)
+		if !isPart {
+			key = string(r.Key)
+		}
+		switch version, isModel := strings.CutPrefix(key, modelPrefix); {
+		case !isModel || int64(index) > r.Offset: // not ours: a part follows those before it
+		case recent || !isPart:
+			spared[version] = true
+			delete(orphans, version)
+		case !spared[version] && r.Value != nil:
+			orphans[version] = max(orphans[version], index+1)
+		}
+	}
+	return orphans, nil
 }
 
 // Get returns the model that a pointer names.

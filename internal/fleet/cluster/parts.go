@@ -42,6 +42,16 @@ func partKey(key string, slot, index int) string {
 	return fmt.Sprintf("%s%d/%d/%s", partPrefix, slot, index, key)
 }
 
+// parsePartKey undoes partKey.
+func parsePartKey(recordKey []byte) (key string, slot, index int, isPart bool) {
+	fields := strings.SplitN(string(recordKey), "/", 4)
+	if len(fields) != 4 || fields[0]+"/" != partPrefix {
+		return "", 0, 0, false
+	}
+	_, err := fmt.Sscan(fields[1]+" "+fields[2], &slot, &index)
+	return fields[3], slot, index, err == nil
+}
+
 func digestOf(value []byte) string {
 	sum := sha256.Sum256(value)
 	return hex.EncodeToString(sum[:digestLength/2])
@@ -113,14 +123,13 @@ type assembled struct {
 }
 
 func (a assembler) add(r kafkaio.Record) assembled {
-	var slot, index int
-	if fields := strings.SplitN(string(r.Key), "/", 4); len(fields) == 4 && fields[0]+"/" == partPrefix {
-		if _, err := fmt.Sscan(fields[1]+" "+fields[2], &slot, &index); err != nil || len(r.Value) < digestLength {
+	if key, slot, index, isPart := parsePartKey(r.Key); isPart {
+		if len(r.Value) < digestLength {
 			return assembled{} // a model's part is deleted
 		}
-		k := a.of(fields[3])
+		k := a.of(key)
 		k.addPart(slot, index, r)
-		return assembled{Record: kafkaio.Record{Key: []byte(fields[3])}, torn: k.torn()}
+		return assembled{Record: kafkaio.Record{Key: []byte(key)}, torn: k.torn()}
 	}
 	var m manifest
 	if !bytes.HasPrefix(r.Value, []byte(manifestStart)) || json.Unmarshal(r.Value, &m) != nil {
