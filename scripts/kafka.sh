@@ -4,7 +4,7 @@ set -euo pipefail
 
 usage() {
 	cat >&2 <<'EOF'
-usage: scripts/kafka.sh COMMAND [--dir D] [--port P] [--nodes 1|3] [--node N]
+usage: scripts/kafka.sh COMMAND [--dir D] [--port P] [--nodes 1|3] [--node N] [--fence MS]
 
   start    start the nodes that are down, and print the tests' variables:
            vars=$(scripts/kafka.sh start) && eval "$vars"
@@ -17,6 +17,7 @@ usage: scripts/kafka.sh COMMAND [--dir D] [--port P] [--nodes 1|3] [--node N]
   --port   the first of the 30 ports that a new cluster may use (default: 19092)
   --nodes  the size of a new cluster (default: 1)
   --node   act on this node alone, counting from 0
+  --fence  a new cluster's broker.session.timeout.ms (default: Kafka's, 9000)
 
 Node N serves plain text on P+N, and SCRAM-SHA-512 over TLS on P+20+N. There
 the user "otstream" has no permission until given ACLs through the plain port.
@@ -36,7 +37,7 @@ fail() {
 version=${OTSTREAM_TEST_KAFKA_VERSION:-4.4.0}
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/otstream
 libs=$cache/kafka-$version
-dir=$cache/cluster port='' nodes='' only=''
+dir=$cache/cluster port='' nodes='' only='' fence=9000
 jvm=(java -Xms64m -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -cp "$libs/*"
 	-Dorg.slf4j.simpleLogger.defaultLogLevel=warn -Dorg.slf4j.simpleLogger.showDateTime=true
 	-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS
@@ -86,6 +87,9 @@ controller.listener.names=CONTROLLER
 # The defaults depose a healthy controller on a busy machine.
 controller.quorum.fetch.timeout.ms=6000
 controller.quorum.request.timeout.ms=6000
+broker.session.timeout.ms=$fence
+# The ratio is that of the defaults.
+broker.heartbeat.interval.ms=$((fence * 2 / 9))
 listeners=$listeners,CONTROLLER://127.0.0.1:$((port + 10 + n))
 advertised.listeners=$listeners
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,EXPIRING:SASL_PLAINTEXT
@@ -191,6 +195,7 @@ while (($#)); do
 	--port=*) [[ $2 =~ ^[1-9][0-9]{3,4}$ ]] && port=$2 || usage ;;
 	--nodes=[13]) nodes=$2 ;;
 	--node=[012]) only=$2 ;;
+	--fence=*) [[ $2 =~ ^[1-9][0-9]{3,4}$ ]] && fence=$2 || usage ;;
 	*) usage ;;
 	esac
 	shift 2

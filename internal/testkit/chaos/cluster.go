@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"slices"
 	"strconv"
 	"time"
 
@@ -18,6 +19,9 @@ const (
 	nodes = 3
 	// patience is how long anything may take to recover, on a busy machine.
 	patience = 3 * time.Minute
+	// fenceAfter is the brokers' session timeout where faults wait for it. Kafka's
+	// own 9 s is slow, and much less would fence live nodes on a busy machine.
+	fenceAfter = 4 * time.Second
 )
 
 // A cluster is an Apache Kafka of our own, run by scripts/kafka.sh. A soak
@@ -29,6 +33,8 @@ type cluster struct {
 	brokers []string
 	fake    *kfake.Cluster // nil for Apache Kafka
 	admin   *kadm.Client
+	// awaitsFencing keeps a node down until the controller has fenced it, as exactly once requires.
+	awaitsFencing bool
 }
 
 func (c *cluster) script(ctx context.Context, args ...string) error {
@@ -41,7 +47,11 @@ func (c *cluster) start(ctx context.Context, fake bool) (err error) {
 		c.fake, err = kfake.NewCluster(kfake.Ports(c.port, c.port+1, c.port+2), kfake.DataDir(c.dir),
 			kfake.GroupMinSessionTimeout(sessionTimeout), kfake.BrokerConfigs(map[string]string{"log.cleaner.backoff.ms": "60000"}))
 	} else {
-		err = c.script(ctx, "start", "--nodes", strconv.Itoa(nodes), "--port", strconv.Itoa(c.port))
+		args := []string{"start", "--nodes", strconv.Itoa(nodes), "--port", strconv.Itoa(c.port)}
+		if c.awaitsFencing {
+			args = append(args, "--fence", fmt.Sprint(fenceAfter.Milliseconds()))
+		}
+		err = c.script(ctx, args...)
 	}
 	if err != nil {
 		return err
@@ -86,6 +96,11 @@ func (c *cluster) without(ctx context.Context, node int, how string, meanwhile f
 	if err := meanwhile(); err != nil {
 		return err
 	}
+	if c.awaitsFencing {
+		if err := c.awaitFenced(ctx, node); err != nil {
+			return err
+		}
+	}
 	if err := c.script(ctx, "start", "--node", strconv.Itoa(node)); err != nil {
 		return err
 	}
@@ -97,6 +112,22 @@ func (c *cluster) without(ctx context.Context, node int, how string, meanwhile f
 			}
 		})
 		return err
+	})
+}
+
+// awaitFenced waits until a node has left the cluster's metadata, which lists no fenced broker.
+func (c *cluster) awaitFenced(ctx context.Context, node int) error {
+	began := time.Now()
+	return await(ctx, "the controller to fence a node", func() error {
+		brokers, err := c.admin.ListBrokers(ctx)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(brokers.NodeIDs(), int32(node)) {
+			return fmt.Errorf("node %d is still listed", node)
+		}
+		log.Printf("waited %s for node %d to be fenced", time.Since(began).Round(100*time.Millisecond), node)
+		return nil
 	})
 }
 

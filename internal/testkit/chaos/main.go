@@ -106,7 +106,7 @@ func run(ctx context.Context, o options) (err error) {
 			return err
 		}
 	}
-	c := &cluster{dir: filepath.Join(o.dir, "kafka"), port: o.port}
+	c := &cluster{dir: filepath.Join(o.dir, "kafka"), port: o.port, awaitsFencing: o.exactlyOnce}
 	defer func() { err = errors.Join(err, c.close()) }()
 	if err := c.start(ctx, o.soak > 0); err != nil {
 		return err
