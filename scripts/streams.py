@@ -212,7 +212,7 @@ def visited(s: Stream, start: int, rows: int) -> Stream:
 
 
 def air(gas: str) -> Stream:
-    """A year of five ageing sensors and the weather, less the hours with a gap. The first third is the target, and the rest four periods."""
+    """A year of five ageing sensors and the weather, less the hours with a gap. The first third is the target."""
     table = pyarrow.csv.read_csv(
         data_file("air-quality/AirQualityUCI.csv"),
         parse_options=pyarrow.csv.ParseOptions(delimiter=";"),
