@@ -35,6 +35,8 @@ const (
 	markBytes  = 4
 	// If one in repeatedOneIn of the different rows comes twice, another file has some mark about once in seven times.
 	repeatedOneIn = 100
+	// rowsPerValue is more often than a faulty export repeats each record.
+	rowsPerValue = 4
 )
 
 // Status says how rows stand to a model's fit.
@@ -60,7 +62,7 @@ func Withhold(s dataset.Sample, share float64) (dataset.Sample, string, error) {
 	if len(kept) == 0 {
 		return s, "", fmt.Errorf("holding out %g of the source's %d rows leaves none to fit on", share, len(all))
 	}
-	drawn := marksOf(vec.Pick(all, kept))
+	drawn := marksOf(vec.Pick(all, kept), s.X)
 	if len(kept) < len(all) {
 		s.Complete -= int64(len(all) - len(kept))
 		s.Rows, s.Numbers = Pick(s.Rows, kept), vec.Pick(s.Numbers, kept)
@@ -68,17 +70,29 @@ func Withhold(s dataset.Sample, share float64) (dataset.Sample, string, error) {
 	return s, fmt.Sprintf(noteFormat, len(kept), share, drawn), nil
 }
 
-// marksOf returns the marks of the fitted rows, whose hashes it sorts.
-func marksOf(fitted []uint64) (drawn []byte) {
+// marksOf returns the marks of the fitted rows, whose hashes it sorts. They are among those of x.
+func marksOf(fitted []uint64, x *mat.Dense) (drawn []byte) {
 	slices.Sort(fitted)
 	repeated := vec.Where(len(fitted)-1, func(i int) bool { return fitted[i] == fitted[i+1] && (i == 0 || fitted[i-1] != fitted[i]) })
-	if fitted = slices.Compact(fitted); repeatedOneIn*len(repeated) > len(fitted) {
+	if fitted = slices.Compact(fitted); repeatedOneIn*len(repeated) > len(fitted) && discrete(x) {
 		return nil
 	}
 	for _, hash := range fitted[:min(marks, len(fitted))] {
 		drawn = binary.BigEndian.AppendUint32(drawn, uint32(hash))
 	}
 	return drawn
+}
+
+// discrete reports whether every feature takes few values, so that equal rows are chance, and no record that came twice.
+func discrete(x *mat.Dense) bool {
+	n, d := x.Dims()
+	for f := range d {
+		column := mat.Col(nil, f, x)
+		if slices.Sort(column); rowsPerValue*len(slices.Compact(column)) > n {
+			return false
+		}
+	}
+	return true
 }
 
 // Select returns the rows of x to judge a model on, given its note, and their status.

@@ -89,12 +89,12 @@ func TestRowsOfFewValuesAreNotTakenForThoseOfTheFit(t *testing.T) {
 			t.Errorf("with %g held out, %d rows of another file are %s", share, len(rows), got)
 		}
 	}
-	stuck := sample(1, 1000)
+	twice := sample(1, 1000)
 	for i := range 300 {
-		stuck.X.SetRow(i, []float64{0, 0})
+		twice.X.SetRow(i, twice.X.RawRowView(999-i))
 	}
-	_, note, _ := Withhold(stuck, 0)
-	if _, got := Select(stuck.X, note); got != Fitted {
-		t.Errorf("the fit's own rows, of which one is repeated, are %s", got)
+	_, note, _ := Withhold(twice, 0)
+	if _, got := Select(twice.X, note); got != Fitted {
+		t.Errorf("the fit's own rows, of which some came twice, are %s", got)
 	}
 }
