@@ -36,12 +36,18 @@ def drift(x: Floats, deviations: Floats) -> None:
     x[:] = centre + (x - centre) * np.exp(rng.normal(0, 0.2, len(centre))) + deviations * rng.normal(0, 0.7, len(centre))
 
 
+def as_one_key(s: streams.Stream) -> streams.Stream:
+    s.devices = np.full(len(s.labels), "turbine")
+    return s
+
+
 def dust(third: int) -> streams.Stream:
     return streams.wearers("field/purpleair", third)
 
 
 SUITES = [
     Suite("Turbine, four later years", lambda _: streams.turbine(), 103),
+    Suite("The same, as one key", lambda _: as_one_key(streams.turbine()), 103),
     Suite("Turbine, one sensor 2 deviations off", lambda _: streams.turbine(offset), 38),
     Suite("Turbine, every sensor off", lambda _: streams.turbine(drift), 95),
     Suite("The same, with 1 response in 20", lambda _: streams.referenced(streams.turbine(drift), 20), 78),

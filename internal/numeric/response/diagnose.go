@@ -46,6 +46,7 @@ func (t *Target) Diagnose(w Window) Diagnosis {
 	gains := explanation{sensors: make([]float64, len(scale))}
 	if count(w.X) >= minGainRows {
 		gains = t.scales.explain(scale, w.expected(t.scales))
+		t.spareQuietSpells(gains.sensors, scale)
 	}
 	faults := slices.Concat(offsets.faults, gains.faults)
 	slices.Sort(faults)

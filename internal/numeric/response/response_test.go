@@ -343,3 +343,37 @@ func TestASoundFeatureIsNotMovedToMakeUpForOthers(t *testing.T) {
 		t.Errorf("the sound feature moves by %.3f; coupled %v", moved, s.Coupled)
 	}
 }
+
+// A regulated feature holds still for weeks, and then moves again.
+func TestAQuietSpellIsNoFaultOfGain(t *testing.T) {
+	w := seasons.New(15)
+	draw := func(n int, quiet func(i int) bool) *mat.Dense {
+		x, _ := w.Draw(n)
+		for i := range n {
+			if quiet(i) {
+				x.Set(i, 7, 0.05*x.At(i, 7))
+			}
+		}
+		return x
+	}
+	for wasQuiet, want := range map[bool]float64{true: 1.3, false: 18} {
+		target := NewTarget(draw(4000, func(i int) bool { return wasQuiet && i/300 == 5 }), make([]float64, 4000), nil)
+		if gain := target.Diagnose(inRuns(draw(512, func(int) bool { return true }))).Correction.Gains[7]; gain > 2*want || gain < want/2 {
+			t.Errorf("quiet in the target %v: the gain is %.1f", wasQuiet, gain)
+		}
+	}
+}
+
+func TestADayOfResponsesSetsNoGain(t *testing.T) {
+	w := seasons.New(16)
+	target := trained(t, w)
+	x, _ := w.Draw(1)
+	day, y := mat.NewDense(24, seasons.Features, nil), make([]float64, 24)
+	day.Apply(func(i, f int, _ float64) float64 { return x.At(0, f) + 0.1*math.Sin(float64(i+f)/4) }, day)
+	for i := range y {
+		y[i] = math.Sin(float64(i) / 4)
+	}
+	if gains := target.couple(day, y).Gains; slices.Max(gains) > 1 {
+		t.Errorf("the gains are %.1f", gains)
+	}
+}

@@ -163,10 +163,12 @@ func (t *Target) couple(z *mat.Dense, y []float64) Correction {
 		if to[f], want = stat.PopMeanVariance(column, weights); !beyondSeason(from[f]-to[f], t.levels) {
 			to[f] = from[f]
 		}
-		if scale[f] = math.Log(variance/want) / 2; min(variance, want) <= stuckVariance || !beyondSeason(scale[f], t.scales) {
+		if scale[f] = math.Log(variance/want) / 2; min(variance, want) <= stuckVariance || w.Effective < minGainRows || !beyondSeason(scale[f], t.scales) {
 			scale[f] = 0
 		}
 	}
+	_, own := t.profile(z)
+	t.spareQuietSpells(scale, own)
 	return diagonal(from, scale, to)
 }
 

@@ -32,6 +32,8 @@ type Target struct {
 	// levels is how the mean of a group of rows varies, and scales how the logarithms of its deviations do.
 	levels, scales *spread
 	variance       []float64 // 1, or 0 for a constant feature
+	// quietest is the least logarithm of each feature's deviation over a spell of a group's rows.
+	quietest []float64
 
 	// weights are those of a linear model, and noise is the variance that it leaves. direction is how the
 	// features move, on average, as its prediction rises by 1.
@@ -138,7 +140,14 @@ func groupsOf(n int, keys []string) (groups [][]int, kind string) {
 
 func (t *Target) describeSpread(z *mat.Dense, groups [][]int) {
 	var levels, scales [][]float64
+	t.quietest = make([]float64, len(t.mean))
 	for _, rows := range groups {
+		for spells := max(1, len(rows)/spellRows); spells > 0; spells-- {
+			_, variances := columnMoments(vec.PickRows(z, rows[(spells-1)*spellRows:min(len(rows), spells*spellRows)]))
+			for f, variance := range variances {
+				t.quietest[f] = min(t.quietest[f], math.Log(max(variance, stuckVariance))/2)
+			}
+		}
 		level, scale := t.profile(vec.PickRows(z, rows))
 		levels, scales = append(levels, level), append(scales, scale)
 	}
@@ -158,6 +167,14 @@ func (t *Target) profile(z *mat.Dense) (level, scale []float64) {
 		}
 	}
 	return level, scale
+}
+
+// spareQuietSpells bounds the logarithms of gains that are to be undone, given those of the rows' deviations. A feature that is no
+// quieter than it has been in the target may only be at rest, and to amplify it would throw its next excursion far off.
+func (t *Target) spareQuietSpells(gains, scale []float64) {
+	for f, gain := range gains {
+		gains[f] = max(gain, min(0, scale[f]-t.quietest[f])-freeAmplification)
+	}
 }
 
 // fitModels freezes a linear model and nearest neighbours on the rows.

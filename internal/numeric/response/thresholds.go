@@ -62,6 +62,10 @@ const (
 	maxFaults        = 3
 	// minGainRows are the fewest whose deviations mean anything.
 	minGainRows = 32
+	// spellRows are half of a key's window, as the target may be a thinned sample.
+	spellRows = 128
+	// freeAmplification, a factor of 1.3, is too little to throw a row off the target.
+	freeAmplification = 0.26
 )
 
 // drifts are the variances of drift that are tried: none, and from 0.03 deviations to a change of units.
