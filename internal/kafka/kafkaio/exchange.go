@@ -120,8 +120,10 @@ func ask[R any](ctx context.Context, c *Client, broker int32, request protocol.M
 		timeout += time.Duration(f.MaxWaitTime) * time.Millisecond
 	}
 	for {
-		if err := c.throttles.wait(ctx, quota{broker, request.ApiKey()}); err != nil {
-			return response, err
+		if p, ok := request.(*produceRequest); !ok || !p.waited {
+			if err := c.throttles.wait(ctx, quota{broker, request.ApiKey()}); err != nil {
+				return response, err
+			}
 		}
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		response, err = roundTrip[R](limited, c, broker, request)

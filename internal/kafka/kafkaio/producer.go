@@ -24,6 +24,8 @@ type producer struct {
 	epoch           int16
 	// sequences holds the number of each partition's next record. It is nil until the producer has asked for an id.
 	sequences map[topicPartition]int32
+	// waited says that the next request has waited out a throttle already, and is not to wait for a later one.
+	waited bool
 }
 
 type topicPartition struct {

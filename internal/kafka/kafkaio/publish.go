@@ -118,6 +118,7 @@ type produceRequest struct {
 	topicPartition
 	transactionalID *string
 	batch           [][]byte
+	waited          bool // as in producer
 }
 
 func (*produceRequest) ApiKey() protocol.ApiKey { return protocol.Produce } //nolint:revive // kafka-go's spelling
@@ -150,7 +151,8 @@ func (p *producer) produce(ctx context.Context, to topicPartition, records []Rec
 			}
 		}
 		batch := encodeBatch(records, now, p.stamp(to))
-		r, err := ask[*produce.Response](ctx, p.client, leader, &produceRequest{to, p.transactionalID, batch})
+		r, err := ask[*produce.Response](ctx, p.client, leader, &produceRequest{to, p.transactionalID, batch, p.waited})
+		p.waited = false
 		if err != nil {
 			return err // the request may still be writing the batch, which is left to the collector
 		}

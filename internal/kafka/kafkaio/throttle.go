@@ -73,6 +73,23 @@ func (t *throttles) wait(ctx context.Context, q quota) error {
 	t.mu.Lock()
 	until := t.until[q]
 	t.mu.Unlock()
+	return waitUntil(ctx, until)
+}
+
+// waitToProduce waits out the present throttles of produce requests, at every broker.
+func (t *throttles) waitToProduce(ctx context.Context) error {
+	var last time.Time
+	t.mu.Lock()
+	for q, until := range t.until {
+		if q.request == protocol.Produce && until.After(last) {
+			last = until
+		}
+	}
+	t.mu.Unlock()
+	return waitUntil(ctx, last)
+}
+
+func waitUntil(ctx context.Context, until time.Time) error {
 	if d := time.Until(until); d > 0 && !lasts(ctx, d) {
 		return ctx.Err()
 	}

@@ -1,12 +1,16 @@
 package kafkaio
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/produce"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
@@ -62,6 +66,37 @@ func TestAThrottleHoldsUpNoAcknowledgementNoFetchAndNoClose(t *testing.T) {
 	f.expect(f.readFrom(0), "one")
 	f.Close()
 	must(t, f.ctx.Err())
+}
+
+// The throttle is that of any broker, since the dead topic may have another leader.
+func TestATransactionOpensOnlyOnceAThrottleHasPassed(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.Embedded(t)
+	f := setUp(t, b.Brokers(), TopicSpec{})
+	txn := f.takeOver(f.next(f.join()), Earliest)
+	leaders, err := f.lookUp(f.ctx, f.topic)
+	must(t, err)
+	b.ControlKey(int16(kmsg.AddPartitionsToTxn), func(kmsg.Request) (kmsg.Response, error, bool) {
+		b.DropControl()
+		if _, throttled := f.Throttled(time.Now()); throttled {
+			t.Error("the transaction was opened during a throttle")
+		}
+		// Another partition, which waited as well, writes first.
+		f.throttles.note(quota{leaders[0], protocol.Produce}, &produce.Response{ThrottleTimeMs: 3_600_000}, f.log)
+		return nil, nil, false
+	})
+	f.throttles.note(quota{leaders[0] + 1, protocol.Produce}, &produce.Response{ThrottleTimeMs: 300}, f.log)
+	ctx, cancel := context.WithTimeout(f.ctx, requestTimeout)
+	defer cancel()
+	must(t, txn.Publish(ctx, f.topic, 0, []Record{{Value: []byte("a")}}))
+
+	ctx, cancel = context.WithTimeout(f.ctx, 100*time.Millisecond)
+	defer cancel()
+	if err := txn.Publish(ctx, f.topic, 0, []Record{{}}); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a second write, during the throttle, gave %v", err)
+	}
+	must(t, txn.End(f.ctx))
+	f.expectCommitted("a")
 }
 
 func TestAFetchThatAQuotaWithholdsAsksForLess(t *testing.T) {

@@ -95,6 +95,13 @@ func (t *Transactions) raiseEpoch(ctx context.Context) error {
 
 // Publish is [Client.Publish] within the open transaction, or a new one. A retry repeats nothing.
 func (t *Transactions) Publish(ctx context.Context, topic string, partition int, records []Record) error {
+	if len(t.added) == 0 {
+		// A throttle may outlast a transaction, and which leaders this one will write to is not known yet.
+		if err := t.producer.client.throttles.waitToProduce(ctx); err != nil {
+			return err
+		}
+		t.producer.waited = true
+	}
 	if err := t.add(ctx, topicPartition{topic, partition}); err != nil {
 		return t.fenced(err)
 	}
