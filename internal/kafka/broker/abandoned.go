@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,13 +27,14 @@ const (
 )
 
 // abortAbandoned writes the markers of the transactions that a crash left open, and fences their producers.
+// It first completes every partition's index.
 func abortAbandoned(dir string) error {
 	if _, err := os.Stat(filepath.Join(dir, "session_state.json")); err == nil {
 		return nil // a broker that was closed carries them on
 	}
 	folders, _ := os.ReadDir(filepath.Join(dir, live)) // a new folder has none, and kfake reports any other fault
 	for _, folder := range folders {
-		end, err := scanLog(filepath.Join(dir, live, folder.Name()))
+		end, err := recoverLog(filepath.Join(dir, live, folder.Name()))
 		if err != nil {
 			return err
 		}
@@ -58,7 +60,8 @@ type logEnd struct {
 	open           map[int64]int16 // each producer's epoch
 }
 
-func scanLog(folder string) (logEnd, error) {
+// recoverLog reads a partition's segments, and writes the index entries that they lack.
+func recoverLog(folder string) (logEnd, error) {
 	end := logEnd{open: map[int64]int16{}}
 	bases, _ := segmentsIn(folder)
 	for _, base := range bases {
@@ -67,16 +70,46 @@ func scanLog(folder string) (logEnd, error) {
 		if err != nil {
 			return end, err
 		}
+		var index []byte
 		for b := new(kmsg.RecordBatch); b.ReadFrom(data[end.bytes:]) == nil && b.Length > 0; end.batches++ {
 			end.bytes, end.next = end.bytes+lengthFrom+int64(b.Length), b.FirstOffset+int64(b.LastOffsetDelta)+1
+			index = appendIndexEntry(index, b)
 			if b.Attributes&control != 0 {
 				delete(end.open, b.ProducerID)
 			} else if b.Attributes&transactional != 0 {
 				end.open[b.ProducerID] = b.ProducerEpoch
 			}
 		}
+		if err := completeIndex(end.segment+indexSuffix, index); err != nil {
+			return end, err
+		}
 	}
 	return end, nil
+}
+
+// appendIndexEntry writes a version, a checksum, the leader's epoch, a time that kfake does not read, and whether b is a transaction's data.
+func appendIndexEntry(index []byte, b *kmsg.RecordBatch) []byte {
+	entry := [indexEntryBytes]byte{0: 1}
+	binary.LittleEndian.PutUint32(entry[2:], uint32(b.PartitionLeaderEpoch))
+	if b.Attributes&(transactional|control) == transactional {
+		entry[indexEntryBytes-1] = 1
+	}
+	entry[1] = byte(crc32.Checksum(entry[2:], castagnoli))
+	return append(index, entry[:]...)
+}
+
+// completeIndex keeps the whole entries of a file, and takes the rest from index.
+// kfake writes a batch before its entry, and takes one without an entry to be in no transaction.
+func completeIndex(path string, index []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if whole := size - size%indexEntryBytes; err == nil && whole < int64(len(index)) {
+		_, err = file.WriteAt(index[whole:], whole)
+	}
+	return errors.Join(err, file.Close())
 }
 
 func (e logEnd) abort() error {

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
@@ -10,6 +11,13 @@ import (
 
 // A copy of a running broker's folder is what a kill would leave.
 func TestATransactionThatACrashLeftOpenStaysAborted(t *testing.T) {
+	for name, lost := range map[string]int64{"whole index": 0, "torn entry": 1, "missing entry": indexEntryBytes} {
+		t.Run(name, func(t *testing.T) { crashInTransactions(t, lost) })
+	}
+}
+
+// crashInTransactions has each crash lose the last bytes of the index.
+func crashInTransactions(t *testing.T, lost int64) {
 	dir := t.TempDir()
 	b := ok(Start(Options{Dir: dir}))(t)
 	t.Cleanup(func() { b.Close() })
@@ -18,7 +26,14 @@ func TestATransactionThatACrashLeftOpenStaysAborted(t *testing.T) {
 		left, address := t.TempDir(), b.Addr()
 		ok(0, os.CopyFS(left, os.DirFS(dir)))(t)
 		b.Close()
+		index := filepath.Join(left, live, "rows-0", "0"+indexSuffix)
+		size := ok(os.Stat(index))(t).Size()
+		ok(0, os.Truncate(index, size-lost))(t)
 		b, dir = ok(Start(Options{Dir: left, Listen: address}))(t), left
+		// In a short index, each later entry would describe an earlier batch.
+		if got := ok(os.Stat(index))(t).Size(); got < size {
+			t.Errorf("the index has %d bytes of %d", got, size)
+		}
 	}
 	ok(c.Ensure(t.Context(), kafkaio.TopicSpec{Name: "rows", Partitions: 2}))(t)
 	group := ok(c.Join(kafkaio.GroupOptions{Group: "group", Topic: "rows"}))(t)
