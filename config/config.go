@@ -61,14 +61,19 @@ type Config struct {
 	Embedded Embedded
 	Log      Log
 
-	// keepStaleness says that Load found MaxStaleness given beside By.
-	keepStaleness bool
+	// stalenessGiven says that Load found MaxStaleness given.
+	stalenessGiven bool
+}
+
+// StalenessGiven reports whether max_staleness was set, or differs from its default. The learner then takes in a steady source too.
+func (c Config) StalenessGiven() bool {
+	return c.stalenessGiven || c.MaxStaleness != Default().MaxStaleness
 }
 
 // KeysLiftStaleness reports whether a worker maps a backlog without waiting for refits, as
 // it does with By, where the shared map only serves new keys. Setting max_staleness keeps the bound.
 func (c Config) KeysLiftStaleness() bool {
-	return c.By != "" && (c.MaxStaleness == 0 || !c.keepStaleness && c.MaxStaleness == Default().MaxStaleness)
+	return c.By != "" && (c.MaxStaleness == 0 || !c.StalenessGiven())
 }
 
 // Outcome names the column that downstream models predict: the label or the response. It may be empty.

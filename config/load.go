@@ -54,8 +54,7 @@ func Load(from Sources) (Config, error) {
 		f.origin = l.origins[f.key]
 		l.faults = append(l.faults, f)
 	}
-	_, given := l.origins["max_staleness"]
-	c.keepStaleness = given && c.By != ""
+	_, c.stalenessGiven = l.origins["max_staleness"]
 	return c.Resolved(), l.faults.err()
 }
 

@@ -15,6 +15,10 @@ type levels struct {
 	latest, namedAt []float64
 }
 
+func (l *levels) anyNamed() bool {
+	return l != nil && slices.ContainsFunc(l.namedAt, func(at float64) bool { return at != 0 })
+}
+
 // presentLevels returns the raw value that now stands for the target's mean in each feature.
 // The rows just learned from show it sooner than the model, which lags.
 func (r *refitter) presentLevels(learned []row) []float64 {

@@ -83,6 +83,9 @@ const (
 // scoreHalfLife, in labelled rows, remembers enough to show a loss of 5 points of accuracy, and forgets it within a few refits.
 const scoreHalfLife = 256
 
+// settlingHalfLives after a new recipe or a hold, the model rests mostly on later rows, and may be steady.
+const settlingHalfLives = 2
+
 // When a review is due.
 const (
 	// minReviewInterval and maxReviewInterval, in rows, bound a schedule that doubles:

@@ -32,7 +32,7 @@ type metrics struct {
 	stalled                                  prometheus.Gauge
 	latency                                  prometheus.Histogram
 
-	rowsLearned, rowsSkipped, splitsSolved, splitsSkipped, solverFailures prometheus.Counter
+	rowsLearned, rowsSkipped, rowsSteady, splitsSolved, splitsSkipped, solverFailures prometheus.Counter
 
 	model *prometheus.GaugeVec
 
@@ -70,6 +70,7 @@ func newMetrics() *metrics {
 
 		rowsLearned:    counter("rows_learned_total", "Rows that were coupled and entered a summary."),
 		rowsSkipped:    counter("rows_skipped_total", "Rows that the learner had no time for."),
+		rowsSteady:     counter("rows_steady_total", "Rows that were like those learned from, and so needed no learning."),
 		splitsSolved:   counter("splits_solved_total", "Splits solved."),
 		splitsSkipped:  counter("splits_skipped_total", "The skipped rows, in splits."),
 		solverFailures: counter("solver_failures_total", "Splits and refits that ended in an error."),
@@ -101,6 +102,7 @@ func (m *metrics) watch(store *cluster.Store) {
 		}
 		return 0
 	})
+	gauge("steady", "1 while the source is steady, and the fleet only checks it.", func(view *state.View) float64 { return oneIf(view.Guide().Body.Steady) })
 	gauge("model_pinned", "1 while a model is pinned.", func(view *state.View) float64 { return oneIf(view.Pinned()) })
 }
 

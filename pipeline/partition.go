@@ -120,6 +120,10 @@ func (p *partition) do(ctx context.Context, action protocol.Action, in input) er
 		return p.commit(ctx, a.Next)
 	case protocol.Learn:
 		p.learner.Offer(a)
+	case protocol.Check:
+		rows, changed, err := p.learner.Check(a, in.View)
+		p.machine.Checked(a, rows, changed)
+		return err
 	case protocol.Flush:
 		return p.learner.Flush(ctx)
 	case protocol.Write:
@@ -226,6 +230,10 @@ func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) e
 		if err := p.committer.End(ctx); err != nil {
 			return err
 		}
+	}
+	if a.Steady {
+		p.learner.Pass(out.RowsOut)
+		p.metrics.rowsSteady.Add(float64(out.RowsOut))
 	}
 	p.metrics.published.Add(messages, model)
 	p.metrics.scores.AddPublished(a.Messages, a.Learned, model)

@@ -108,6 +108,7 @@ func (r *refitter) refit(ctx context.Context, view *state.View, a protocol.Refit
 		}
 	}
 	var payload []byte
+	a.Guide.Steady = a.Guide.Steady && driver.Guide.Steady(r.settings)
 	a.Guide.Sections, payload, err = driver.Guide.MarshalParts()
 	return append(records, state.GuideKey.Record(a.Guide, payload)), err
 }

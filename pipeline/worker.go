@@ -49,6 +49,7 @@ func protocolSettings(cfg *config.Config) protocol.Settings {
 		Group: cfg.Group, Map: cfg.Learn.Map, MapOnly: cfg.MapOnly, Passthrough: cfg.Warmup == "passthrough", FromLatest: cfg.From == "latest",
 		ExactlyOnce: cluster.ExactlyOnce(cfg),
 		WarmupRows:  cfg.WarmupRows, RefitRows: cfg.RefitRows, MaxStaleness: cfg.MaxStaleness, RefitRate: cfg.RefitRate,
+		RelearnRows: learning.RelearnRows(cfg), SteadyRows: learning.SteadyRows,
 		WarmupTimeout: millis(cfg.WarmupTimeout), RefitInterval: millis(cfg.RefitInterval),
 		StalenessTimeout: millis(cfg.StalenessTimeout), SessionTimeout: millis(cfg.SessionTimeout),
 		Keyed: cfg.By != "", KeysLiftStaleness: cfg.KeysLiftStaleness(), KeyBytes: cfg.Keys.MaxBytes, KeySleep: millis(cfg.Keys.Sleep),

@@ -25,6 +25,11 @@ func (l *Learner) HasRoomForLabels() bool {
 
 // OfferLabels hands over those labels of a batch that are Shared, and its checkpoint. It never waits.
 func (l *Learner) OfferLabels(b join.Batch) {
+	for i := range b.Labels {
+		if label := &b.Labels[i]; label.Age > 0 {
+			label.Age = l.checker.gaps.offeredAmong(label.Age)
+		}
+	}
 	l.inbox.post(func(p *pending) {
 		p.labels, p.labelBytes = append(p.labels, b), p.labelBytes+delivery.Overhead
 		for _, label := range b.Labels {

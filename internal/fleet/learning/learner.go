@@ -42,6 +42,7 @@ type Learner struct {
 	id      int
 	machine *protocol.Learner
 	inbox   *inbox
+	checker checker
 
 	core    *minibatch.Learner
 	driver  minibatch.Driver

@@ -38,9 +38,13 @@ type offeredRows struct {
 func (l *Learner) Offer(learn protocol.Learn) {
 	var all []offeredRows
 	full := l.inbox.full()
+	l.checker.follow(learn.Lineage.Epoch)
 	for _, m := range delivery.Join(learn.Messages) {
 		if rows, ok := l.extract(m.(*delivery.Message), learn, full); ok {
 			all = append(all, rows)
+			if l.checker.gaps.offer(int64(rows.skipped + Count(rows.rows))); rows.rows.X != nil {
+				l.checker.watch.Remember(rows.rows.X)
+			}
 		}
 	}
 	l.inbox.offer(all)
@@ -73,4 +77,13 @@ func (l *Learner) extract(m *delivery.Message, learn protocol.Learn, countOnly b
 		c.bags.complete = input.Rows()
 	}
 	return c, true
+}
+
+// completeRows returns none of a message whose fault mapping will report.
+func (l *Learner) completeRows(m *delivery.Message, features codec.Features) minibatch.Rows {
+	input, err := m.Learnable(features, l.Config)
+	if err != nil {
+		return minibatch.Rows{}
+	}
+	return CompleteRows(input)
 }

@@ -71,6 +71,8 @@ type Publish struct {
 	Orphans bool
 	// Learned is the offset before which the learner has had the messages already, as after a warm-up.
 	Learned int64
+	// Steady rows have passed a Check, and no Learn follows.
+	Steady bool
 }
 
 // Commit records the offset from which the partition resumes.
@@ -81,6 +83,13 @@ type Learn struct {
 	Messages []Message
 	Features codec.Features
 	Lineage  Lineage
+}
+
+// Check tests whether the rows of messages are like those that the view's guide rests on, and calls [Partition.Checked].
+type Check struct {
+	Messages []Message
+	// Start says that the guide is not that of the last check.
+	Start bool
 }
 
 // Flush returns once all rows offered so far are in a written summary, and solved if there is a guide.
@@ -129,7 +138,7 @@ type WriteReference struct{ TargetEpoch, Sequence int64 }
 
 // Refit fits a guide to the view's summaries, and calls [Refitter.Refitted]. One
 // write then holds the model, if it passed the gate; the guide, unless the refit
-// failed; and Grants, in any case.
+// failed; and Grants, in any case. The guide stays Steady only if the learner agrees.
 type Refit struct {
 	Guide         state.Guide
 	ModelSequence int64
@@ -144,6 +153,7 @@ func (Fetch) isAction()          {}
 func (Publish) isAction()        {}
 func (Commit) isAction()         {}
 func (Learn) isAction()          {}
+func (Check) isAction()          {}
 func (Flush) isAction()          {}
 func (DropKeys) isAction()       {}
 func (RestoreKeys) isAction()    {}

@@ -14,7 +14,7 @@ const (
 // done again from its start, so its size starts small, and follows the time that it takes.
 type deliverySize struct {
 	bytes int
-	// last times the delivery until the next step. full says that it left some allowed messages waiting.
+	// last times the delivery until the next step. full says that it had as many bytes as it may.
 	last timer
 	full bool
 }
@@ -31,10 +31,18 @@ func (d *deliverySize) step(now Millis) {
 
 // take removes the next delivery from a queue, of up to n messages.
 func (d *deliverySize) take(s Settings, q *queue, n int, now Millis) []Message {
-	if !s.ExactlyOnce {
-		return q.take(n, DeliveryBytes)
+	messages, bytes := q.take(n, d.most(s)), 0
+	for _, m := range messages {
+		_, size := m.Size()
+		bytes += size
 	}
-	messages := q.take(n, d.bytes)
-	d.last, d.full = startedAt(now), len(messages) < n
+	d.last, d.full = startedAt(now), bytes >= d.bytes
 	return messages
+}
+
+func (d *deliverySize) most(s Settings) int {
+	if s.ExactlyOnce {
+		return d.bytes
+	}
+	return DeliveryBytes
 }

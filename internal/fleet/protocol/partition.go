@@ -48,6 +48,7 @@ type Partition struct {
 	survey  survey
 	request request
 	bound   stalenessBound
+	steady  steadyRun
 	keys    keyProgress
 	// sample holds the rows that the learner may still be offered, once keys have made it a mere prior.
 	sample tokenBucket
@@ -150,7 +151,7 @@ type Fetched struct {
 func (p *Partition) Fetched(now Millis, f Fetched) {
 	if f.Rewound {
 		p.lineage.Rewinds, p.lineage.TopicID, p.offered = p.lineage.Rewinds+1, f.TopicID, 0
-		p.early, p.survey.next = earlyMessages{}, 0
+		p.early, p.survey.next, p.steady = earlyMessages{}, 0, steadyRun{}
 		if p.mapping {
 			p.orphans.messages = append(p.orphans.messages, p.queue.messages...)
 		}
@@ -178,9 +179,10 @@ func (p *Partition) mapNext(out *actions, in Input) {
 	case len(p.orphans.messages) > 0:
 		// Their offsets mean nothing any more, so they are neither committed nor learned.
 		out.add(Publish{Messages: p.orphans.take(len(p.orphans.messages), DeliveryBytes), Orphans: true})
+	case p.passSteady(out, in):
 	default:
 		if n := p.allow(out, in); n > 0 {
-			p.deliver(out, in, n)
+			p.learnFrom(out, in, p.deliver(out, in, n, false))
 		}
 	}
 }
@@ -224,13 +226,17 @@ func (p *Partition) awaitsModel(out *actions, in Input) bool {
 // crash between the two repeats output and loses none. Only then do their rows
 // reach the learner, so no record is mapped by a model that has seen it. A checkpoint
 // of the keys comes right after the commit, so that stored keys are never ahead of it.
-func (p *Partition) deliver(out *actions, in Input, n int) {
+func (p *Partition) deliver(out *actions, in Input, n int, steady bool) []Message {
 	messages := p.size.take(p.settings, &p.queue, n, in.Now)
 	p.survey.note(p.settings, in.View, messages)
 	p.committed = p.queue.position()
-	out.add(Publish{Messages: messages, Learned: p.offered}, Commit{p.committed})
+	out.add(Publish{Messages: messages, Learned: p.offered, Steady: steady}, Commit{p.committed})
 	p.keys.delivered = startedAt(in.Now)
 	p.keys.committed(out, in.Now, p.committed)
+	return messages
+}
+
+func (p *Partition) learnFrom(out *actions, in Input, messages []Message) {
 	if p.settings.keysLiftStaleness(in.View) {
 		messages = p.thin(in.Now, messages)
 	}

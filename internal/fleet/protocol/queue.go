@@ -54,13 +54,18 @@ func (q *queue) before(offset int64) int {
 	return n
 }
 
-// take removes up to n messages, and no more than make one delivery.
-func (q *queue) take(n, deliveryBytes int) []Message {
-	used := 0
+// fitting counts up to n messages, and no more than make one delivery.
+func (q *queue) fitting(n, deliveryBytes int) (used int) {
 	for bytes := 0; used < n && bytes < deliveryBytes; used++ {
 		_, size := q.messages[used].Size()
 		bytes += size
 	}
+	return used
+}
+
+// take removes those messages.
+func (q *queue) take(n, deliveryBytes int) []Message {
+	used := q.fitting(n, deliveryBytes)
 	taken := slices.Clone(q.messages[:used])
 	clear(q.messages[:used])
 	q.messages = q.messages[used:]

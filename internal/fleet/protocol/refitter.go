@@ -35,6 +35,7 @@ type Refitter struct {
 	overdue map[int]state.Grant
 	// passedOver times each partition that waits while others get the grants.
 	passedOver map[int]timer
+	free       freeWait
 }
 
 // NewRefitter returns the machine of a worker that has just become the refitter.
@@ -54,6 +55,9 @@ func (r *Refitter) Step(in Input) Action {
 	if action := r.stepTarget(in); action != nil {
 		return action
 	}
+	if action := r.awaitFree(in, round); action != nil {
+		return action
+	}
 	// Rows that were granted just before the features are chosen could not be learned.
 	featuresAwaited := phase == ChoosingFeatures && (r.settings.awaitsFirstModel(view) || r.referenceImminent(view))
 	if r.roundOpen(in, round) || featuresAwaited {
@@ -62,7 +66,7 @@ func (r *Refitter) Step(in Input) Action {
 
 	guide := state.Guide{Epoch: view.Reset().Epoch, Sequence: view.Guide().Body.Sequence + 1, Admitted: round.admitted, Labels: round.labels, Map: r.settings.Map}
 	if r.refitDue(in, round, guide) {
-		r.attempt = guide
+		r.attempt, guide.Steady, guide.Reference = guide, r.settings.relearned(view, guide), view.Reference().Body.Sequence
 		return Refit{Guide: guide, ModelSequence: nextModelSequence(view), Grants: r.grant(in, round, r.settings.MaxStaleness)}
 	}
 	rows := r.settings.MaxStaleness
@@ -175,7 +179,12 @@ func (r *Refitter) grant(in Input, round round, rows int) []state.Record {
 			passedOver[id] = since
 		}
 	}
-	r.granted, r.passedOver = startedAt(in.Now), passedOver
+	r.passedOver = passedOver
+	return r.startRound(in, grants)
+}
+
+func (r *Refitter) startRound(in Input, grants map[int]state.Grant) []state.Record {
+	r.granted = startedAt(in.Now)
 	next := state.Grants{Round: state.Get(in.View, state.GrantsKey).Body.Round + 1, Partitions: grants}
 	return []state.Record{state.GrantsKey.Record(next, nil)}
 }

@@ -16,6 +16,9 @@ type round struct {
 	busy map[int]state.Grant
 	// waiting holds the backlogs that have no grant.
 	waiting map[int]state.Backlog
+	// free counts the partitions that need no grant for their backlog, and freeOffsets sums their positions.
+	free        int
+	freeOffsets int64
 	// unheard counts the partitions that have never told of their backlog.
 	unheard int
 }
@@ -29,6 +32,8 @@ func readRound(view *state.View, partitions int) round {
 		switch backlog := state.Get(view, state.BacklogKey(id)); {
 		case !backlog.Found():
 			r.unheard++
+		case backlog.Body.Free:
+			r.free, r.freeOffsets = r.free+1, r.freeOffsets+backlog.Body.Next
 		case len(backlog.Body.Spans) == 0:
 		case grants[id].Covers(backlog.Body.Next):
 			r.busy[id] = grants[id]

@@ -14,6 +14,9 @@ type Settings struct {
 	ExactlyOnce                         bool
 	WarmupRows, RefitRows, MaxStaleness int
 	RefitRate                           float64
+	// RelearnRows are learned from after a change, before the fleet can be steady again. With 0 it never is.
+	// SteadyRows are the most that a partition then maps before the fleet learns anyway.
+	RelearnRows, SteadyRows int
 	// Keyed says that the worker learns a map for each key. KeysLiftStaleness says that
 	// MaxStaleness holds only until they start to learn.
 	Keyed, KeysLiftStaleness bool

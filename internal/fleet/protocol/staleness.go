@@ -99,7 +99,7 @@ func (r *request) ask(out *actions, in Input, backlog state.Backlog) {
 
 // withdraw tells the refitter not to wait for this partition.
 func (r *request) withdraw(out *actions, position int64) {
-	if len(r.last.Spans) > 0 {
+	if len(r.last.Spans) > 0 || r.last.Free {
 		r.last = state.Backlog{Next: position}
 		out.write(state.BacklogKey(r.id).Record(r.last, nil))
 	}

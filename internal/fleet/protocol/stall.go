@@ -24,7 +24,10 @@ func (w *StallWatch) Observe(s Settings, now Millis, view *state.View, source To
 	}
 	// In the warm-up nothing is committed. What counts is how far a partition is read
 	// ahead, and one that has asked for a grant may wait as long as the target does.
-	waiting, warmUp := readRound(view, source.Partitions).waiting, !HasModel(view)
+	// After a change, so may one that has stopped there, while free partitions are on their way.
+	round, warmUp := readRound(view, source.Partitions), !HasModel(view)
+	_, changed := pendingChange(view)
+	waiting, patient := round.waiting, warmUp || changed && round.free > 0
 	for id := range source.Partitions {
 		mark := w.marks[id]
 		_, waits := waiting[id]
@@ -36,7 +39,7 @@ func (w *StallWatch) Observe(s Settings, now Millis, view *state.View, source To
 			if position != mark.position {
 				mark = stallMark{position: position}
 			}
-			mark.still.runWhile(position < o.End && (!waits || !warmUp), now)
+			mark.still.runWhile(position < o.End && (!waits || !patient), now)
 			w.marks[id] = mark
 		}
 		limit := stallSessions * s.SessionTimeout

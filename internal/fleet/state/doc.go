@@ -24,6 +24,7 @@
 //	all/guide        refitter         Guide       the learners' guide
 //	all/current      refitter         Current
 //	all/grants       refitter         Grants
+//	all/change       any owner        Change
 //	all/pin          an operator      Pin
 //	all/reset        an operator      Reset
 //	all/restarts     an operator      Restarts

@@ -20,6 +20,7 @@ const (
 	GuideKey     Key[Guide]     = scope + "guide"
 	CurrentKey   Key[Current]   = scope + "current"
 	GrantsKey    Key[Grants]    = scope + "grants"
+	ChangeKey    Key[Change]    = scope + "change"
 	PinKey       Key[Pin]       = scope + "pin"
 	ResetKey     Key[Reset]     = scope + "reset"
 	StartKey     Key[Start]     = scope + "start"
@@ -93,10 +94,12 @@ type Columns struct {
 }
 
 // Backlog lists the messages that wait in a partition, from offset Next on. It
-// has no spans once the partition has reached the head of the stream.
+// has no spans once the partition has reached the head of the stream, nor while it is Free.
 type Backlog struct {
 	Next  int64  `json:"next"`
 	Spans []Span `json:"spans"`
+	// Free says that the partition works through a backlog of steady rows, and needs no grant.
+	Free bool `json:"free,omitempty"`
 }
 
 // A Span is a run of messages that ends before offset End.
@@ -122,6 +125,18 @@ type Grant struct {
 // Covers reports whether the offset lies in the grant.
 func (g Grant) Covers(offset int64) bool { return g.From <= offset && offset < g.To }
 
+// Change says that a partition's rows are no longer like those of a steady guide, so that the fleet must learn again.
+type Change struct {
+	// These are the guide's epoch, sequence and count of rows.
+	Epoch    int64 `json:"epoch"`
+	Guide    int64 `json:"guide"`
+	Admitted int64 `json:"admitted"`
+	// Millis is the Unix timestamp of the first message in doubt.
+	Millis int64 `json:"millis"`
+}
+
+func (c Change) rank() []int64 { return []int64{c.Epoch, c.Guide, -c.Millis} }
+
 // Reference describes the target sample, and fixes the fleet's features.
 type Reference struct {
 	TargetEpoch int64 `json:"target_epoch"`
@@ -145,6 +160,9 @@ type Guide struct {
 	Labels   int64  `json:"labels,omitempty"`
 	Admitted int64  `json:"admitted"`
 	Map      string `json:"map"`
+	// Steady says that the learner has caught up with the source, on the target sample whose sequence is Reference.
+	Steady    bool  `json:"steady,omitempty"`
+	Reference int64 `json:"reference,omitempty"`
 	// Sections are the first part of the stored guide. They stand here because the first release refuses a payload with them.
 	Sections []byte `json:"sections,omitempty"`
 }

@@ -63,7 +63,7 @@ func (v *value) supersedes(old *value) bool {
 var parsers = map[string]func(json.RawMessage) (any, error){
 	"summary": parseBody[Summary], "columns": parseBody[Columns], "backlog": parseBody[Backlog],
 	"reference": parseBody[Reference], "guide": parseBody[Guide], "current": parseBody[Current],
-	"grants": parseBody[Grants], "pin": parseBody[Pin], "reset": parseBody[Reset], "start": parseBody[Start],
+	"change": parseBody[Change], "grants": parseBody[Grants], "pin": parseBody[Pin], "reset": parseBody[Reset], "start": parseBody[Start],
 	"source": parseBody[Source], "restarts": parseBody[Restarts], "join": parseBody[Join], "position": parseBody[Position],
 }
 

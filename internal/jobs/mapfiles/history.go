@@ -35,7 +35,7 @@ type history struct {
 
 	model  *models.File
 	models int // so far
-	// unsaved is set if there has been a refit since the checkpoint was stored.
+	// unsaved is set if a block has ended since the checkpoint was stored.
 	unsaved  bool
 	findings learning.Findings
 }
@@ -62,6 +62,7 @@ func startHistory(ctx context.Context, cfg config.Config, tables dataset.Tables,
 	log.Info("chose the features", zap.Stringer("features", features))
 	h := &history{log: log, cfg: &cfg, features: features, replay: replay.Replay{
 		Settings: cfg.Learn, Reference: minibatch.NewReference(cfg.Learn, features.Dims()), Block: cmp.Or(cfg.MaxStaleness, cfg.RefitRows),
+		RelearnRows: learning.RelearnRows(&cfg),
 		OnSplit: func(err error) {
 			if err != nil {
 				log.Warn("a split could not be solved", zap.Error(err))
@@ -162,23 +163,23 @@ func (h *history) serve() (err error) {
 	return err
 }
 
-// tasks cuts pieces at the ends of blocks, and gives each part the model in service.
+// tasks cuts pieces where the model in service changes, and gives each part its model.
 func (h *history) tasks(ctx context.Context, pieces iter.Seq2[dataset.Piece, error]) iter.Seq2[task, error] {
 	return func(yield func(task, error) bool) {
 		for p, err := range pieces {
-			for from := 0; err == nil; {
-				to := min(p.Rows(), from+h.replay.Room())
-				part := p
-				part.Batch, part.Row = p.Slice(from, to), p.Row+int64(from)
-				t := task{Piece: part, model: h.model}
-				if h.keys != nil {
-					done := h.mapByKey(t)
-					t.done = &done
+			for from, to := 0, 0; err == nil; from = to {
+				t := task{model: h.model}
+				for first := true; err == nil && h.model == t.model && (first || to < p.Rows()); first = false {
+					block := part(p, to, min(p.Rows(), to+h.replay.Room()))
+					err, to = h.learn(ctx, block), to+block.Rows()
+				}
+				if t.Piece = part(p, from, to); h.keys != nil {
+					t.done = new(h.mapByKey(t))
 				}
 				if !yield(t, nil) {
 					return
 				}
-				if err, from = h.learn(ctx, part), to; from == p.Rows() {
+				if to == p.Rows() {
 					break
 				}
 			}
@@ -188,6 +189,13 @@ func (h *history) tasks(ctx context.Context, pieces iter.Seq2[dataset.Piece, err
 			}
 		}
 	}
+}
+
+func part(p dataset.Piece, from, to int) dataset.Piece {
+	if to-from < p.Rows() {
+		p.Batch, p.Row = p.Slice(from, to), p.Row+int64(from)
+	}
+	return p
 }
 
 // mapByKey maps a task's rows while their keys learn from them, which must be done in order.
@@ -227,7 +235,7 @@ func amongImputed(labels []string, imputed []bool) []string {
 	return all
 }
 
-// learn takes in rows that have been mapped, and refits if they end the block.
+// learn takes in rows that have their model, and refits if they end the block.
 func (h *history) learn(ctx context.Context, p dataset.Piece) error {
 	_, rows, err := p.Complete(h.features, h.cfg.Outcome(), "")
 	if err != nil {
@@ -235,7 +243,9 @@ func (h *history) learn(ctx context.Context, p dataset.Piece) error {
 	}
 	report, err := h.replay.Advance(ctx, p.Rows(), rows, nil)
 	switch {
-	case ctx.Err() != nil || report == nil:
+	case ctx.Err() != nil:
+	case report == nil:
+		h.unsaved = h.unsaved || h.replay.Steady.Passed > 0
 	case err != nil:
 		h.unsaved = true
 		h.log.Warn("a refit failed; the model in service stays", zap.Error(err))

@@ -23,11 +23,15 @@ type Replay struct {
 	Reference *minibatch.Reference
 	// Block is the number of rows between two refits.
 	Block int
+	// RelearnRows is as in protocol.Settings: unless it is 0, a block that is like those before it is not learned from. It needs one partition.
+	RelearnRows int
 	// OnSplit is that of the minibatch.Driver.
 	OnSplit func(error)
 	// Labelled holds rows for the warm-up to learn from that are no part of the stream. It may be empty.
 	Labelled minibatch.Rows
 	State
+	// spare is the memory of the last block that passed.
+	spare Rows
 }
 
 // State is all that a replay has taken from the rows so far. It can be stored with gob.
@@ -39,12 +43,21 @@ type State struct {
 	// Passed counts the open block's rows, and Open holds, by partition, those to learn from.
 	Passed int
 	Open   map[int]*Rows
+	Steady Steady
 }
 
 // Rows are those of one partition, one after another.
 type Rows struct {
 	Values []float64
 	Labels []string
+}
+
+func (r *Rows) rows() minibatch.Rows {
+	rows := minibatch.Rows{X: mat.NewDense(len(r.Labels), len(r.Values)/len(r.Labels), r.Values)}
+	if slices.ContainsFunc(r.Labels, func(label string) bool { return label != "" }) {
+		rows.Labels = r.Labels
+	}
+	return rows
 }
 
 // A Partitioner gives the partition of each row of a call. Nil means that there is one.
@@ -70,7 +83,7 @@ func (r *Replay) Advance(ctx context.Context, mapped int, complete minibatch.Row
 	known := min(r.Ahead, learning.Count(complete))
 	r.keep(complete, known, learning.Count(complete), partition)
 	r.Ahead, r.Passed = r.Ahead-known, (r.Passed+mapped)%r.Block
-	if r.Passed > 0 || len(r.Open) == 0 {
+	if r.Passed > 0 || len(r.Open) == 0 || r.passes() {
 		return nil, nil
 	}
 	report, err := r.refit(ctx)
@@ -79,23 +92,30 @@ func (r *Replay) Advance(ctx context.Context, mapped int, complete minibatch.Row
 
 // keep adds the rows from from up to to to the open block.
 func (r *Replay) keep(rows minibatch.Rows, from, to int, partition Partitioner) {
+	var open *Rows
 	for i := from; i < to; i++ {
-		id, label := 0, ""
-		if partition != nil {
-			id = partition(i)
-		}
+		label := ""
 		if rows.Labels != nil {
 			label = rows.Labels[i]
 		}
-		if r.Open == nil {
-			r.Open = map[int]*Rows{}
+		if partition != nil {
+			open = r.open(partition(i))
+		} else if open == nil {
+			open = r.open(0)
 		}
-		if r.Open[id] == nil {
-			r.Open[id] = new(Rows)
-		}
-		open := r.Open[id]
 		open.Values, open.Labels = append(open.Values, rows.X.RawRowView(i)...), append(open.Labels, label)
 	}
+}
+
+func (r *Replay) open(id int) *Rows {
+	if r.Open == nil {
+		r.Open = map[int]*Rows{}
+	}
+	if r.Open[id] == nil {
+		r.Open[id] = &Rows{r.spare.Values[:0], r.spare.Labels[:0]}
+		r.spare = Rows{}
+	}
+	return r.Open[id]
 }
 
 // refit learns the open block. Each block has learners of its own, started from
@@ -104,11 +124,7 @@ func (r *Replay) refit(ctx context.Context) (minibatch.Report, error) {
 	features, learners := r.Reference.Features(), map[int]*minibatch.Learner{}
 	for id, open := range r.Open {
 		learners[id] = minibatch.NewLearner(r.Settings, features, id, r.Summaries[id])
-		rows := minibatch.Rows{X: mat.NewDense(len(open.Labels), features, open.Values)}
-		if slices.ContainsFunc(open.Labels, func(label string) bool { return label != "" }) {
-			rows.Labels = open.Labels
-		}
-		learners[id].Admit(rows)
+		learners[id].Admit(open.rows())
 	}
 	if r.Guide == nil && r.Labelled.X != nil {
 		rows := r.Labelled // each of which counts, even if another has its values

@@ -153,3 +153,11 @@ func rescaleGo[T float](dst, x, centre, gains, offset []T) {
 		dst[k] = (v-centre[k])*gains[k] + offset[k]
 	}
 }
+
+// StandardiseRows sets the rows of dst, one after another, to (x − centre)·scale. Those of x are stride apart. It does not allocate.
+func StandardiseRows(dst, x []float64, stride int, centre, scale []float64) {
+	d := len(centre)
+	rows := len(dst) / d
+	mustAgree(rows > 0 && len(dst) == rows*d && len(scale) == d && stride >= d && len(x) >= (rows-1)*stride+d)
+	active.standardise(dst, x, rows, stride, centre, scale)
+}

@@ -4605,6 +4605,126 @@ swept219:
 	VZEROUPPER
 	RET
 
+DATA tallyLow<>+0(SB)/8, $0xc010000000000000
+DATA tallyLow<>+8(SB)/8, $0xc010000000000000
+DATA tallyLow<>+16(SB)/8, $0xc010000000000000
+DATA tallyLow<>+24(SB)/8, $0xc010000000000000
+GLOBL tallyLow<>(SB), RODATA|NOPTR, $32
+
+DATA tallyHigh<>+0(SB)/8, $0x4010000000000000
+DATA tallyHigh<>+8(SB)/8, $0x4010000000000000
+DATA tallyHigh<>+16(SB)/8, $0x4010000000000000
+DATA tallyHigh<>+24(SB)/8, $0x4010000000000000
+GLOBL tallyHigh<>(SB), RODATA|NOPTR, $32
+
+DATA tallyFar<>+0(SB)/8, $0x4020000000000000
+DATA tallyFar<>+8(SB)/8, $0x4020000000000000
+DATA tallyFar<>+16(SB)/8, $0x4020000000000000
+DATA tallyFar<>+24(SB)/8, $0x4020000000000000
+GLOBL tallyFar<>(SB), RODATA|NOPTR, $32
+
+DATA tallyOne<>+0(SB)/8, $0x3ff0000000000000
+DATA tallyOne<>+8(SB)/8, $0x3ff0000000000000
+DATA tallyOne<>+16(SB)/8, $0x3ff0000000000000
+DATA tallyOne<>+24(SB)/8, $0x3ff0000000000000
+GLOBL tallyOne<>(SB), RODATA|NOPTR, $32
+
+DATA tallySign<>+0(SB)/8, $0x8000000000000000
+DATA tallySign<>+8(SB)/8, $0x8000000000000000
+DATA tallySign<>+16(SB)/8, $0x8000000000000000
+DATA tallySign<>+24(SB)/8, $0x8000000000000000
+GLOBL tallySign<>(SB), RODATA|NOPTR, $32
+
+// func tallyAVX2(values []float64, sizes []float64, products []float64, far []float64, z []float64, rows int)
+// Requires: AVX
+TEXT ·tallyAVX2(SB), NOSPLIT, $0-128
+	MOVQ    values_base+0(FP), AX
+	MOVQ    sizes_base+24(FP), CX
+	MOVQ    products_base+48(FP), DX
+	MOVQ    far_base+72(FP), BX
+	MOVQ    z_base+96(FP), SI
+	MOVQ    values_len+8(FP), DI
+	VMOVUPD tallyLow<>+0(SB), Y0
+	VMOVUPD tallyHigh<>+0(SB), Y1
+	VMOVUPD tallyFar<>+0(SB), Y2
+	VMOVUPD tallyOne<>+0(SB), Y3
+	VMOVUPD tallySign<>+0(SB), Y4
+	VXORPD  Y5, Y5, Y5
+	MOVQ    rows+120(FP), R9
+
+repeat220:
+	LEAQ 8(SI), R8
+	XORQ R10, R10
+	LEAQ -4(DI), R11
+	CMPQ R10, R11
+	JG   swept222
+
+sweep221:
+	VMOVUPD (SI)(R10*8), Y6
+	VMOVUPD (R8)(R10*8), Y7
+	VANDNPD Y6, Y4, Y8
+	VSUBPD  Y2, Y8, Y8
+	VMINPD  Y3, Y8, Y8
+	VMAXPD  Y5, Y8, Y8
+	VADDPD  (BX)(R10*8), Y8, Y8
+	VMOVUPD Y8, (BX)(R10*8)
+	VMINPD  Y1, Y6, Y6
+	VMAXPD  Y0, Y6, Y6
+	VMINPD  Y1, Y7, Y7
+	VMAXPD  Y0, Y7, Y7
+	VMULPD  Y6, Y7, Y7
+	VADDPD  (DX)(R10*8), Y7, Y7
+	VMOVUPD Y7, (DX)(R10*8)
+	VANDNPD Y6, Y4, Y8
+	VADDPD  (CX)(R10*8), Y8, Y8
+	VMOVUPD Y8, (CX)(R10*8)
+	VADDPD  (AX)(R10*8), Y6, Y6
+	VMOVUPD Y6, (AX)(R10*8)
+	ADDQ    $0x04, R10
+	CMPQ    R10, R11
+	JLE     sweep221
+
+swept222:
+	LEAQ -1(DI), R11
+	CMPQ R10, R11
+	JG   swept224
+
+sweep223:
+	VBROADCASTSD (SI)(R10*8), Y6
+	VBROADCASTSD (R8)(R10*8), Y7
+	VANDNPD      Y6, Y4, Y8
+	VSUBPD       Y2, Y8, Y8
+	VMINPD       Y3, Y8, Y8
+	VMAXPD       Y5, Y8, Y8
+	VBROADCASTSD (BX)(R10*8), Y9
+	VADDPD       Y9, Y8, Y8
+	VMOVSD       X8, (BX)(R10*8)
+	VMINPD       Y1, Y6, Y6
+	VMAXPD       Y0, Y6, Y6
+	VMINPD       Y1, Y7, Y7
+	VMAXPD       Y0, Y7, Y7
+	VMULPD       Y6, Y7, Y7
+	VBROADCASTSD (DX)(R10*8), Y8
+	VADDPD       Y8, Y7, Y7
+	VMOVSD       X7, (DX)(R10*8)
+	VANDNPD      Y6, Y4, Y8
+	VBROADCASTSD (CX)(R10*8), Y7
+	VADDPD       Y7, Y8, Y8
+	VMOVSD       X8, (CX)(R10*8)
+	VBROADCASTSD (AX)(R10*8), Y7
+	VADDPD       Y7, Y6, Y6
+	VMOVSD       X6, (AX)(R10*8)
+	ADDQ         $0x01, R10
+	CMPQ         R10, R11
+	JLE          sweep223
+
+swept224:
+	LEAQ (SI)(DI*8), SI
+	DECQ R9
+	JNZ  repeat220
+	VZEROUPPER
+	RET
+
 // func leastAVX2(cost []float64, price []float64, below float64) (value float64, at int)
 // Requires: AVX, SSE2
 TEXT ·leastAVX2(SB), NOSPLIT, $0-72
@@ -4619,9 +4739,9 @@ TEXT ·leastAVX2(SB), NOSPLIT, $0-72
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept221
+	JG           swept226
 
-sweep220:
+sweep225:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
@@ -4636,36 +4756,36 @@ sweep220:
 	VMINPD  Y5, Y4, Y4
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep220
+	JLE     sweep225
 
-swept221:
+swept226:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept223
+	JG   swept228
 
-sweep222:
+sweep227:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep222
+	JLE     sweep227
 
-swept223:
+swept228:
 	LEAQ -1(DX), SI
 	CMPQ BX, SI
-	JG   swept225
+	JG   swept230
 
-sweep224:
+sweep229:
 	VBROADCASTSD (AX)(BX*8), Y5
 	VBROADCASTSD (CX)(BX*8), Y6
 	VSUBPD       Y6, Y5, Y5
 	VMINPD       Y5, Y1, Y1
 	ADDQ         $0x01, BX
 	CMPQ         BX, SI
-	JLE          sweep224
+	JLE          sweep229
 
-swept225:
+swept230:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y3, Y2, Y2
 	VMINPD     Y2, Y1, Y1
@@ -4675,13 +4795,13 @@ swept225:
 	VMINPD     Y2, Y1, Y1
 	MOVQ       $-1, BX
 	VUCOMISD   X0, X1
-	JE         done226
+	JE         done231
 	XORQ       SI, SI
 	LEAQ       -16(DX), DI
 	CMPQ       SI, DI
-	JG         swept228
+	JG         swept233
 
-sweep227:
+sweep232:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
@@ -4705,61 +4825,61 @@ sweep227:
 	SHLQ      $0x0c, R9
 	ORQ       R9, R8
 	TESTQ     R8, R8
-	JZ        skip229
+	JZ        skip234
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done226
+	JMP       done231
 
-skip229:
+skip234:
 	ADDQ $0x10, SI
 	CMPQ SI, DI
-	JLE  sweep227
+	JLE  sweep232
 
-swept228:
+swept233:
 	LEAQ -4(DX), DI
 	CMPQ SI, DI
-	JG   swept231
+	JG   swept236
 
-sweep230:
+sweep235:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
 	VMOVMSKPD Y0, R8
 	TESTQ     R8, R8
-	JZ        skip232
+	JZ        skip237
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done226
+	JMP       done231
 
-skip232:
+skip237:
 	ADDQ $0x04, SI
 	CMPQ SI, DI
-	JLE  sweep230
+	JLE  sweep235
 
-swept231:
+swept236:
 	LEAQ -1(DX), DX
 	CMPQ SI, DX
-	JG   swept234
+	JG   swept239
 
-sweep233:
+sweep238:
 	VBROADCASTSD (AX)(SI*8), Y0
 	VBROADCASTSD (CX)(SI*8), Y2
 	VSUBPD       Y2, Y0, Y0
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VMOVMSKPD    Y0, DI
 	TESTQ        DI, DI
-	JZ           skip235
+	JZ           skip240
 	BSFQ         DI, BX
 	ADDQ         SI, BX
-	JMP          done226
+	JMP          done231
 
-skip235:
+skip240:
 	ADDQ $0x01, SI
 	CMPQ SI, DX
-	JLE  sweep233
+	JLE  sweep238
 
-swept234:
-done226:
+swept239:
+done231:
 	MOVQ  BX, at+64(FP)
 	VZEROUPPER
 	MOVSD X1, value+56(FP)
@@ -4789,9 +4909,9 @@ TEXT ·relaxAVX2(SB), NOSPLIT, $0-152
 	XORQ         R8, R8
 	LEAQ         -16(DI), R9
 	CMPQ         R8, R9
-	JG           swept237
+	JG           swept242
 
-sweep236:
+sweep241:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -4838,14 +4958,14 @@ sweep236:
 	VMINPD    Y7, Y5, Y5
 	ADDQ      $0x10, R8
 	CMPQ      R8, R9
-	JLE       sweep236
+	JLE       sweep241
 
-swept237:
+swept242:
 	LEAQ -4(DI), R9
 	CMPQ R8, R9
-	JG   swept239
+	JG   swept244
 
-sweep238:
+sweep243:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -4859,14 +4979,14 @@ sweep238:
 	VMINPD    Y7, Y2, Y2
 	ADDQ      $0x04, R8
 	CMPQ      R8, R9
-	JLE       sweep238
+	JLE       sweep243
 
-swept239:
+swept244:
 	LEAQ -1(DI), R9
 	CMPQ R8, R9
-	JG   swept241
+	JG   swept246
 
-sweep240:
+sweep245:
 	VBROADCASTSD (BX)(R8*8), Y6
 	VBROADCASTSD (SI)(R8*8), Y7
 	VSUBPD       Y7, Y6, Y6
@@ -4881,9 +5001,9 @@ sweep240:
 	VMINPD       Y7, Y2, Y2
 	ADDQ         $0x01, R8
 	CMPQ         R8, R9
-	JLE          sweep240
+	JLE          sweep245
 
-swept241:
+swept246:
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y4, Y3, Y3
 	VMINPD     Y3, Y2, Y2
@@ -4898,9 +5018,9 @@ swept241:
 	XORQ       CX, CX
 	LEAQ       -16(DI), BX
 	CMPQ       CX, BX
-	JG         swept243
+	JG         swept248
 
-sweep242:
+sweep247:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
@@ -4915,27 +5035,27 @@ sweep242:
 	VMAXPD Y5, Y4, Y4
 	ADDQ   $0x10, CX
 	CMPQ   CX, BX
-	JLE    sweep242
+	JLE    sweep247
 
-swept243:
+swept248:
 	LEAQ -4(DI), BX
 	CMPQ CX, BX
-	JG   swept245
+	JG   swept250
 
-sweep244:
+sweep249:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
 	ADDQ   $0x04, CX
 	CMPQ   CX, BX
-	JLE    sweep244
+	JLE    sweep249
 
-swept245:
+swept250:
 	LEAQ -1(DI), BX
 	CMPQ CX, BX
-	JG   swept247
+	JG   swept252
 
-sweep246:
+sweep251:
 	VBROADCASTSD (AX)(CX*8), Y5
 	VCMPPD       $0x00, Y5, Y2, Y5
 	VBROADCASTSD (DX)(CX*8), Y6
@@ -4943,9 +5063,9 @@ sweep246:
 	VMAXPD       Y5, Y0, Y0
 	ADDQ         $0x01, CX
 	CMPQ         CX, BX
-	JLE          sweep246
+	JLE          sweep251
 
-swept247:
+swept252:
 	VMAXPD     Y4, Y0, Y0
 	VMAXPD     Y3, Y1, Y1
 	VMAXPD     Y1, Y0, Y0
@@ -4968,9 +5088,9 @@ TEXT ·lowerAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept249
+	JG           swept254
 
-sweep248:
+sweep253:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
@@ -4989,28 +5109,28 @@ sweep248:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep248
+	JLE     sweep253
 
-swept249:
+swept254:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept251
+	JG   swept256
 
-sweep250:
+sweep255:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep250
+	JLE     sweep255
 
-swept251:
+swept256:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept253
+	JG   swept258
 
-sweep252:
+sweep257:
 	VBROADCASTSD (CX)(BX*8), Y1
 	VSUBPD       Y0, Y1, Y1
 	VBROADCASTSD (AX)(BX*8), Y2
@@ -5018,9 +5138,9 @@ sweep252:
 	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep252
+	JLE          sweep257
 
-swept253:
+swept258:
 	VZEROUPPER
 	RET
 
@@ -5036,9 +5156,9 @@ TEXT ·narrowAVX2(SB), NOSPLIT, $0-88
 	XORQ         SI, SI
 	LEAQ         -16(BX), DI
 	CMPQ         SI, DI
-	JG           swept255
+	JG           swept260
 
-sweep254:
+sweep259:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -5065,14 +5185,14 @@ sweep254:
 	VMOVUPS    X2, 48(AX)(SI*4)
 	ADDQ       $0x10, SI
 	CMPQ       SI, DI
-	JLE        sweep254
+	JLE        sweep259
 
-swept255:
+swept260:
 	LEAQ -4(BX), DI
 	CMPQ SI, DI
-	JG   swept257
+	JG   swept262
 
-sweep256:
+sweep261:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -5081,14 +5201,14 @@ sweep256:
 	VMOVUPS    X2, (AX)(SI*4)
 	ADDQ       $0x04, SI
 	CMPQ       SI, DI
-	JLE        sweep256
+	JLE        sweep261
 
-swept257:
+swept262:
 	LEAQ -1(BX), BX
 	CMPQ SI, BX
-	JG   swept259
+	JG   swept264
 
-sweep258:
+sweep263:
 	VBROADCASTSD (CX)(SI*8), Y2
 	VBROADCASTSD (DX)(SI*8), Y3
 	VSUBPD       Y3, Y2, Y2
@@ -5098,9 +5218,9 @@ sweep258:
 	VMOVSS       X2, (AX)(SI*4)
 	ADDQ         $0x01, SI
 	CMPQ         SI, BX
-	JLE          sweep258
+	JLE          sweep263
 
-swept259:
+swept264:
 	VZEROUPPER
 	RET
 
@@ -5156,7 +5276,7 @@ TEXT ·bidAVX2(SB), NOSPLIT, $0-64
 	VXORPD  Y3, Y3, Y3
 	XORQ    BX, BX
 
-group260:
+group265:
 	VMOVUPD      (AX)(BX*4), Y4
 	VSUBPS       (CX)(BX*4), Y4, Y4
 	VMOVUPD      32(AX)(BX*4), Y5
@@ -5177,7 +5297,7 @@ group260:
 	VMINPS       Y4, Y1, Y1
 	ADDQ         $0x20, BX
 	CMPQ         BX, DX
-	JL           group260
+	JL           group265
 	VMOVUPD      Y1, Y4
 	VPERM2F128   $0x01, Y4, Y4, Y5
 	VMINPS       Y5, Y4, Y4

@@ -39,6 +39,7 @@ var avx2 = path{
 	finite64:    finite64AVX2,
 	finite32:    finite32AVX2,
 	reflect:     reflectAVX2,
+	tally:       tallyAVX2,
 	least:       leastAVX2,
 	relax:       relaxAVX2,
 	lower:       lowerAVX2,

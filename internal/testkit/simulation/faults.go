@@ -27,6 +27,7 @@ var faults = []fault{
 	{"the models cannot be read", func(f *fleet) { f.archive.unreadableUntil = f.scheduler.now + f.between(1, 15*second) }},
 	{"the current model is lost", func(f *fleet) { f.archive.lost[state.Get(f.state.view, state.CurrentKey).Body.Pointer] = true }},
 	{"a producer's clock jumps", func(f *fleet) { pick(f, f.source...).skew = f.between(-hour, hour) }},
+	{"the source changes", func(f *fleet) { f.regime++ }},
 	{"a key is restarted", (*fleet).restartKey},
 	{"a backlog arrives", func(f *fleet) { f.send(f.random.IntN(40), f.source...) }},
 	{"one partition gets a backlog", func(f *fleet) { f.send(f.random.IntN(40), pick(f, f.source...)) }},
@@ -81,7 +82,7 @@ func (f *fleet) send(messages int, partitions ...*sourceLog) {
 	odd := func() bool { return f.faulty && f.chance(f.oddMessages) }
 	for i := range messages {
 		log := partitions[i%len(partitions)]
-		m := &message{offset: log.end, timestamp: int64(f.scheduler.now + log.skew), rows: 1 + f.random.IntN(f.messageRows), key: pick(f, keyNames...)}
+		m := &message{offset: log.end, timestamp: int64(f.scheduler.now + log.skew), rows: 1 + f.random.IntN(f.messageRows), key: pick(f, keyNames...), regime: f.regime}
 		if odd() {
 			m.rows = 0
 		}

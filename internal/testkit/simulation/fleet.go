@@ -36,6 +36,10 @@ type fleet struct {
 	faulty                                                                    bool
 	refitFailures, repeatedWrites, slowRequests, oddMessages, tornCheckpoints float64
 
+	// regime counts the changes of the source, and onLearn, if set, is told of each message that a refit takes in.
+	regime  int
+	onLearn func(*message)
+
 	lastCommit millis
 	silences   int // times that a partition gave up on the refitter
 	// steps counts those of the protocol at the moment stepsAt.
@@ -48,7 +52,7 @@ type fleet struct {
 func Run(seed uint64, trace func(format string, args ...any)) error {
 	f := newFleet(seed, trace)
 	defer f.scheduler.close()
-	for _, stage := range []func(){f.runFaults, f.calmDown, f.checkWaitingRows, f.checkTrickle, f.checkBacklog, f.checkStoredKeys} {
+	for _, stage := range []func(){f.runFaults, f.calmDown, f.checkWaitingRows, f.checkTrickle, f.checkBacklog, f.checkChange, f.checkStoredKeys} {
 		if stage(); f.failure != nil {
 			return fmt.Errorf("seed %d: %w", seed, f.failure)
 		}
@@ -78,6 +82,7 @@ func (f *fleet) drawSettings() protocol.Settings {
 		Passthrough: f.chance(0.2), WarmupRows: pick(f, 64, 256, 1024), RefitRows: pick(f, 32, 512), MaxStaleness: pick(f, 0, 64, 512, 512),
 		RefitRate: 1, WarmupTimeout: pick(f, second, 10*second), RefitInterval: pick(f, second, 5*second),
 		StalenessTimeout: pick(f, 15*second, 30*second), SessionTimeout: f.group.session,
+		RelearnRows: pick(f, 0, 64, 1024), SteadyRows: pick(f, 2000, 1<<22),
 		Keyed: f.keyed, KeysLiftStaleness: f.keyed && f.chance(0.7), KeySleep: pick(f, shortSleep, hour),
 	}
 }

@@ -16,6 +16,9 @@ type message struct {
 	rows              int // none if it is undecodable
 	published         bool
 	key               string
+	// regime counts the changes of the source before it. passed is set once it has been mapped as steady.
+	regime int
+	passed bool
 }
 
 var columns = []codec.Column{{Name: "x"}}

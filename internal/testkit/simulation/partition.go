@@ -20,12 +20,14 @@ type partition struct {
 	keys   *partitionKeys // nil while it has none
 	// held has the messages that were fetched, and not recycled since.
 	held map[protocol.Message]bool
+	// checked has those that were like the guide's rows.
+	checked map[protocol.Message]bool
 }
 
 func (t *partition) run(p *process) {
 	w, f := t.worker, t.worker.fleet
 	defer t.learner.close()
-	t.held = map[protocol.Message]bool{}
+	t.held, t.checked = map[protocol.Message]bool{}, map[protocol.Message]bool{}
 	t.machine = protocol.NewPartition(w.settings, f.topic, t.id, w.view, t.log.offsets())
 	for !t.generation.over {
 		in := w.input()
@@ -56,6 +58,9 @@ func (t *partition) do(p *process, action protocol.Action, in protocol.Input) bo
 	case protocol.Publish:
 		f.require(in.Loaded != "" || w.settings.Passthrough, "%s maps partition %d without a model", w.name, t.id)
 		t.requireHeld(a.Messages)
+		if a.Steady {
+			t.pass(a.Messages)
+		}
 		if t.keys != nil {
 			t.keys.requireUpToDate(a.Messages[0].Offset())
 			t.machine.KeysLearned(t.keys.learn(a.Messages))
@@ -68,6 +73,8 @@ func (t *partition) do(p *process, action protocol.Action, in protocol.Input) bo
 		f.require(!t.mapped || last < t.log.committed, "%s learns %d/%d before it is committed", w.name, t.id, last)
 		t.requireHeld(a.Messages)
 		t.learner.offer(a)
+	case protocol.Check:
+		t.check(a, in.View)
 	case protocol.Flush:
 		t.learner.flush(p)
 	case protocol.Write:

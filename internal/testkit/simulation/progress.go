@@ -46,6 +46,7 @@ func (f *fleet) checkWaitingRows() {
 // checkTrickle sends one message at a time, so that no backlog forces a summary.
 func (f *fleet) checkTrickle() {
 	f.tracef("a trickle arrives")
+	f.regime++
 	before, start := f.state.view.Guide().Body.Sequence, f.scheduler.now
 	for f.state.view.Guide().Body.Sequence == before && f.scheduler.now < start+patience {
 		f.send(len(f.source), f.source...)

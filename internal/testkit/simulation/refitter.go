@@ -12,8 +12,11 @@ import (
 type guide map[int]taken
 
 // taken is a count of rows, by which a real guide knows what is new in a summary,
-// and the offset after the last message that it took for new.
-type taken struct{ rows, next int64 }
+// and the offset after the last message that it took for new, which was of a regime.
+type taken struct {
+	rows, next int64
+	regime     int
+}
 
 // A refitter carries out the actions of a protocol.Refitter.
 type refitter struct {
@@ -94,12 +97,15 @@ func (r *refitter) refit(view *state.View, a protocol.Refit) (records []state.Re
 		for _, m := range f.summaries.at(payloadOf(view.Summary(id))) {
 			if rows += int64(m.rows); rows > t.rows {
 				f.require(m.offset >= t.next, "%d/%d enters a guide twice", id, m.offset)
-				t = taken{rows, m.offset + 1}
+				if t = (taken{rows, m.offset + 1, m.regime}); f.onLearn != nil {
+					f.onLearn(m)
+				}
 			}
 		}
 		next[id] = t
 	}
 	const gateRefusals = 0.3
+	a.Guide.Steady = a.Guide.Steady && (!f.faulty || !f.chance(gateRefusals))
 	if !view.Guide().Found() || !f.chance(gateRefusals) {
 		records = append(records, r.worker.publishModel(a.ModelSequence))
 	}

@@ -34,6 +34,7 @@ func main() {
 	finite("finite64AVX2", double)
 	finite("finite32AVX2", single)
 	reflect()
+	tally()
 
 	least()
 	relax()
