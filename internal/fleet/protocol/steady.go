@@ -126,7 +126,8 @@ type freeWait struct {
 // awaitFree returns what to do while the model in service still has rows to serve from before a change, or else nil.
 // Each empty round tells the partitions that wait that the refitter is alive.
 func (r *Refitter) awaitFree(in Input, round round) Action {
-	if _, pending := pendingChange(in.View); !pending || round.free == 0 {
+	// A request from before the steady guide may be of a partition that is about to report a change.
+	if _, pending := pendingChange(in.View); round.free == 0 || !pending && len(round.waiting) == 0 {
 		r.free = freeWait{}
 		return nil
 	}
