@@ -51,16 +51,24 @@ def started(command: Sequence[str]) -> Iterator[Worker]:
 
 
 class Cluster:
-    """Message i of a topic lies in partition i mod 4, at offset i div 4."""
+    """Message i of a topic lies in partition i mod partitions, at offset i div partitions."""
 
     def __init__(self, brokers: str) -> None:
-        self.brokers = brokers
+        self.brokers, self.partitions = brokers, PARTITIONS
         common: dict[str, Any] = {"bootstrap.servers": brokers, "message.max.bytes": MESSAGE_BYTES, "log_level": 3}
         self.admin = AdminClient(common)
         self.producer = Producer({**common, "linger.ms": 0, "on_delivery": raise_fault})
         self.consumer = Consumer(
             {**common, "group.id": "bench", "enable.auto.commit": False, "fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 10}
         )
+
+    @contextlib.contextmanager
+    def with_partitions(self, partitions: int) -> Iterator[None]:
+        before, self.partitions = self.partitions, partitions
+        try:
+            yield
+        finally:
+            self.partitions = before
 
     @contextlib.contextmanager
     def topic(self) -> Iterator[str]:
@@ -71,7 +79,7 @@ class Cluster:
             "message.timestamp.type": "LogAppendTime",
             "file.delete.delay.ms": "0",
         }
-        self.admin.create_topics([NewTopic(name, PARTITIONS, config=settings)])[name].result()
+        self.admin.create_topics([NewTopic(name, self.partitions, config=settings)])[name].result()
         self.await_topic(name)
         try:
             yield name
@@ -95,19 +103,19 @@ class Cluster:
     def publish(self, topic: str, messages: Iterable[bytes], first: int = 0) -> None:
         self.producer.list_topics(topic, PATIENCE)
         for i, message in enumerate(messages, first):
-            self.producer.produce(topic, message, partition=i % PARTITIONS)
+            self.producer.produce(topic, message, partition=i % self.partitions)
             self.producer.poll(0)
             while len(self.producer) > min(20_000, (64 << 20) // len(message)):
                 self.producer.poll(0.01)
         require(self.producer.flush(PATIENCE) == 0, f"could not publish to {topic}")
 
     def count(self, topic: str) -> int:
-        ends = self.admin.list_offsets({TopicPartition(topic, p): OffsetSpec.latest() for p in range(PARTITIONS)})
+        ends = self.admin.list_offsets({TopicPartition(topic, p): OffsetSpec.latest() for p in range(self.partitions)})
         return sum(end.result().offset for end in ends.values())
 
     def size(self, topic: str) -> int:
         """Return the bytes of the keys and values in a topic that is not being written, compacted or cut."""
-        self.consumer.assign([TopicPartition(topic, p, 0) for p in range(PARTITIONS)])
+        self.consumer.assign([TopicPartition(topic, p, 0) for p in range(self.partitions)])
         size = 0
         for _ in range(self.count(topic)):
             m = self.consumer.poll(PATIENCE)
@@ -127,15 +135,15 @@ class Cluster:
         require(count == messages, f"{messages} messages gave {count}")
 
     def read(self, topic: str, first: int, end: int) -> Iterator[tuple[int, Message]]:
-        """Yield the messages from first up to end, both multiples of 4, with their numbers."""
-        self.consumer.assign([TopicPartition(topic, p, first // PARTITIONS) for p in range(PARTITIONS)])
+        """Yield the messages from first up to end, both multiples of the partitions, with their numbers."""
+        self.consumer.assign([TopicPartition(topic, p, first // self.partitions) for p in range(self.partitions)])
         for _ in range(first, end):
             m = self.consumer.poll(PATIENCE)
             if m is None or m.error():
                 raise Failure(f"could not read {topic}")
-            number = (m.offset() or 0) * PARTITIONS + (m.partition() or 0)
-            if number + PARTITIONS >= end:
-                self.consumer.incremental_unassign([TopicPartition(topic, number % PARTITIONS)])
+            number = (m.offset() or 0) * self.partitions + (m.partition() or 0)
+            if number + self.partitions >= end:
+                self.consumer.incremental_unassign([TopicPartition(topic, number % self.partitions)])
             yield number, m
 
     def times(self, topic: str, first: int, end: int) -> list[float]:

@@ -13,7 +13,7 @@ import peer_backfill
 import pyarrow as pa
 import pyarrow.parquet as pq
 import samples
-from harness import Run, heading, require_close, show
+from harness import Run, heading, require, require_close, show
 from library import on_cores
 from samples import Floats
 from tables import TOLERANCES, to_batch, to_matrix, write_model
@@ -58,3 +58,28 @@ def backfill(run: Run) -> None:
         if run.wants(case := f"{kind}, {d} features, {layout}, {place}"):
             with tempfile.TemporaryDirectory(dir=places[place]) as folder:
                 race(run, Path(folder), case, samples.draw(kind, run.pick(1 << 26, 1 << 16) // d, d, np.random.default_rng(d)), layout)
+
+
+def history(run: Run) -> None:
+    heading("map --learn under steady drift: wall-clock time, against map")
+    for d in run.pick([16, 128], [16]):
+        if not run.wants(case := f"{d} features"):
+            continue
+        rng, program = np.random.default_rng(d), run.program("cmd/otstream")
+        truth = samples.draw("clusters", run.pick(1 << 26, 1 << 19) // d, d, rng)
+        sent = samples.drift(d)(truth)
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+            model, source, target, out = (Path(folder, name) for name in ("model.arrow", "in.parquet", "target.parquet", "out.parquet"))
+            write_model(model, samples.drift(d), "columns")
+            for path, x in ((source, sent), (target, samples.draw("clusters", 2048, d, rng))):
+                pq.write_table(pa.table(to_batch(x, "columns")), path)
+            best = [np.inf, np.inf]
+            for _ in range(run.pick(3, 1)):
+                for k, flags in enumerate([["--model", str(model)], ["--learn", "--target", str(target), "--ignore", "id"]]):
+                    out.unlink(missing_ok=True)
+                    began = time.perf_counter()
+                    subprocess.run([program, "map", *flags, "--in", source, "--out", out], check=True, capture_output=True)
+                    best[k] = min(best[k], time.perf_counter() - began)
+            left = float(np.linalg.norm(read(out) - truth) / np.linalg.norm(sent - truth))
+        require(left < 0.5, f"{case}: map --learn left {left:.2f} of the drift")
+        show(case, best[0] / best[1], f"{best[1]:.2f} s against {best[0]:.2f}; drift left {left:.2f}", 0.5)

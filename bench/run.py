@@ -20,6 +20,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import builds
+import catch_up
 import cluster
 import couplings
 import delivery
@@ -39,12 +40,16 @@ LOCAL = {
     "sinkhorn": couplings.sinkhorn,
     "apply": maps.apply,
     "backfill": files.backfill,
+    "history": files.history,
 }
 ON_KAFKA = {
     "worker": streams.mapping,
     "events": events.mapping,
     "delivery": delivery.compare,
     "learning": streams.learning,
+    "backlog": catch_up.backlog,
+    "change": catch_up.change,
+    "state": catch_up.state,
     "load": streams.load,
     "keys": keys.keys,
     "builds": builds.against,

@@ -20,6 +20,8 @@ from samples import Floats
 from tables import TOLERANCES, decode, encode, to_batch, to_matrix, write_model
 
 ROWS = 2048
+# A learner would see through a stream that repeats sooner.
+DISTINCT_ROWS = 8191
 # A contender gives its command line for an output topic.
 Contender = Callable[[str], list[str]]
 
@@ -57,13 +59,13 @@ class Stream:
 
     def fill(self, count: int) -> None:
         """Lengthen the backlog to about count messages."""
-        count = max(2, count // PARTITIONS) * PARTITIONS
+        count = max(2, count // self.cluster.partitions) * self.cluster.partitions
         self.cluster.publish(self.source_topic, (self.messages[i] for i in self.at(self.count, count)), self.count)
         self.count = count
 
     def last(self) -> tuple[Floats, Floats]:
         """Return the last messages' rows as they were sent, and before the drift."""
-        last = self.at(self.count - PARTITIONS, self.count)
+        last = self.at(self.count - self.cluster.partitions, self.count)
         return np.vstack([to_matrix(decode(self.messages[i])) for i in last]), np.vstack([self.truth[i] for i in last])
 
     def model(self) -> str:
@@ -116,8 +118,8 @@ class Stream:
             cluster.await_count(output, self.count, worker)
             learned, skipped = learner_counts(port) if watch_learner else (0, 0)
             cpu = worker.stop()
-            began = min(cluster.times(output, 0, PARTITIONS))
-            last = [m for _, m in sorted(cluster.read(output, self.count - PARTITIONS, self.count))]
+            began = min(cluster.times(output, 0, self.cluster.partitions))
+            last = [m for _, m in sorted(cluster.read(output, self.count - self.cluster.partitions, self.count))]
         seconds = max(max(m.timestamp()[1] for m in last) / 1000 - began, 0.001)
         total = self.count * rows
         features = np.vstack([to_matrix(decode(m.value() or b"")) for m in last])
@@ -137,7 +139,7 @@ class Stream:
 @contextlib.contextmanager
 def stream(run: Run, cluster: Cluster, kind: str, features: int, rows: int = ROWS, layout: str = "columns") -> Iterator[Stream]:
     rng, drift = np.random.default_rng(features), samples.drift(features)
-    truth = [samples.draw(kind, rows, features, rng) for _ in range(run.pick(61, 7))]
+    truth = [samples.draw(kind, rows, features, rng) for _ in range(max(run.pick(61, 7), run.pick(DISTINCT_ROWS, 0) // rows))]
     messages = [encode(to_batch(drift(x), layout)) for x in truth]
     target = samples.draw(kind, ROWS, features, rng)
     with cluster.topic() as source_topic, cluster.topic() as target_topic:
@@ -234,20 +236,13 @@ def latency(s: Stream, settings: Sequence[str], rows_per_second: float) -> str:
 
 
 def load(run: Run, cluster: Cluster) -> None:
-    heading("The worker, learning as it maps: rows per second of wall-clock time, with the broker on the same cores")
+    heading("The worker's latency at half of its rate on a backlog, with the broker and the producer on the same cores")
     for kind, features in run.pick([("clusters", 16), (samples.kinds()[-1], 128)], [("clusters", 16)]):
         case = f"{kind}, {features} features"
         if not run.wants(case):
             continue
         with stream(run, cluster, kind, features) as s:
-            s.fill(run.pick(40, 8))
-            bounded = s.drain(s.otstream())
-            s.error(bounded)
             s.fill(run.pick((600 << 20) // len(s.messages[0]), 40))
-            passes = in_turn(s, [s.otstream("max_staleness=0"), s.map_only()], run.pick(5, 1))
-            s.error(passes[0][-1])
-            lifted, alone = (median(o.per_second for o in outcomes) for outcomes in passes)
-            show(f"{case}: bound lifted, to map-only", lifted / alone, rates(lifted, alone), 0.7)
-            show(f"{case}: defaults, to map-only", bounded.per_second / alone, rates(bounded.per_second, alone))
-            note(f"{case}: half load, bound lifted", latency(s, ["max_staleness=0"], lifted / 2))
-            note(f"{case}: half load, defaults", latency(s, [], bounded.per_second / 2))
+            rate = s.drain(s.otstream()).per_second / 2
+            note(f"{case}: defaults", latency(s, [], rate))
+            note(f"{case}: max_staleness=0", latency(s, ["max_staleness=0"], rate))
