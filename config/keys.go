@@ -55,7 +55,7 @@ func (c *Config) settings() *pflag.FlagSet {
 	whole(&c.RefitRows, "refit_rows", "new source rows, in the whole fleet, that trigger a refit")
 	s.DurationVar(&c.RefitInterval, "refit_interval", c.RefitInterval, "a slow stream is refitted this often")
 	s.Float64Var(&c.RefitRate, "refit_rate", c.RefitRate, "most refits a second at the head of the stream, after a burst of 1,000")
-	whole(&c.MaxStaleness, "max_staleness", "rows of a backlog that the fleet maps between two refits; 0 lifts the bound, as by does unless this is set")
+	whole(&c.MaxStaleness, "max_staleness", "rows of a backlog that the fleet maps between two refits; 0 lifts the bound; unless it is set, steady rows and by lift it too")
 	s.DurationVar(&c.StalenessTimeout, "staleness_timeout", c.StalenessTimeout, "the bound is lifted when the refitter is silent for this long, or the backlog grows for half of it")
 	s.DurationVar(&c.ModelRetention, "model_retention", c.ModelRetention, "how long a model is kept after it has left service")
 

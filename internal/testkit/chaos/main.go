@@ -43,7 +43,7 @@ func main() {
 	flag.IntVar(&o.rows, "rows", 1_000_000, "the least number of source rows")
 	flag.IntVar(&o.faults, "faults", 50, "the number of faults")
 	flag.IntVar(&o.rate, "rate", 500, "source rows a second, beside the bursts")
-	flag.IntVar(&o.staleness, "staleness", 10_000, "the workers' max_staleness; a smaller one makes more models, and a slower run")
+	flag.IntVar(&o.staleness, "staleness", 10_000, "the workers' max_staleness; a smaller one makes more models, and a slower run; 0 leaves it unset, so that steady rows are not learned")
 	flag.BoolVar(&o.keys, "keys", true, "in the run with faults, learn a map for each record key, which half of the messages have")
 	flag.BoolVar(&o.exactlyOnce, "exactly-once", false, "in the run with faults, set delivery=exactly_once and allow no repeat; it needs Python with confluent-kafka")
 	short := flag.Bool("short", false, "one fault of each kind, on at least 50,000 rows")
@@ -55,8 +55,8 @@ func main() {
 	flag.StringVar(&o.dir, "dir", "", "where to make the run's folder (default: the temporary folder)")
 	flag.BoolVar(&o.keep, "keep", false, "keep the folder, with its logs, even if the run passes")
 	flag.Parse()
-	if flag.NArg() > 0 || o.rows < 1 || o.faults < 1 || o.rate < 1 || o.staleness < 1 || o.soak != 0 && o.soak < time.Minute {
-		log.Print("rows, faults, rate and staleness must be positive, a soak lasts at least a minute, and there are no arguments")
+	if flag.NArg() > 0 || o.rows < 1 || o.faults < 1 || o.rate < 1 || o.staleness < 0 || o.soak != 0 && o.soak < time.Minute {
+		log.Print("rows, faults and rate must be positive, staleness is not negative, a soak lasts at least a minute, and there are no arguments")
 		os.Exit(2)
 	}
 	if o.crashLoops < 0 || o.crashLoops > 0 && o.soak > 0 {

@@ -46,7 +46,10 @@ func (t *trial) startWorker() error {
 	if t.exactlyOnce {
 		w.cmd.Args = append(w.cmd.Args, "--set", "delivery=exactly_once")
 	}
-	w.cmd.Env = append(os.Environ(), "OTSTREAM_SESSION_TIMEOUT="+t.session.String(), "OTSTREAM_MAX_STALENESS="+strconv.Itoa(t.staleness))
+	w.cmd.Env = append(os.Environ(), "OTSTREAM_SESSION_TIMEOUT="+t.session.String())
+	if t.staleness > 0 {
+		w.cmd.Env = append(w.cmd.Env, "OTSTREAM_MAX_STALENESS="+strconv.Itoa(t.staleness))
+	}
 	w.cmd.Stdout, w.cmd.Stderr = logFile, logFile
 	if err := w.cmd.Start(); err != nil {
 		return err
