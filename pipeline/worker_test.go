@@ -38,7 +38,8 @@ func TestErrorFallsAndTwoWorkersMatchOne(t *testing.T) {
 	const rows = 12800
 	final := map[int]float64{}
 	for workers, start := range map[int]func(*rig){1: func(r *rig) { r.start() }, 2: (*rig).startTwo} {
-		r := newRigOn(t, kafkatest.Brokers(t), func(c *config.Config) { c.WarmupRows = 64 })
+		// With a bound of its own, the fleet learns from steady rows too.
+		r := newRigOn(t, kafkatest.Brokers(t), func(c *config.Config) { c.WarmupRows, c.MaxStaleness = 64, 576 })
 		start(r)
 		r.sendSource(rows/64, 64)
 		r.sendTarget(2000)
