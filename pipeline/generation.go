@@ -39,7 +39,7 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 	if err != nil {
 		return err
 	}
-	if _, err := w.store.Sync(ctx); err != nil {
+	if _, err := w.store.Hold(ctx, summariesNeeded(settings, source, owned)); err != nil {
 		return err
 	}
 
@@ -102,6 +102,18 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 		start(func() error { return newModelExpiry(w.store, w.archive(), w.cfg.ModelRetention, w.log).run(stop) })
 	}
 	return group.Wait()
+}
+
+// summariesNeeded lists the partitions whose summaries a worker resumes from, mends or merges.
+func summariesNeeded(settings protocol.Settings, source protocol.Topic, owned []int) []int {
+	if !settings.Refits(owned) {
+		return owned
+	}
+	all := make([]int, source.Partitions)
+	for id := range all {
+		all[id] = id
+	}
+	return all
 }
 
 // keepState mends the state topic: stale writes to the worker's keys, a current

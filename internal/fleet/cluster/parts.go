@@ -52,6 +52,14 @@ func parsePartKey(recordKey []byte) (key string, slot, index int, isPart bool) {
 	return fields[3], slot, index, err == nil
 }
 
+// wholeKey returns the key of the value that a record has, or has a part of.
+func wholeKey(recordKey []byte) string {
+	if key, _, _, isPart := parsePartKey(recordKey); isPart {
+		return key
+	}
+	return string(recordKey)
+}
+
 func digestOf(value []byte) string {
 	sum := sha256.Sum256(value)
 	return hex.EncodeToString(sum[:digestLength/2])

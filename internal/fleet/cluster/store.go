@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,8 @@ type Store struct {
 	heard  atomic.Pointer[time.Time]
 	parts  assembler // the reader's
 	slots  *slots
+	// changing is held from reading the latest snapshot to replacing it.
+	changing sync.Mutex
 }
 
 // A snapshot is the view of the records before offset next.
@@ -46,7 +49,8 @@ func OpenStore(ctx context.Context, client *kafkaio.Client, topic string) (*Stor
 
 func newStore(client *kafkaio.Client, topic string) *Store {
 	s := &Store{client: client, topic: topic, parts: assembler{}, slots: newSlots()}
-	s.latest.Store(&snapshot{view: new(state.View), superseded: make(chan struct{})})
+	empty, _ := new(state.View).Holding(nil)
+	s.latest.Store(&snapshot{view: empty, superseded: make(chan struct{})})
 	s.heard.Store(new(time.Now()))
 	return s
 }
@@ -71,17 +75,13 @@ func (s *Store) CatchUp(ctx context.Context) (*state.View, error) {
 
 // take makes the view after some records the latest.
 func (s *Store) take(fetched []kafkaio.Record, next int64) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
 	old, records := s.latest.Load(), make([]state.Record, 0, len(fetched))
 	for _, r := range fetched {
 		a := s.parts.add(r)
-		key := string(a.Key)
-		if a.complete {
-			records = append(records, state.Record{Key: key, Value: a.Value})
-		}
-		if a.torn {
-			records = append(records, state.Record{Key: key, Torn: true})
-		}
-		if a.parts > 0 {
+		records = append(records, a.records()...)
+		if key := string(a.Key); a.parts > 0 {
 			s.slots.read(key, s.parts[key].manifest)
 		}
 	}
@@ -89,9 +89,24 @@ func (s *Store) take(fetched []kafkaio.Record, next int64) error {
 	if err != nil {
 		return fmt.Errorf("topic %s, before offset %d: %w", s.topic, next, err)
 	}
+	s.replace(old, view, next)
+	return nil
+}
+
+// records returns what a view is to be told.
+func (a assembled) records() (records []state.Record) {
+	if a.complete {
+		records = append(records, state.Record{Key: string(a.Key), Value: a.Value, Offset: a.Offset})
+	}
+	if a.torn {
+		records = append(records, state.Record{Key: string(a.Key), Torn: true})
+	}
+	return records
+}
+
+func (s *Store) replace(old *snapshot, view *state.View, next int64) {
 	s.latest.Store(&snapshot{view: view, next: next, superseded: make(chan struct{})})
 	close(old.superseded)
-	return nil
 }
 
 // View returns the latest view.

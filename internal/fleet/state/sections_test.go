@@ -16,7 +16,7 @@ func TestAGuidesSectionsAreJoinedToItsPayload(t *testing.T) {
 	const fields = "fields\n\x00"
 	for _, sections := range []string{"", "sections\n\xff"} {
 		v, record := emptyView(), GuideKey.Record(Guide{Epoch: 1, Sections: []byte(sections)}, []byte(fields))
-		if err := v.apply(record.Key, record.Value); err != nil {
+		if err := v.apply(record); err != nil {
 			t.Fatal(err)
 		}
 		if got, err := Payload[rawPayload](Get(v, GuideKey)); err != nil || string(*got) != sections+fields {

@@ -14,7 +14,7 @@ func emptyView() *View { return &View{values: map[string]*value{}, shadowed: map
 
 func put[T any](t *testing.T, v *View, key Key[T], body T) {
 	t.Helper()
-	if err := v.apply(string(key), key.Record(body, nil).Value); err != nil {
+	if err := v.apply(key.Record(body, nil)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -34,7 +34,7 @@ func TestFormat1StillOpens(t *testing.T) {
 	v := emptyView()
 	for line := range strings.Lines(string(fixture)) {
 		key, value, _ := strings.Cut(line, " ")
-		if err := v.apply(key, []byte(value)); err != nil {
+		if err := v.apply(Record{Key: key, Value: []byte(value)}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -82,10 +82,10 @@ func TestResetsVoidWhatCameBefore(t *testing.T) {
 
 func TestUnknownFormatsAreRefusedAndUnknownKeysIgnored(t *testing.T) {
 	v := emptyView()
-	if err := v.apply("all/pin", []byte(`{"format":2}`)); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if err := v.apply(Record{Key: "all/pin", Value: []byte(`{"format":2}`)}); err == nil || !strings.Contains(err.Error(), "format 2") {
 		t.Errorf("got %v", err)
 	}
-	if err := v.apply("all/later", []byte("anything")); err != nil || len(v.values) > 0 {
+	if err := v.apply(Record{Key: "all/later", Value: []byte("anything")}); err != nil || len(v.values) > 0 {
 		t.Errorf("got %v and %d values", err, len(v.values))
 	}
 }
@@ -94,7 +94,7 @@ func FuzzApply(f *testing.F) {
 	f.Add("all/current", CurrentKey.Record(Current{Sequence: 1}, []byte("x")).Value)
 	f.Fuzz(func(t *testing.T, key string, raw []byte) {
 		v := emptyView()
-		if err := v.apply(key, raw); err != nil && len(v.values) > 0 {
+		if err := v.apply(Record{Key: key, Value: raw}); err != nil && len(v.values) > 0 {
 			t.Error("a refused value was kept")
 		}
 		v.InService()

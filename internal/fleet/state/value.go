@@ -24,6 +24,8 @@ type Record struct {
 	Value []byte
 	// Torn, in place of a value, says that the topic no longer holds all parts of the key's last one.
 	Torn bool
+	// Offset is where a value that was read starts in the topic.
+	Offset int64
 }
 
 // Record encodes a value for the state topic. The payload may be nil.
@@ -41,10 +43,10 @@ func (k Key[T]) Record(body T, payload []byte) Record {
 
 // A value is a parsed record of the state topic.
 type value struct {
-	raw     []byte
-	rank    []int64
-	body    any
-	payload []byte
+	raw    []byte // nil if only the body is held
+	offset int64
+	rank   []int64
+	body   any
 
 	once    sync.Once
 	decoded any
@@ -74,16 +76,16 @@ func parseBody[T any](text json.RawMessage) (any, error) {
 }
 
 // parse returns nil for a key that this release does not know, so that a later
-// release can add keys during a rolling upgrade.
-func parse(key string, raw []byte) (*value, error) {
+// release can add keys during a rolling upgrade. The value shares the record's memory.
+func parse(r Record) (*value, error) {
+	key := r.Key
 	name, scoped := strings.CutPrefix(key, scope)
 	kind, _, _ := strings.Cut(name, "/")
 	parser, known := parsers[kind]
 	if !scoped || !known {
 		return nil, nil
 	}
-	raw = bytes.Clone(raw) // or it would keep its whole fetch alive
-	line, payload, _ := bytes.Cut(raw, []byte{'\n'})
+	line, _, _ := bytes.Cut(r.Value, []byte{'\n'})
 	var e envelope[json.RawMessage]
 	if err := json.Unmarshal(line, &e); err != nil {
 		return nil, fmt.Errorf("key %s is not otstream state: %w", key, err)
@@ -95,10 +97,19 @@ func parse(key string, raw []byte) (*value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("key %s is damaged: %w", key, err)
 	}
-	if parted, ok := body.(interface{ sections() []byte }); ok && len(parted.sections()) > 0 {
-		payload = slices.Concat(parted.sections(), payload)
+	return &value{raw: r.Value, offset: r.Offset, rank: e.Rank, body: body}, nil
+}
+
+// payload returns what follows the envelope, after any sections that the body has.
+func (v *value) payload() []byte {
+	if v.raw == nil {
+		panic("the view does not hold this payload")
 	}
-	return &value{raw: raw, rank: e.Rank, body: body, payload: payload}, nil
+	_, payload, _ := bytes.Cut(v.raw, []byte{'\n'})
+	if parted, ok := v.body.(interface{ sections() []byte }); ok && len(parted.sections()) > 0 {
+		return slices.Concat(parted.sections(), payload)
+	}
+	return payload
 }
 
 // An Entry is a value of the state topic. The zero Entry stands for none.
@@ -111,7 +122,7 @@ type Entry[T any] struct {
 func (e Entry[T]) Found() bool { return e.value != nil }
 
 // Payload decodes an entry's payload as a P, once for all callers, who must not
-// change the result. It returns nil if there is no entry.
+// change the result. It returns nil if there is no entry, and panics for a summary that the view is not [View.Holding].
 func Payload[P any, PP interface {
 	*P
 	encoding.BinaryUnmarshaler
@@ -122,7 +133,7 @@ func Payload[P any, PP interface {
 	}
 	v.once.Do(func() {
 		p := new(P)
-		v.decoded, v.err = p, PP(p).UnmarshalBinary(v.payload)
+		v.decoded, v.err = p, PP(p).UnmarshalBinary(v.payload())
 	})
 	if v.err != nil {
 		return nil, fmt.Errorf("read the fleet's state: %w (`otstream model reset` discards it)", v.err)

@@ -1,23 +1,34 @@
 package state
 
-import "maps"
+import (
+	"bytes"
+	"maps"
+)
 
 // A View is the state topic at one moment. It never changes. The zero View is an empty topic.
 type View struct {
 	values map[string]*value
 	// shadowed holds the keys whose last write is not their best value, or is torn.
 	shadowed map[string]bool
+	// held has the keys of the summaries that are kept whole. If it is nil, all are.
+	held map[string]bool
+}
+
+func (v *View) clone() *View {
+	next := &View{values: maps.Clone(v.values), shadowed: maps.Clone(v.shadowed), held: v.held}
+	if next.values == nil {
+		next.values, next.shadowed = map[string]*value{}, map[string]bool{}
+	}
+	return next
 }
 
 // With returns the view after some further records.
 func (v *View) With(records ...Record) (*View, error) {
-	next := &View{values: make(map[string]*value, len(v.values)), shadowed: map[string]bool{}}
-	maps.Copy(next.values, v.values)
-	maps.Copy(next.shadowed, v.shadowed)
+	next := v.clone()
 	for _, r := range records {
 		if r.Torn {
 			next.shadowed[r.Key] = next.values[r.Key] != nil
-		} else if err := next.apply(r.Key, r.Value); err != nil {
+		} else if err := next.apply(r); err != nil {
 			return nil, err
 		}
 	}
@@ -26,8 +37,9 @@ func (v *View) With(records ...Record) (*View, error) {
 
 // Shadowed returns a key's best value if a stale write has landed after it.
 // Unless that value is written again, compaction leaves only the stale one.
+// Only a view that holds the whole value reports it.
 func (v *View) Shadowed(key string) (best Record, shadowed bool) {
-	if !v.shadowed[key] {
+	if !v.shadowed[key] || v.values[key].raw == nil {
 		return Record{}, false
 	}
 	return Record{Key: key, Value: v.values[key].raw}, true
@@ -95,13 +107,13 @@ func (v *View) InService() Pointer {
 }
 
 // apply takes in one record, on a view that is not yet shared.
-func (v *View) apply(key string, raw []byte) error {
-	if raw == nil {
-		delete(v.values, key)
-		delete(v.shadowed, key)
+func (v *View) apply(r Record) error {
+	key := r.Key
+	if r.Value == nil {
+		v.remove(key)
 		return nil
 	}
-	parsed, err := parse(key, raw)
+	parsed, err := parse(r)
 	if parsed == nil {
 		return err
 	}
@@ -109,7 +121,14 @@ func (v *View) apply(key string, raw []byte) error {
 		v.shadowed[key] = true
 		return nil
 	}
+	parsed = v.kept(key, parsed)
+	parsed.raw = bytes.Clone(parsed.raw) // or it would keep its whole fetch alive
 	v.values[key] = parsed
 	delete(v.shadowed, key)
 	return nil
+}
+
+func (v *View) remove(key string) {
+	delete(v.values, key)
+	delete(v.shadowed, key)
 }
