@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -97,30 +98,33 @@ type ModelInfo struct {
 	Effects   []codec.Effect `json:"effects,omitempty"`
 }
 
-func (f *Fleet) describe(stored cluster.Stored) ModelInfo {
+func (f *Fleet) describe(version string, published time.Time, bytes int) ModelInfo {
 	view := f.store.View()
 	return ModelInfo{
-		Version: stored.Version, Published: stored.Time, Bytes: len(stored.File),
-		Current: stored.Version == state.Get(view, state.CurrentKey).Body.Version,
-		Pinned:  stored.Version == state.Get(view, state.PinKey).Body.Version,
+		Version: version, Published: published, Bytes: bytes,
+		Current: version == state.Get(view, state.CurrentKey).Body.Version,
+		Pinned:  version == state.Get(view, state.PinKey).Body.Version,
 	}
 }
 
 // Models lists the models that the fleet still keeps, oldest first.
 func (f *Fleet) Models(ctx context.Context) ([]ModelInfo, error) {
-	if _, err := f.view(ctx); err != nil {
+	view, err := f.view(ctx)
+	if err != nil {
 		return nil, err
 	}
-	byVersion := map[string]ModelInfo{}
-	for stored, err := range f.archive.From(ctx, kafkaio.Earliest) {
-		if err != nil {
-			return nil, err
-		}
-		if byVersion[stored.Version] = f.describe(stored); stored.File == nil {
-			delete(byVersion, stored.Version)
-		}
+	kept, err := f.archive.List(ctx, view)
+	if err != nil {
+		return nil, err
 	}
-	return slices.SortedFunc(maps.Values(byVersion), func(a, b ModelInfo) int { return a.Published.Compare(b.Published) }), nil
+	oldestFirst := func(a, b string) int {
+		return cmp.Or(kept[a].Time.Compare(kept[b].Time), cmp.Compare(kept[a].Offset, kept[b].Offset))
+	}
+	var all []ModelInfo
+	for _, version := range slices.SortedFunc(maps.Keys(kept), oldestFirst) {
+		all = append(all, f.describe(version, kept[version].Time.Local(), kept[version].Bytes))
+	}
+	return all, nil
 }
 
 // Model describes one model. Here and in Save and Pin, a version may be given
@@ -134,7 +138,7 @@ func (f *Fleet) Model(ctx context.Context, version string) (ModelInfo, error) {
 	if err != nil {
 		return ModelInfo{}, fmt.Errorf("model %s: %w", stored.Version, err)
 	}
-	return f.describe(stored).withDetails(file).withEffects(file.Model), nil
+	return f.describe(stored.Version, stored.Time, len(stored.File)).withDetails(file).withEffects(file.Model), nil
 }
 
 // DescribeModel describes a model file.

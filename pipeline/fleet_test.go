@@ -58,6 +58,16 @@ func TestPinRollsBackAndOutlivesRetention(t *testing.T) {
 	r.eventually("no worker uses the old model", func() bool { return r.nextVersions()[pinned] == 0 })
 }
 
+func TestTheRefitterKeepsACatalogueOfModels(t *testing.T) {
+	r := newRig(t, onePartition, func(c *config.Config) { c.ModelRetention = time.Second })
+	must(cluster.Archive{Client: r.client, Topic: r.cfg.Topics.Models}.Put(t.Context(), "large", make([]byte, 3<<20)))
+	r.start()
+	r.eventually("there is a catalogue", func() bool { return state.Get(r.view(), state.CatalogueKey).Found() })
+	if kept := must(r.fleet().Models(t.Context())); len(kept) != 1 || kept[0].Bytes != 3<<20 || time.Since(kept[0].Published) > patience {
+		t.Errorf("the list is %+v", kept)
+	}
+}
+
 func TestResetTargetReplacesTheReference(t *testing.T) {
 	r := newRig(t)
 	r.warm()

@@ -16,7 +16,7 @@ const orphansEvery = time.Hour
 
 // A modelExpiry deletes models that left service longer ago than model_retention.
 // It walks the models topic once, staying that long behind its end. It also deletes
-// the parts of a model whose writer died before the manifest.
+// the parts of a model whose writer died before the manifest, and has the catalogue kept up.
 type modelExpiry struct {
 	store     *cluster.Store
 	archive   cluster.Archive
@@ -39,6 +39,7 @@ func newModelExpiry(store *cluster.Store, archive cluster.Archive, retention tim
 }
 
 func (j *modelExpiry) run(ctx context.Context) error {
+	cataloguer := cluster.Cataloguer{Archive: j.archive, Store: j.store}
 	for {
 		select {
 		case <-time.After(min(time.Minute, j.retention/4)):
@@ -46,6 +47,9 @@ func (j *modelExpiry) run(ctx context.Context) error {
 			return ctx.Err()
 		}
 		if err := j.sweep(ctx, time.Now()); err != nil {
+			return err
+		}
+		if err := cataloguer.Update(ctx, time.Now()); err != nil {
 			return err
 		}
 	}

@@ -24,6 +24,7 @@ const (
 var ErrNoModel = errors.New("no such model")
 
 // An Archive is the models topic. A key there is all/model/VERSION, and its value a model file.
+// One other key has the catalogue.
 type Archive struct {
 	Client *kafkaio.Client
 	Topic  string
@@ -41,14 +42,19 @@ type Stored struct {
 
 // Put appends a model file.
 func (a Archive) Put(ctx context.Context, version string, file []byte) (state.Pointer, error) {
+	offset, err := a.append(ctx, kafkaio.Record{Time: time.Now(), Key: []byte(modelPrefix + version), Value: file})
+	return state.Pointer{Version: version, Offset: offset}, err
+}
+
+// append returns an offset at or shortly before the record's own.
+func (a Archive) append(ctx context.Context, record kafkaio.Record) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, AbandonedAfter/2)
 	defer cancel()
 	_, end, err := a.Client.Bounds(ctx, a.Topic, 0)
 	if err != nil {
-		return state.Pointer{}, fmt.Errorf("find the end of %s: %w", a.Topic, err)
+		return 0, fmt.Errorf("find the end of %s: %w", a.Topic, err)
 	}
-	record := kafkaio.Record{Time: time.Now(), Key: []byte(modelPrefix + version), Value: file}
-	return state.Pointer{Version: version, Offset: end}, publishInParts(ctx, a.Client, a.Topic, func(_, _ string) int { return 0 }, record)
+	return end, publishInParts(ctx, a.Client, a.Topic, func(_, _ string) int { return 0 }, record)
 }
 
 // Delete marks versions, each with its number of parts, for compaction to remove.
@@ -129,26 +135,29 @@ func (a Archive) Find(ctx context.Context, fleet string, view *state.View, versi
 	if version == "" {
 		return Stored{}, fmt.Errorf("%w: the version is empty", config.ErrInvalid)
 	}
-	from := state.Pointer{Version: strings.ToLower(version), Offset: kafkaio.Earliest}
-	if from.Version == "current" {
-		if from = view.InService(); from.Version == "" {
-			return Stored{}, fmt.Errorf("fleet %s has no model yet", fleet)
-		}
-	}
-	matches := map[string]state.Pointer{}
-	for stored, err := range a.From(ctx, from.Offset) {
-		if err != nil {
-			return stored, err
-		}
-		if matches[stored.Version] = stored.Pointer; stored.File == nil || !strings.HasPrefix(stored.Version, from.Version) {
-			delete(matches, stored.Version)
-		}
-	}
-	if len(matches) > 1 {
+	matches, err := a.matching(ctx, view, strings.ToLower(version))
+	switch {
+	case err != nil:
+		return Stored{}, err
+	case len(matches) == 0:
+		return Stored{}, fmt.Errorf("fleet %s has no model %q (`otstream model list` shows those that it keeps)", fleet, version)
+	case len(matches) > 1:
 		return Stored{}, fmt.Errorf("%q starts %d versions (give more of it)", version, len(matches))
+	case matches[0].Version == "":
+		return Stored{}, fmt.Errorf("fleet %s has no model yet", fleet)
 	}
-	for _, pointer := range matches {
-		return a.Get(ctx, pointer)
+	return a.Get(ctx, matches[0])
+}
+
+func (a Archive) matching(ctx context.Context, view *state.View, start string) (matches []state.Pointer, err error) {
+	if start == "current" {
+		return []state.Pointer{view.InService()}, nil
 	}
-	return Stored{}, fmt.Errorf("fleet %s has no model %q (`otstream model list` shows those that it keeps)", fleet, version)
+	kept, err := a.List(ctx, view)
+	for version, listed := range kept {
+		if strings.HasPrefix(version, start) {
+			matches = append(matches, state.Pointer{Version: version, Offset: listed.Offset})
+		}
+	}
+	return matches, err
 }

@@ -24,6 +24,7 @@
 //	all/guide        refitter         Guide       the learners' guide
 //	all/current      refitter         Current
 //	all/grants       refitter         Grants
+//	all/catalogue    refitter         Catalogue
 //	all/change       any owner        Change
 //	all/pin          an operator      Pin
 //	all/reset        an operator      Reset

@@ -26,6 +26,7 @@ const (
 	StartKey     Key[Start]     = scope + "start"
 	SourceKey    Key[Source]    = scope + "source"
 	RestartsKey  Key[Restarts]  = scope + "restarts"
+	CatalogueKey Key[Catalogue] = scope + "catalogue"
 )
 
 // SummaryKey is where the owner of a source partition keeps its summary.
@@ -188,6 +189,15 @@ type Current struct {
 }
 
 func (c Current) rank() []int64 { return []int64{c.Sequence} }
+
+// Catalogue says where the models topic has its last list of models.
+type Catalogue struct {
+	// Offset is at or shortly before the list's own. A stale one only costs a longer read, so no one mends this key.
+	Offset   int64 `json:"offset"`
+	Sequence int64 `json:"sequence"`
+}
+
+func (c Catalogue) rank() []int64 { return []int64{c.Sequence} }
 
 // Pin holds the fleet on one model, unless its version is empty.
 type Pin struct {
