@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -109,6 +110,12 @@ func underPolicy(t *testing.T, code *kerr.Error, refuses func(name string, value
 	return r
 }
 
+// The settings that topics get under the bounds of testdata/BoundsPolicy.java.
+const (
+	boundedData  = "max.message.bytes=8388608"
+	boundedState = "cleanup.policy=compact max.message.bytes=8388608 segment.bytes=134217728 segment.ms=14400000"
+)
+
 func TestAFleetStartsAtDefaultsUnderAPolicy(t *testing.T) {
 	for name, c := range map[string]struct {
 		code        *kerr.Error
@@ -120,7 +127,7 @@ func TestAFleetStartsAtDefaultsUnderAPolicy(t *testing.T) {
 			func(name string, n int) bool {
 				return name == "max.message.bytes" && n > 8<<20 || name == "segment.bytes" && n < 100<<20 || name == "segment.ms" && n < 14_400_000
 			},
-			"max.message.bytes=8388608", "cleanup.policy=compact max.message.bytes=8388608 segment.bytes=134217728 segment.ms=14400000",
+			boundedData, boundedState,
 		},
 		"small messages and no segment settings": {
 			kerr.InvalidConfig,
@@ -130,29 +137,40 @@ func TestAFleetStartsAtDefaultsUnderAPolicy(t *testing.T) {
 			"", "cleanup.policy=compact",
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			r := underPolicy(t, c.code, c.refuses)
-			report, err := r.report()
-			r.check(err)
-			r.requireSays(report, ".state: max.message.bytes=67108864 is refused", ".state with partitions 1, "+strings.ReplaceAll(c.state, " ", ", ")+"\n")
-			if _, err := r.client.Describe(t.Context(), r.cfg.Topics.State); err == nil {
-				t.Error("check created a topic")
-			}
-
-			must(Produce(t.Context(), r.cfg, ProduceOptions{Topic: r.cfg.Topics.Target, Files: []string{writeRows(t, r.clean(600))}, Rows: 100}, r.log))
-			r.start()
-			r.awaitLog("joined the group", 1)
-			r.sendSource(16, 32)
-			r.awaitRows(0)
-			r.requireSettings(r.cfg.Topics.Target, "", c.data)
-			r.requireSettings(r.cfg.Topics.State, "", c.state)
-			r.requireLogged("max.message.bytes=16777216 is refused", 4)
-			r.requireLogged("segment.ms=600000 is refused", 2)
-
-			err = r.client.Publish(t.Context(), r.cfg.Topics.Models, 0, []kafkaio.Record{{Key: []byte("large"), Value: make([]byte, 9<<20)}})
-			r.requireSays(err, ".models: record too large", "the topic's max.message.bytes is")
-		})
+		t.Run(name, func(t *testing.T) { underPolicy(t, c.code, c.refuses).requireStart(c.data, c.state) })
 	}
+}
+
+func TestAFleetStartsAtDefaultsUnderAPolicyOnApacheKafka(t *testing.T) {
+	if _, err := exec.LookPath("javac"); err != nil || !kafkatest.Real() {
+		t.Skip("needs javac, and the variables that scripts/kafka.sh start prints")
+	}
+	t.Parallel()
+	node := startOwnKafka(t, 2, "--policy", "testdata/BoundsPolicy.java")
+	newRigOn(t, node.brokers()).unprepared().requireStart(boundedData, boundedState)
+}
+
+// requireStart checks, fills and runs a fleet under a policy, whose data and state topics must get these settings.
+func (r *rig) requireStart(data, state string) {
+	report, err := r.report()
+	r.check(err)
+	r.requireSays(report, ".state: max.message.bytes=67108864 is refused", ".state with partitions 1, "+strings.ReplaceAll(state, " ", ", ")+"\n")
+	if _, err := r.client.Describe(r.Context(), r.cfg.Topics.State); err == nil {
+		r.Error("check created a topic")
+	}
+
+	must(Produce(r.Context(), r.cfg, ProduceOptions{Topic: r.cfg.Topics.Target, Files: []string{writeRows(r.T, r.clean(600))}, Rows: 100}, r.log))
+	r.start()
+	r.awaitLog("joined the group", 1)
+	r.sendSource(16, 32)
+	r.awaitRows(0)
+	r.requireSettings(r.cfg.Topics.Target, "", data)
+	r.requireSettings(r.cfg.Topics.State, "", state)
+	r.requireLogged("max.message.bytes=16777216 is refused", 4)
+	r.requireLogged("segment.ms=600000 is refused", 2)
+
+	err = r.client.Publish(r.Context(), r.cfg.Topics.Models, 0, []kafkaio.Record{{Key: []byte("large"), Value: make([]byte, 9<<20)}})
+	r.requireSays(err, ".models: record too large", "the topic's max.message.bytes is")
 }
 
 func TestCheckFailsWhereRunCannotCreateATopic(t *testing.T) {

@@ -2,9 +2,7 @@ package pipeline
 
 import (
 	"fmt"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -41,29 +39,20 @@ func TestACutLogIsResumedWhereItDiverges(t *testing.T) {
 		t.Skip("only Apache Kafka's log can be cut")
 	}
 	t.Parallel()
-	// This test kills a broker, so it has its own, on the ports after the shared cluster's.
-	_, shared, _ := net.SplitHostPort(kafkatest.Brokers(t)[0])
-	dir, port := t.TempDir(), strconv.Itoa(must(strconv.Atoi(shared))+30)
-	kafka := func(command string) {
-		if out, err := exec.Command("../scripts/kafka.sh", command, "--dir", dir, "--port", port).CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, out)
-		}
-	}
-	t.Cleanup(func() { kafka("kill") })
-	kafka("start")
+	node := startOwnKafka(t, 1) // this test kills it
 	send := func(r *rig, messages int) {
 		for range messages {
 			r.sendSource(1, 1) // each is a batch
 		}
 	}
 	segment := func(r *rig) string {
-		return filepath.Join(dir, "0.data", r.cfg.Topics.Source+"-0", fmt.Sprintf("%020d.log", 0))
+		return filepath.Join(node.dir, "0.data", r.cfg.Topics.Source+"-0", fmt.Sprintf("%020d.log", 0))
 	}
 	var fleets [2]*rig
 	var kept [2]int64
 	var stop func()
 	for i := range fleets {
-		r := newRigOn(t, []string{"127.0.0.1:" + port}, onePartition, unmapped, func(c *config.Config) { c.Name += strconv.Itoa(i) })
+		r := newRigOn(t, node.brokers(), onePartition, unmapped, func(c *config.Config) { c.Name += strconv.Itoa(i) })
 		send(r, 60)
 		fleets[i], kept[i] = r, must(os.Stat(segment(r))).Size()
 		send(r, 40)
@@ -71,14 +60,14 @@ func TestACutLogIsResumedWhereItDiverges(t *testing.T) {
 		r.eventually("all is committed", func() bool { return r.committed() == 100 })
 	}
 	stop()
-	kafka("stop") // unlike a kill, this gives the partitions a new leader's epoch on any version
+	node.run("stop") // unlike a kill, this gives the partitions a new leader's epoch on any version
 	for _, file := range []string{".kafka_cleanshutdown", "recovery-point-offset-checkpoint"} {
-		fleets[0].check(os.Remove(filepath.Join(dir, "0.data", file)))
+		fleets[0].check(os.Remove(filepath.Join(node.dir, "0.data", file)))
 	}
 	for i, r := range fleets {
 		r.check(os.Truncate(segment(r), kept[i]))
 	}
-	kafka("start")
+	node.run("start")
 	for i, r := range fleets {
 		if send(r, 50); i == 1 {
 			r.start()

@@ -4,7 +4,7 @@ set -euo pipefail
 
 usage() {
 	cat >&2 <<'EOF'
-usage: scripts/kafka.sh COMMAND [--dir D] [--port P] [--nodes 1|3] [--node N] [--fence MS]
+usage: scripts/kafka.sh COMMAND [--dir D] [--port P] [--nodes 1|3] [--node N] [--fence MS] [--policy F]
 
   start    start the nodes that are down, and print the tests' variables:
            vars=$(scripts/kafka.sh start) && eval "$vars"
@@ -18,6 +18,7 @@ usage: scripts/kafka.sh COMMAND [--dir D] [--port P] [--nodes 1|3] [--node N] [-
   --nodes  the size of a new cluster (default: 1)
   --node   act on this node alone, counting from 0
   --fence  a new cluster's broker.session.timeout.ms (default: Kafka's, 9000)
+  --policy a Java file with a new cluster's CreateTopicPolicy, which needs javac
 
 Node N serves plain text on P+N, and SCRAM-SHA-512 over TLS on P+20+N. There
 the user "otstream" has no permission until given ACLs through the plain port.
@@ -37,8 +38,8 @@ fail() {
 version=${OTSTREAM_TEST_KAFKA_VERSION:-4.4.0}
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/otstream
 libs=$cache/kafka-$version
-dir=$cache/cluster port='' nodes='' only='' fence=9000
-jvm=(java -Xms64m -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -cp "$libs/*"
+dir=$cache/cluster port='' nodes='' only='' fence=9000 policy=''
+jvm=(java -Xms64m -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1
 	-Dorg.slf4j.simpleLogger.defaultLogLevel=warn -Dorg.slf4j.simpleLogger.showDateTime=true
 	-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS
 	-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info)
@@ -76,6 +77,7 @@ create() {
 	local store=(-alias broker -keystore "$dir/broker.p12" -storepass "$password")
 	keytool -genkeypair "${store[@]}" -keyalg EC -dname CN=localhost -ext san=dns:localhost,ip:127.0.0.1 -validity 3650
 	keytool -exportcert "${store[@]}" -rfc >"$dir/ca.pem"
+	[[ -z $policy ]] || javac -J-XX:TieredStopAtLevel=1 -proc:none -cp "$libs/*" -d "$dir/classes" "$policy"
 	for ((n = 0; n < nodes; n++)); do voters+=,$n@127.0.0.1:$((port + 10 + n)); done
 	for ((n = 0; n < nodes; n++)); do
 		local listeners=PLAINTEXT://127.0.0.1:$((port + n)),SASL_SSL://127.0.0.1:$((port + 20 + n)),EXPIRING://127.0.0.1:$((port + 25 + n))
@@ -95,6 +97,7 @@ advertised.listeners=$listeners
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,EXPIRING:SASL_PLAINTEXT
 log.dirs=$dir/$n.data
 auto.create.topics.enable=false
+${policy:+create.topic.policy.class.name=$(basename "$policy" .java)}
 
 default.replication.factor=$nodes
 min.insync.replicas=$((nodes / 2 + 1))
@@ -193,6 +196,7 @@ while (($#)); do
 	case $1=$2 in
 	--dir=?*) dir=$2 ;;
 	--port=*) [[ $2 =~ ^[1-9][0-9]{3,4}$ ]] && port=$2 || usage ;;
+	--policy=*.java) policy=$2 ;;
 	--nodes=[13]) nodes=$2 ;;
 	--node=[012]) only=$2 ;;
 	--fence=*) [[ $2 =~ ^[1-9][0-9]{3,4}$ ]] && fence=$2 || usage ;;
@@ -207,6 +211,7 @@ start | restart) fetch; mkdir -p "$dir" ;;
 *) [[ -f $dir/shape ]] || exit 0 ;;
 esac
 dir=$(cd "$dir" && pwd -P)
+jvm+=(-cp "$libs/*:$dir/classes")
 if [[ ! -f $dir/shape ]]; then
 	[[ -z $(ls -A "$dir") || -f $dir/password ]] || fail "$dir holds other files: choose an empty folder"
 	port=${port:-19092} nodes=${nodes:-1}
