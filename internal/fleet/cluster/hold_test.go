@@ -66,6 +66,7 @@ func TestAStoreKeepsOnlyTheBodyOfOthersSummaries(t *testing.T) {
 	live := func() int64 {
 		var m runtime.MemStats
 		runtime.GC()
+		runtime.GC() // a pool is emptied by the second
 		runtime.ReadMemStats(&m)
 		return int64(m.HeapAlloc)
 	}
