@@ -18,27 +18,45 @@ var ErrNotInvertible = errors.New("the map cannot be inverted")
 // ErrNotInvertible, an L that is not square or whose condition number is above
 // 1e10. That is judged after rows and columns are brought to one scale, so the
 // features' units do not matter.
+//
+// A compact map of rank r has a compact inverse, which takes O(r²·d) time. It is refused if a gain is 0.
 func (t *LinearMap) Inverse() (*LinearMap, error) {
-	in, out := t.Dims()
-	if in != out {
-		return nil, fmt.Errorf("%w: it takes %d features and gives %d", ErrNotInvertible, in, out)
+	invert := t.denseInverse
+	if t.gains != nil {
+		invert = t.compactInverse
 	}
-	l := t.Matrix()
-	rowScale, colScale := equilibrate(l)
-	var inverse mat.Dense
-	condition := math.Inf(1)
-	if inverse.Inverse(l) == nil {
-		condition = mat.Norm(l, 1) * mat.Norm(&inverse, 1)
-	}
-	if !(condition <= maxCondition) {
-		return nil, fmt.Errorf("%w: it flattens some direction (condition number %.3g, limit %g)", ErrNotInvertible, condition, maxCondition)
-	}
-	inverse.Apply(func(i, j int, v float64) float64 { return colScale[i] * v * rowScale[j] }, &inverse)
-	undo, err := NewLinearMap(t.offset, &inverse, t.centre)
+	undo, err := invert()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotInvertible, err)
 	}
 	return undo, nil
+}
+
+func (t *LinearMap) denseInverse() (*LinearMap, error) {
+	if in, out := t.Dims(); in != out {
+		return nil, fmt.Errorf("it takes %d features and gives %d", in, out)
+	}
+	l := t.Matrix()
+	rowScale, colScale := equilibrate(l)
+	inverse, err := wellConditionedInverse(l, 0)
+	if err != nil {
+		return nil, err
+	}
+	inverse.Apply(func(i, j int, v float64) float64 { return colScale[i] * v * rowScale[j] }, inverse)
+	return NewLinearMap(t.offset, inverse, t.centre)
+}
+
+// wellConditionedInverse returns l⁻¹ unless l's condition number, with each of its two norms taken as at least leastNorm, is over the limit.
+func wellConditionedInverse(l *mat.Dense, leastNorm float64) (*mat.Dense, error) {
+	var inverse mat.Dense
+	condition := math.Inf(1)
+	if inverse.Inverse(l) == nil {
+		condition = max(mat.Norm(l, 1), leastNorm) * max(mat.Norm(&inverse, 1), leastNorm)
+	}
+	if !(condition <= maxCondition) {
+		return nil, fmt.Errorf("it flattens some direction (condition number %.3g, limit %g)", condition, maxCondition)
+	}
+	return &inverse, nil
 }
 
 // equilibrate replaces the square matrix l by diag(rowScale)·l·diag(colScale),

@@ -28,8 +28,9 @@ type Map interface {
 // on row vectors. Subtracting the centre first keeps features such as 1e9 ± 1 accurate.
 type LinearMap struct {
 	centre, offset []float64
-	first          *simd.Affine // all of T, or (x − centre)·U when factored
-	second         *simd.Affine // V when factored, otherwise nil
+	gains          []float64    // when compact, otherwise nil
+	first          *simd.Affine // all of T when dense, and (x − centre)·U when there are factors
+	second         *simd.Affine // V when there are factors, otherwise nil
 	rank           int          // U's columns
 }
 
@@ -96,23 +97,30 @@ func (t *LinearMap) Offset() []float64 { return slices.Clone(t.offset) }
 
 // Matrix returns L as a new matrix.
 func (t *LinearMap) Matrix() *mat.Dense {
-	u, v := t.Factors()
-	if u == nil {
+	if t.dense() {
 		return t.first.Weights()
 	}
 	in, out := t.Dims()
 	l := mat.NewDense(in, out, nil)
-	simd.Mul(l, u, v)
+	if t.second != nil {
+		simd.Mul(l, t.first.Weights(), t.second.Weights())
+	}
 	for k := range min(in, out) {
-		l.Set(k, k, l.At(k, k)+1)
+		gain := 1.0
+		if t.gains != nil {
+			gain = t.gains[k]
+		}
+		l.Set(k, k, l.At(k, k)+gain)
 	}
 	return l
 }
 
+func (t *LinearMap) dense() bool { return t.gains == nil && t.second == nil }
+
 // Factors returns copies of u and v for a map from NewFactoredMap, and nil for
 // any other. Store them in place of Matrix to get the same bits from a rebuilt map.
 func (t *LinearMap) Factors() (u, v *mat.Dense) {
-	if t.second == nil {
+	if t.second == nil || t.gains != nil {
 		return nil, nil
 	}
 	return t.first.Weights(), t.second.Weights()
@@ -121,8 +129,12 @@ func (t *LinearMap) Factors() (u, v *mat.Dense) {
 // ApplyTo implements Map. Once warm, it does not allocate.
 func (t *LinearMap) ApplyTo(dst, x *mat.Dense) {
 	mustFitMap(t, dst, x)
-	if t.second == nil {
+	if t.dense() {
 		t.first.Apply(dst, x)
+		return
+	}
+	if t.second == nil {
+		simd.Rescale(dst, x, t.centre, t.gains, t.offset)
 		return
 	}
 	in, out := t.Dims()
@@ -130,6 +142,13 @@ func (t *LinearMap) ApplyTo(dst, x *mat.Dense) {
 		reduced, change := w.matrix(0, t.rank), w.matrix(1, out)
 		t.first.Apply(reduced, &w.x)
 		t.second.Apply(change, reduced)
+		if t.gains != nil {
+			simd.Rescale(&w.dst, &w.x, t.centre, t.gains, t.offset)
+			for i := range w.rows {
+				simd.AddScaled(w.dst.RawRowView(i), 1, change.RawRowView(i))
+			}
+			return
+		}
 		for i := range w.rows {
 			row, sum := w.x.RawRowView(i), change.RawRowView(i)
 			for k := range min(in, out) {
@@ -143,10 +162,10 @@ func (t *LinearMap) ApplyTo(dst, x *mat.Dense) {
 
 // ApplyToFloat32 is ApplyTo for float32 rows stored one after another, at about
 // twice the speed. It computes in float32, so each result can be off by a few
-// parts in 10⁷ of the sum of its terms' sizes. A factored map, and one whose
-// numbers lie outside float32's range, is computed in float64 and then rounded.
+// parts in 10⁷ of the sum of its terms' sizes. A factored or compact map, and one
+// whose numbers lie outside float32's range, is computed in float64 and then rounded.
 func (t *LinearMap) ApplyToFloat32(dst, x []float32) {
-	if t.second == nil && t.first.FitsFloat32() {
+	if t.dense() && t.first.FitsFloat32() {
 		t.first.ApplyFloat32(dst, x)
 		return
 	}
