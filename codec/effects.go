@@ -2,6 +2,7 @@ package codec
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -35,7 +36,7 @@ type Effect struct {
 // move is the root mean square correction of rows that lie a deviation about the source's mean.
 func (e Effect) move() float64 { return math.Hypot(math.Hypot(e.Shift, e.Gain-1), e.Mixing) }
 
-// Effects returns that of each dimension, those that are moved most first. It takes O(d²) time and memory.
+// Effects returns that of each dimension, those that are moved most first. It takes O(d²) time, and as much memory unless the map is compact.
 func (m *Model) Effects() []Effect {
 	names, at := m.Features.Names(), m.sourceMean()
 	d := len(names)
@@ -45,30 +46,34 @@ func (m *Model) Effects() []Effect {
 	for j, deviation := range m.Deviations {
 		units[j] = cmp.Or(deviation, 1)
 	}
-	slopes, largest := jacobian(m.Map, at), make([][]int, d)
-	for i := range d {
-		row := slopes.RawRowView(i)
-		for j := range row {
+	type mix struct {
+		from  int
+		slope float64
+	}
+	largest := make([][]mix, d)
+	for i, row := range slopes(m.Map, at) {
+		effects[i].Gain = row[i]
+		for j, slope := range row {
 			if i == j {
 				continue
 			}
-			row[j] *= units[i] / units[j]
-			if effects[j].Mixing += row[j] * row[j]; math.Abs(row[j]) >= leastMix {
-				weaker := func(k int) bool { return math.Abs(slopes.At(k, j)) < math.Abs(row[j]) }
+			slope *= units[i] / units[j]
+			if effects[j].Mixing += slope * slope; math.Abs(slope) >= leastMix {
+				weaker := func(other mix) bool { return math.Abs(other.slope) < math.Abs(slope) }
 				if place := slices.IndexFunc(largest[j], weaker); place >= 0 {
-					largest[j] = slices.Insert(largest[j], place, i)[:min(mostMixes, len(largest[j])+1)]
+					largest[j] = slices.Insert(largest[j], place, mix{i, slope})[:min(mostMixes, len(largest[j])+1)]
 				} else if len(largest[j]) < mostMixes {
-					largest[j] = append(largest[j], i)
+					largest[j] = append(largest[j], mix{i, slope})
 				}
 			}
 		}
 	}
 	for j, name := range names {
 		e := &effects[j]
-		e.Feature, e.Gain, e.Shift, e.Mixing = name, slopes.At(j, j), (image.At(0, j)-at[j])/units[j], math.Sqrt(e.Mixing)
+		e.Feature, e.Shift, e.Mixing = name, (image.At(0, j)-at[j])/units[j], math.Sqrt(e.Mixing)
 		e.From = make(map[string]float64, len(largest[j]))
-		for _, i := range largest[j] {
-			e.From[names[i]] = slopes.At(i, j)
+		for _, other := range largest[j] {
+			e.From[names[other.from]] = other.slope
 		}
 	}
 	slices.SortStableFunc(effects, func(a, b Effect) int { return cmp.Compare(b.move(), a.move()) })
@@ -93,6 +98,36 @@ func (m *Model) sourceMean() []float64 {
 	return mean
 }
 
+// slopes yields the rows of the Jacobian at x, each valid until the next. A compact map's are made one by one.
+func slopes(t ot.Map, x []float64) iter.Seq2[int, []float64] {
+	return func(yield func(int, []float64) bool) {
+		var gains []float64
+		var u, v *mat.Dense
+		if linear, ok := t.(*ot.LinearMap); ok {
+			gains, u, v = linear.Compact()
+		}
+		if gains == nil {
+			all := jacobian(t, x)
+			for i := range x {
+				if !yield(i, all.RawRowView(i)) {
+					break
+				}
+			}
+			return
+		}
+		row := make([]float64, len(x))
+		for i, gain := range gains {
+			clear(row)
+			for k := 0; u != nil && k < u.RawMatrix().Cols; k++ {
+				simd.AddScaled(row, u.At(i, k), v.RawRowView(k))
+			}
+			if row[i] += gain; !yield(i, row) {
+				return
+			}
+		}
+	}
+}
+
 // jacobian returns, in row i and column j, the slope at x of mapped feature j in raw feature i.
 func jacobian(t ot.Map, x []float64) *mat.Dense {
 	kernel, isKernel := t.(*ot.KernelMap)
@@ -107,9 +142,9 @@ func jacobian(t ot.Map, x []float64) *mat.Dense {
 	gradients.Apply(func(i, l int, _ float64) float64 {
 		return k.At(0, l) * (landmarks.At(l, i) - x[i]) / bandwidths[i] / bandwidths[i]
 	}, gradients)
-	slopes := mat.NewDense(d, d, nil)
-	if simd.Mul(slopes, gradients, kernel.Coefficients()); kernel.Affine() != nil {
-		slopes.Add(slopes, kernel.Affine().Matrix())
+	all := mat.NewDense(d, d, nil)
+	if simd.Mul(all, gradients, kernel.Coefficients()); kernel.Affine() != nil {
+		all.Add(all, kernel.Affine().Matrix())
 	}
-	return slopes
+	return all
 }

@@ -40,16 +40,17 @@ type Model struct {
 	Keys map[string]KeyMap
 }
 
-// Keys of a model file's metadata, and the formats. Only a model with By has the second,
-// which a release that would ignore its keys refuses.
+// Keys of a model file's metadata, and the formats. A model has the first that can hold it,
+// so that a release which would ignore its keys or its gains refuses it, and reads any other.
 const (
-	formatKey   = "otstream.format"
-	featuresKey = "otstream.features"
-	notesKey    = "otstream.notes"
-	markersKey  = "otstream.markers"
-	byKey       = "otstream.by"
-	modelFormat = "model/1"
-	keyedFormat = "model/2"
+	formatKey     = "otstream.format"
+	featuresKey   = "otstream.features"
+	notesKey      = "otstream.notes"
+	markersKey    = "otstream.markers"
+	byKey         = "otstream.by"
+	modelFormat   = "model/1"
+	keyedFormat   = "model/2"
+	compactFormat = "model/3"
 )
 
 // modelVersion names a model by its bytes.
@@ -84,6 +85,9 @@ func EncodeModel(m *Model) (data []byte, version string, err error) {
 	if m.By != "" {
 		values[0] = keyedFormat
 		keys, values = append(keys, byKey), append(values, m.By)
+	}
+	if t.compact {
+		values[0] = compactFormat
 	}
 	metadata := arrow.NewMetadata(keys, values)
 	schema, err := columnar.NewSchema(arrow.NewSchema(t.fields, &metadata))
@@ -124,8 +128,8 @@ func decodeModel(data []byte) (*Model, error) {
 	switch {
 	case !ok:
 		return nil, fmt.Errorf("it is Arrow data without %s in its metadata", formatKey)
-	case format != modelFormat && format != keyedFormat:
-		return nil, fmt.Errorf("its format is %.40q, and this otstream reads %q and %q (upgrade otstream)", format, modelFormat, keyedFormat)
+	case format != modelFormat && format != keyedFormat && format != compactFormat:
+		return nil, fmt.Errorf("its format is %.40q, and this otstream reads %q to %q (upgrade otstream)", format, modelFormat, compactFormat)
 	case record.Rows != 1:
 		return nil, fmt.Errorf("it has %d rows, not one", record.Rows)
 	}
@@ -139,10 +143,10 @@ func decodeModel(data []byte) (*Model, error) {
 			return nil, fmt.Errorf("%s: %w", key, err)
 		}
 	}
-	t := tensorReader{record: record}
+	t := tensorReader{record: record, compact: format == compactFormat}
 	m.Map = t.readMap()
-	if format == keyedFormat {
-		if m.By, _ = metadata.GetValue(byKey); m.By == "" {
+	if format != modelFormat {
+		if m.By, _ = metadata.GetValue(byKey); m.By == "" && format == keyedFormat {
 			return nil, fmt.Errorf("it is %s without %s in its metadata", keyedFormat, byKey)
 		}
 		m.Keys = t.readKeys(m.Features.Dims())

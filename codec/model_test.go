@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -33,6 +34,10 @@ func fixtureModels() map[string]*Model {
 			Features: features, Map: linear, Fill: centre, Notes: notes,
 			Markers: []string{"-200", "n.a."}, Deviations: []float64{1, 0, 4}, MaxMove: 0.5, Target: sample,
 		},
+		"diagonal-3.arrow": {Features: features, Map: must(ot.NewCompactMap(centre, []float64{2, 1, 0.5}, nil, nil, offset)), Notes: notes},
+		"low-rank-3.arrow": {Features: features, Map: must(ot.NewCompactMap(centre, []float64{2, 1, 0.5}, tall, wide, offset)), Notes: notes, By: "device", Keys: map[string]KeyMap{
+			"pump-1": {&keymap.Map{Recipe: keymap.Gains, Centre: centre, Offset: offset, Gains: []float64{2, 1, 0.5}}, 300, 1.5},
+		}},
 		"linear-1.arrow":      {Features: features, Map: linear, Fill: centre, Notes: notes},
 		"factored-1.arrow":    {Features: features, Map: must(ot.NewFactoredMap(centre, tall, wide, offset)), Notes: notes},
 		"kernel-1.arrow":      {Features: features, Map: must(ot.NewKernelMap(linear, kernel, wide, offset)), Notes: notes},
@@ -65,6 +70,15 @@ func TestStoredModelsStillOpenAndEncodeAlike(t *testing.T) {
 	wantEqual(t, len(versions), len(fixtureModels()))
 }
 
+func TestACompactMapHasTheEffectsOfItsMatrix(t *testing.T) {
+	for _, name := range []string{"diagonal-3.arrow", "low-rank-3.arrow"} {
+		m := fixtureModels()[name]
+		compact, got := m.Map.(*ot.LinearMap), m.Effects()
+		m.Map = must(ot.NewLinearMap(compact.Centre(), compact.Matrix(), compact.Offset()))
+		wantEqual(t, fmt.Sprintf("%.9v", got), fmt.Sprintf("%.9v", m.Effects()))
+	}
+}
+
 func TestBadModelsNameTheirCause(t *testing.T) {
 	good := must(os.ReadFile("testdata/kernel-1.arrow"))
 	swap := func(from, to string) []byte { return bytes.ReplaceAll(good, []byte(from), []byte(to)) }
@@ -73,7 +87,8 @@ func TestBadModelsNameTheirCause(t *testing.T) {
 		"not Arrow":                           []byte("hello world"),
 		"cut short":                           good[:len(good)-1],
 		"without otstream.format":             message(mixed()...),
-		`its format is "model/3"`:             swap("model/1", "model/3"),
+		`its format is "model/4"`:             swap("model/1", "model/4"),
+		"part of its compact map is missing":  swap("model/1", "model/3"),
 		"part of its kernel map is missing":   swap("bias", "bogs"),
 		"has 2 features, but a map from 3 to": swap(`,{"name":"c"}`, `             `),
 	} {

@@ -18,6 +18,7 @@ import (
 type tensorWriter struct {
 	fields  []arrow.Field
 	columns []columnar.Array
+	compact bool // a linear map has gains
 }
 
 func (w *tensorWriter) addMap(t ot.Map) error {
@@ -57,10 +58,16 @@ func (w *tensorWriter) addOptional(m *Model) {
 
 func (w *tensorWriter) addLinear(t *ot.LinearMap) {
 	w.addVector("centre", t.Centre())
-	if u, v := t.Factors(); u != nil {
+	gains, u, v := t.Compact()
+	if w.compact = gains != nil; w.compact {
+		w.addVector("gains", gains)
+	} else {
+		u, v = t.Factors()
+	}
+	if u != nil {
 		w.addMatrix("u", u)
 		w.addMatrix("v", v)
-	} else {
+	} else if !w.compact {
 		w.addMatrix("matrix", t.Matrix())
 	}
 	w.addVector("offset", t.Offset())
@@ -85,8 +92,9 @@ func (w *tensorWriter) add(name string, element arrow.DataType, elements columna
 
 // tensorReader keeps its first error. An absent tensor is nil.
 type tensorReader struct {
-	record columnar.Record
-	err    error
+	record  columnar.Record
+	compact bool // the format has gains
+	err     error
 }
 
 func (r *tensorReader) readMap() ot.Map {
@@ -125,6 +133,10 @@ func (r *tensorReader) readLinear() (t *ot.LinearMap) {
 	matrix, u, v := r.matrix("matrix"), r.matrix("u"), r.matrix("v")
 	factored := r.together("factors", u != nil, v != nil)
 	switch {
+	case r.compact:
+		if gains := r.vector("gains"); r.together("compact map", true, gains != nil, centre != nil, offset != nil) {
+			t, r.err = ot.NewCompactMap(centre, gains, u, v, offset)
+		}
 	case !r.together("linear map", centre != nil, offset != nil, factored || matrix != nil):
 	case factored:
 		t, r.err = ot.NewFactoredMap(centre, u, v, offset)

@@ -56,8 +56,17 @@ func (t *Table) copyOf(shared ot.Map) *keymap.Map {
 	if !ok {
 		return nil
 	}
+	gains, u, _ := linear.Compact()
+	m := &keymap.Map{Recipe: keymap.Shared, Centre: linear.Centre(), Offset: linear.Offset(), Gains: gains}
+	if gains != nil && u == nil {
+		t.sharedCopy = m
+		return m
+	}
+	if u != nil && !isDense(t.features) {
+		return nil
+	}
 	l := linear.Matrix()
-	m := &keymap.Map{Recipe: keymap.Shared, Centre: linear.Centre(), Offset: linear.Offset(), Gains: diagonalOf(l)}
+	m.Gains = diagonalOf(l)
 	for i := range t.features {
 		l.Set(i, i, 0)
 	}

@@ -88,7 +88,7 @@ func (t *Target) rehearseFold(r *rehearsal, all sample, devices, held [][]int) {
 	}
 	rest, judge := *t, newJudge(all.pick(kept), len(t.classes))
 	rest.describe(all.pick(kept), others)
-	identity, _ := ot.NewFactoredMap(nil, mat.NewDense(d, 1, nil), mat.NewDense(1, d, nil), nil) // finite, and of shapes that fit
+	identity, _ := ot.NewCompactMap(nil, slices.Repeat([]float64{1}, d), nil, nil, nil) // finite, and of shapes that fit
 	for _, rows := range held {
 		device := all.pick(rows[:min(len(rows), rehearsalRows)])
 		profile := rest.profileOf(device.z)

@@ -86,14 +86,14 @@ func DescribeKey(m *codec.Model, key string) (*KeyInfo, error) {
 	return &info, nil
 }
 
-// Affine returns a key's map without its classes. It takes O(d²) memory.
+// Affine returns a key's map without its classes.
 func Affine(m *keymap.Map) (*ot.LinearMap, error) {
 	d := len(m.Centre)
 	switch {
 	case m.Recipe == keymap.Identity:
-		return ot.NewLinearMap(m.Centre, mat.DenseCopyOf(mat.NewDiagDense(d, slices.Repeat([]float64{1}, d))), m.Centre)
+		return ot.NewCompactMap(m.Centre, slices.Repeat([]float64{1}, d), nil, nil, m.Centre)
 	case m.Matrix == nil:
-		return ot.NewLinearMap(m.Centre, mat.DenseCopyOf(mat.NewDiagDense(d, m.Gains)), m.Offset)
+		return ot.NewCompactMap(m.Centre, m.Gains, nil, nil, m.Offset)
 	}
 	return ot.NewLinearMap(m.Centre, mat.NewDense(d, d, m.Matrix), m.Offset)
 }
