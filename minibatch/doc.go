@@ -17,6 +17,7 @@
 // A refit first judges the new rows (verdict.go). Those of a real event are not
 // learned from, and the map is held (hold.go). The others join the pool, and the
 // model follows its recipe (refit.go) until a review chooses another (review.go).
+// Wide rows are transported in a subspace (subspace.go).
 //
 // docs/defaults.md and docs/events.md explain the choices, and docs/formats.md the stored forms.
 package minibatch

@@ -53,6 +53,14 @@ func (g *Guide) trainingRows() []row {
 	return filter(g.pool, func(r row) bool { return !r.heldOut && g.fence.admits(r) })
 }
 
+// rowsToFit returns the training rows, or the whole pool if it has none.
+func (g *Guide) rowsToFit() []row {
+	if rows := g.trainingRows(); len(rows) > 0 {
+		return rows
+	}
+	return g.pool
+}
+
 // collect advances the clock past the rows that are new in the summaries, and
 // returns samples of them, oldest first. Each partition's rows are taken to have
 // arrived evenly since the last refit.

@@ -18,14 +18,14 @@ const (
 	kernelPull = 0.03
 )
 
-// newBasis returns a mapping that serves only for its inputs: the features and,
-// for a kernel map, landmarks spread over the pool. Each landmark is the row
+// newBasis returns a mapping that serves only for its inputs: those of linearBasis or,
+// for a kernel map, the features and landmarks spread over the pool. Each landmark is the row
 // furthest from those before it, and the bandwidth is the median distance between rows.
 func (r *refitter) newBasis(prior *mapping) *mapping {
-	basis := identity(r.g.features)
 	if r.s.Map != mapKernel {
-		return basis
+		return r.linearBasis(prior)
 	}
+	basis := identity(r.g.features)
 	x := matrix(r.soundPool())
 	z := r.t.standardise(prior.apply(x))
 	n, _ := z.Dims()
@@ -66,7 +66,7 @@ func (r *refitter) renewLandmarks(c *candidate) error {
 	sums := moments.New(len(basis.centre), r.g.features)
 	sums.Add(basis.inputs(x), c.mapping.apply(x), nil)
 	var err error
-	c.mapping, err = c.prior.regress(r.s, r.t, sums, basis.kernel, c.recipe.pull/100)
+	c.mapping, err = c.prior.regress(r.s, r.t, sums, basis, c.recipe.pull/100)
 	return err
 }
 

@@ -105,7 +105,7 @@ func (r *refitter) takeLate(summaries map[int]*Summary) (added []row) {
 }
 
 func (s *Summary) sections() []section {
-	return []section{{"late", s.lateLabels > 0, func(w *wire) {
+	return []section{{"subspace", s.inSubspace(), s.subspaceLayout}, {"late", s.lateLabels > 0, func(w *wire) {
 		rows := make([]row, len(s.late))
 		for i, l := range s.late {
 			rows[i] = l.row

@@ -120,7 +120,7 @@ func (l *Learner) follow(g *Guide) {
 		st.labelled.drop(float64(seen))
 	}
 	st.late = st.lateAfter(g.late.taken[l.partition])
-	if !st.hasSums(g.epoch, len(g.model.mapping.centre)) {
+	if !st.hasSums(g.epoch, g.model.mapping.inputCount()) {
 		st.epoch, st.sums = g.epoch, nil
 	}
 	if st.sums != nil && g.clock > st.clock {
@@ -157,11 +157,10 @@ func (l *Learner) couple(ctx context.Context, t *target, g *Guide, rows []row) e
 		return err
 	}
 	defer giveBack(goals)
-	inputs := current.inputs(matrix(own))
 	if l.ownSums() == nil {
-		l.state.sums = moments.New(inputs.RawMatrix().Cols, l.state.features)
+		l.state.sums = moments.New(current.inputCount(), l.state.features)
 	}
-	l.state.sums.Add(inputs, head(goals, len(own)), nil)
+	current.addPairs(l.state.sums, g.prior, matrix(own), head(goals, len(own)), nil)
 	return nil
 }
 

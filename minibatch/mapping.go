@@ -18,18 +18,38 @@ import (
 // is affine in its inputs: the features and then, if any, the kernel's values.
 type mapping struct {
 	centre, offset []float64
-	gains          []float64  // the matrix, when it is diagonal
-	matrix         *mat.Dense // otherwise
+	gains          []float64  // the matrix, when it is diagonal but for u·v
+	u, v           *mat.Dense // nil, or the factors of a term that is added to gains
+	matrix         *mat.Dense // without gains
 	kernel         *ot.Kernel
-	packed         atomic.Pointer[simd.Affine] // the matrix, once it has been applied
+	packed         atomic.Pointer[simd.Affine] // the matrix or u, once it has been applied
 }
 
 func identity(features int) *mapping {
 	return &mapping{centre: make([]float64, features), offset: make([]float64, features), gains: slices.Repeat([]float64{1}, features)}
 }
 
-// inputs returns x followed by its kernel values, or x itself without a kernel.
+// diagonal reports whether m has only a gain and an offset for each feature.
+func (m *mapping) diagonal() bool { return m.gains != nil && m.u == nil }
+
+// inputCount returns the number of columns of inputs.
+func (m *mapping) inputCount() int {
+	if m.u != nil {
+		return m.u.RawMatrix().Cols
+	}
+	return len(m.centre)
+}
+
+// inputs returns what a regression is on: x's coordinates in a subspace, x followed by its kernel values, or x itself.
 func (m *mapping) inputs(x *mat.Dense) *mat.Dense {
+	if m.u != nil {
+		if m.packed.Load() == nil {
+			m.packed.Store(simd.NewAffine(m.centre, m.u, nil))
+		}
+		coordinates := mat.NewDense(x.RawMatrix().Rows, m.inputCount(), nil)
+		m.packed.Load().Apply(coordinates, x)
+		return coordinates
+	}
 	if m.kernel == nil {
 		return x
 	}
@@ -49,8 +69,18 @@ func (m *mapping) apply(x *mat.Dense) *mat.Dense {
 
 // applyTo writes the images of x's rows to dst, which may be x.
 func (m *mapping) applyTo(dst, x *mat.Dense) {
-	if m.gains != nil {
+	if m.diagonal() {
 		simd.Rescale(dst, x, m.centre, m.gains, m.offset)
+		return
+	}
+	if m.u != nil {
+		term := borrow(x.Dims())
+		defer giveBack(term)
+		simd.Mul(term, m.inputs(x), m.v)
+		simd.Rescale(dst, x, m.centre, m.gains, m.offset)
+		for i := range x.RawMatrix().Rows {
+			simd.AddScaled(dst.RawRowView(i), 1, term.RawRowView(i))
+		}
 		return
 	}
 	if m.packed.Load() == nil {
@@ -71,19 +101,24 @@ func (m *mapping) inverse() *mapping {
 
 // then returns m followed by a diagonal map.
 func (m *mapping) then(next *mapping) *mapping {
-	out := &mapping{centre: m.centre, kernel: m.kernel, offset: next.applyOne(m.offset)}
+	scaled := func(a *mat.Dense) *mat.Dense {
+		if a == nil {
+			return nil
+		}
+		a = mat.DenseCopyOf(a)
+		for i := range a.RawMatrix().Rows {
+			floats.Mul(a.RawRowView(i), next.gains)
+		}
+		return a
+	}
+	out := &mapping{centre: m.centre, kernel: m.kernel, offset: next.applyOne(m.offset), u: m.u, v: scaled(m.v), matrix: scaled(m.matrix)}
 	if m.gains != nil {
 		out.gains = floats.MulTo(make([]float64, len(m.gains)), m.gains, next.gains)
-		return out
-	}
-	out.matrix = mat.DenseCopyOf(m.matrix)
-	for i := range m.centre {
-		floats.Mul(out.matrix.RawRowView(i), next.gains)
 	}
 	return out
 }
 
-// affine returns m over the given number of inputs. Those beyond its own have no effect.
+// affine returns m, which has no subspace, over the given number of inputs. Those beyond its own have no effect.
 func (m *mapping) affine(inputs int) moments.Affine {
 	a := moments.Affine{Centre: make([]float64, inputs), L: mat.NewDense(inputs, len(m.offset), nil), Offset: slices.Clone(m.offset)}
 	copy(a.Centre, m.centre)
@@ -96,10 +131,26 @@ func (m *mapping) affine(inputs int) moments.Affine {
 	return a
 }
 
-// regress fits sums over the given kernel's inputs, pulled toward the diagonal
+// addPairs adds rows and their goals, which it may change, to sums over m's inputs.
+// In a subspace the sums are of what the goals add to the prior.
+func (m *mapping) addPairs(sums *moments.Moments, prior *mapping, x, goals *mat.Dense, weights []float64) {
+	if m.u != nil {
+		images := borrow(x.Dims())
+		defer giveBack(images)
+		prior.applyTo(images, x)
+		goals.Sub(goals, images)
+	}
+	sums.Add(m.inputs(x), goals, weights)
+}
+
+// regress fits sums over the inputs of basis, pulled toward the diagonal
 // map m. The pull acts on features as m scales them into standard space.
-func (m *mapping) regress(s Settings, t *target, sums *moments.Moments, kernel *ot.Kernel, pull float64) (*mapping, error) {
+func (m *mapping) regress(s Settings, t *target, sums *moments.Moments, basis *mapping, pull float64) (*mapping, error) {
+	if basis.u != nil {
+		return m.regressInSubspace(s, sums, basis, pull)
+	}
 	inputs, d := sums.Dims()
+	kernel := basis.kernel
 	penalty := mat.NewSymDense(inputs, nil)
 	for f, gain := range m.gains {
 		penalty.SetSym(f, f, pull*sums.Weight*square(t.unit[f]/gain))
@@ -121,8 +172,11 @@ func (m *mapping) regress(s Settings, t *target, sums *moments.Moments, kernel *
 	return &mapping{centre: fit.Centre, offset: fit.Offset, matrix: fit.L, kernel: kernel}, nil
 }
 
-// blend returns share·m + (1 − share)·other, for a dense m over the same inputs.
+// blend returns share·m + (1 − share)·other, for a fitted m over the same inputs.
 func (m *mapping) blend(other *mapping, share float64) *mapping {
+	if m.u != nil {
+		return m.blendInSubspace(other, share)
+	}
 	a := other.affine(len(m.centre))
 	for f, centre := range m.centre {
 		simd.AddScaled(a.Offset, centre-a.Centre[f], a.L.RawRowView(f))
@@ -137,6 +191,9 @@ func (m *mapping) blend(other *mapping, share float64) *mapping {
 
 // export returns m as a map of package ot, or an error if it is not finite.
 func (m *mapping) export() (ot.Map, error) {
+	if m.u != nil || len(m.gains) > maxDenseFeatures {
+		return ot.NewCompactMap(m.centre, m.gains, m.u, m.v, m.offset)
+	}
 	d, a := len(m.offset), m.affine(len(m.centre))
 	linear, err := ot.NewLinearMap(a.Centre[:d], head(a.L, d), a.Offset)
 	if err != nil || m.kernel == nil {
@@ -149,20 +206,30 @@ func (m *mapping) export() (ot.Map, error) {
 	return ot.NewKernelMap(linear, m.kernel, a.L.Slice(d, len(a.Centre), 0, d).(*mat.Dense), bias)
 }
 
+// stretches returns the square of how many times more than the prior m's matrix, or its term of low rank, amplifies each feature.
+func (m *mapping) stretches(t *target, prior *mapping) []float64 {
+	if m.u != nil {
+		return m.termStretches(t, prior)
+	}
+	stretches := make([]float64, len(prior.gains))
+	for f, gain := range prior.gains {
+		for k, v := range m.matrix.RawRowView(f) {
+			stretches[f] += square(v / t.unit[k] * t.unit[f] / gain)
+		}
+	}
+	return stretches
+}
+
 // flaw says why m may not serve, or is empty. z holds source rows as m maps them to standard space.
 func (m *mapping) flaw(t *target, prior *mapping, z *mat.Dense) string {
-	finiteMatrix := m.gains != nil || finite(mat.Sum(m.matrix))
-	if !finiteMatrix || !finite(floats.Sum(m.offset)+floats.Sum(m.centre)+floats.Sum(m.gains)) {
+	notFinite := func(a *mat.Dense) bool { return a != nil && !finite(mat.Sum(a)) }
+	if slices.ContainsFunc([]*mat.Dense{m.matrix, m.u, m.v}, notFinite) || !finite(floats.Sum(m.offset)+floats.Sum(m.centre)+floats.Sum(m.gains)) {
 		return "the map is not finite"
 	}
-	if m.gains != nil {
+	if m.diagonal() {
 		return ""
 	}
-	for f, gain := range prior.gains {
-		stretch := 0.0
-		for k, v := range m.matrix.RawRowView(f) {
-			stretch += square(v / t.unit[k] * t.unit[f] / gain)
-		}
+	for f, stretch := range m.stretches(t, prior) {
 		if stretch > maxStretch*maxStretch {
 			return fmt.Sprintf("the map amplifies feature %d by %.3g", f, math.Sqrt(stretch))
 		}

@@ -20,15 +20,12 @@ type pullPath struct {
 	from    *candidate
 	current *mapping
 	rows    []row
+	basis   *mapping // whose inputs the sums are over
 	sums    *moments.Moments
 }
 
 func (r *refitter) newPullPath(from *candidate, start *mapping) *pullPath {
-	path := &pullPath{r: r, from: from, current: start, rows: r.g.trainingRows()}
-	if len(path.rows) == 0 {
-		path.rows = r.g.pool
-	}
-	return path
+	return &pullPath{r: r, from: from, current: start, rows: r.g.rowsToFit()}
 }
 
 // run solves splits under the given pull, refitting after each, and returns where they lead.
@@ -36,10 +33,9 @@ func (path *pullPath) run(pull float64, splits int) (*candidate, error) {
 	r, s := path.r, path.r.s
 	c := &candidate{recipe: path.from.recipe, prior: path.from.prior}
 	c.recipe.pull, c.recipe.shrinkage = pull, 0
-	basis := path.current
 	if path.sums == nil {
-		basis = r.newBasis(c.prior)
-		path.sums = moments.New(len(basis.centre), r.g.features)
+		path.basis = r.newBasis(c.prior)
+		path.sums = moments.New(path.basis.inputCount(), r.g.features)
 	}
 	size := min(s.SplitRows, len(path.rows))
 	if s.Debias {
@@ -59,9 +55,9 @@ func (path *pullPath) run(pull float64, splits int) (*candidate, error) {
 			return nil, err
 		}
 		path.sums.Fade(memory)
-		path.sums.Add(basis.inputs(matrix(sp.rows)), goals, nil)
+		path.basis.addPairs(path.sums, c.prior, matrix(sp.rows), goals, nil)
 		giveBack(goals)
-		if path.current, err = c.prior.regress(s, r.t, path.sums, basis.kernel, pull); err != nil {
+		if path.current, err = c.prior.regress(s, r.t, path.sums, path.basis, pull); err != nil {
 			return nil, fmt.Errorf("refit the map: %w", err)
 		}
 	}

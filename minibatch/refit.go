@@ -279,14 +279,14 @@ func (r *refitter) update(incumbent *candidate, summaries map[int]*Summary, prev
 		return next, nil
 	}
 	g, halfLife := r.g, float64(r.s.HalfLife)
-	sums := moments.New(len(incumbent.mapping.centre), g.features)
+	sums := moments.New(incumbent.mapping.inputCount(), g.features)
 	for _, partition := range slices.Sorted(maps.Keys(summaries)) {
 		summary := summaries[partition]
 		if summary.hasSums(g.epoch, len(sums.MeanX)) {
 			sums.Merge(summary.sums, fade(float64(previous.clock-summary.clock), halfLife))
 		}
 	}
-	fitted, err := next.prior.regress(r.s, r.t, sums, incumbent.mapping.kernel, incumbent.recipe.pull)
+	fitted, err := next.prior.regress(r.s, r.t, sums, incumbent.mapping, incumbent.recipe.pull)
 	if err != nil {
 		return nil, err
 	}

@@ -195,7 +195,11 @@ func (r *refitter) chooseTransport(set *validationSet, base, incumbent *candidat
 }
 
 func (r *refitter) enoughForTransport(set *validationSet) bool {
-	return len(set.rows) >= max(minTransportRows, r.g.features)
+	inputs := r.g.features
+	if r.s.wide(inputs) && r.s.Map == mapLinear {
+		inputs = subspaceAxes
+	}
+	return len(set.rows) >= max(minTransportRows, inputs)
 }
 
 // stays reports whether the model in service is kept. It has seen far more rows

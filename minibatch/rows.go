@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// MaxFeatures is the most features that can be learned or stored. A map's matrix then takes 134 MB.
+// MaxFeatures is the most features that can be learned or stored.
 const MaxFeatures = 4096
 
 func checkFeatures(n int) error {

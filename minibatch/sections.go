@@ -36,6 +36,7 @@ func (g *Guide) sections() []section {
 		{"markers", len(g.markers) > 0, g.markersLayout},
 		{"late", len(g.late.taken) > 0 || g.late.restartedAt > 0, g.lateLayout},
 		{"service", g.service != service{}, func(w *wire) { g.service.layout(w, g.features) }},
+		{"subspace", g.model.inSubspace() || g.service.steered.inSubspace(), g.subspaceLayout}, // after service, which it adds to
 	}
 }
 

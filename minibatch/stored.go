@@ -7,7 +7,6 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/otstream/otstream/internal/numeric/moments"
 	"github.com/otstream/otstream/ot"
 )
 
@@ -85,13 +84,20 @@ func (s *Summary) layout(w *wire) {
 		w.need(t.threshold > 1e-17 && t.threshold <= 1 && slices.IsSortedFunc(t.rows, byTime), "a sample is out of order")
 		w.need(!slices.ContainsFunc(t.rows, func(r row) bool { return r.time > float64(s.admitted) || r.priority <= 0 }), "a sampled row was never admitted")
 	}
-	if !w.flag(s.sums != nil) {
-		return
+	if w.flag(s.sums != nil && !s.inSubspace()) {
+		s.sumsLayout(w, d+w.size(len(allocated(&s.sums).MeanX)-d, maxLandmarks))
 	}
-	if w.reading {
-		s.sums = new(moments.Moments)
-	}
-	inputs := d + w.size(len(s.sums.MeanX)-d, maxLandmarks)
+}
+
+// inSubspace reports whether s has sums over fewer inputs than features, which are stored in a section.
+func (s *Summary) inSubspace() bool { return s.sums != nil && len(s.sums.MeanX) < s.features }
+
+func (s *Summary) subspaceLayout(w *wire) {
+	s.sumsLayout(w, w.rank(len(allocated(&s.sums).MeanX), s.features))
+}
+
+func (s *Summary) sumsLayout(w *wire, inputs int) {
+	d := s.features
 	w.float(&s.sums.Weight)
 	w.need(s.sums.Weight >= 0 && finite(s.sums.Weight), "its weight is out of range")
 	w.vector(&s.sums.MeanX, inputs)
@@ -158,6 +164,22 @@ func (m *Model) layout(w *wire, d int) {
 		m.exported, w.err = m.mapping.export()
 	}
 }
+
+// subspaceLayout has the term of low rank of the learner's model and of the steered one. The rest of each is among its fields.
+func (g *Guide) subspaceLayout(w *wire) {
+	for _, m := range []*Model{g.model, g.service.steered} {
+		if !w.flag(m.inSubspace()) || !w.need(m != nil && m.mapping.gains != nil, "a subspace has no gains to go with") {
+			continue
+		}
+		k := w.rank(m.mapping.inputCount(), g.features)
+		w.matrix(&m.mapping.u, g.features, k, false)
+		if w.matrix(&m.mapping.v, k, g.features, false); w.reading && w.err == nil {
+			m.exported, w.err = m.mapping.export()
+		}
+	}
+}
+
+func (m *Model) inSubspace() bool { return m != nil && m.mapping.u != nil }
 
 func (m *mapping) layout(w *wire, d int) {
 	var landmarks *mat.Dense

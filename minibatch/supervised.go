@@ -96,11 +96,12 @@ func (r *refitter) fitSupervised(base *candidate, unsupervised *mapping, shrinka
 	known()
 
 	c := &candidate{recipe: recipe{prior: base.recipe.prior, pull: shrinkage / 30, shrinkage: shrinkage}, why: base.why, prior: base.prior}
+	basis := r.linearBasis(c.prior)
 	for range 2 {
-		sums := moments.New(r.g.features, r.g.features)
-		sums.Add(x, t.restore(t.nearestInClass(z, classes)), weights)
+		sums := moments.New(basis.inputCount(), r.g.features)
+		basis.addPairs(sums, c.prior, x, t.restore(t.nearestInClass(z, classes)), weights)
 		var err error
-		if c.mapping, err = c.prior.regress(r.s, t, sums, nil, c.recipe.pull); err != nil {
+		if c.mapping, err = c.prior.regress(r.s, t, sums, basis, c.recipe.pull); err != nil {
 			return nil, err
 		}
 		z = t.standardise(c.mapping.apply(x))

@@ -105,6 +105,13 @@ func (w *wire) size(n, most int) int {
 	return int(v)
 }
 
+// rank is the number of axes of a subspace, which is returned. It is at least 1 even after a fault.
+func (w *wire) rank(k, features int) int {
+	k = w.size(k, min(maxAxes, features-1))
+	w.need(k > 0, "a subspace has no axes")
+	return max(k, 1)
+}
+
 func (w *wire) flag(set bool) bool {
 	if w.reading {
 		return w.holds(1) && w.take(1)[0] != 0
