@@ -43,6 +43,7 @@ func (l *Learner) Admit(rows Rows) {
 	s, st := l.settings, &l.state
 	rows.mustHave(st.features)
 	recentRows, labelledRows := s.poolRows(st.features)*9/8, s.labelledRows(st.features)
+	waitingRows := s.waitingRows(st.features)
 	for i := range rows.count() {
 		st.admitted++
 		draw := hash(uint64(s.Seed), uint64(l.partition), uint64(st.admitted))
@@ -60,7 +61,7 @@ func (l *Learner) Admit(rows Rows) {
 			st.labelled.add(copied(), labelledRows)
 		}
 		l.offered++
-		if len(l.window) < 8*s.SplitRows {
+		if len(l.window) < waitingRows {
 			l.window = append(l.window, copied())
 			continue
 		}

@@ -131,6 +131,14 @@ func (s Settings) poolRows(features int) int {
 	return max(min(1024, 640*1024/features), 256, 2*s.SplitRows)
 }
 
+// waitingRows bounds a learner's rows that wait for a split. Wide ones take much memory, so they get only room for a round of Fit.
+func (s Settings) waitingRows(features int) int {
+	if s.wide(features) {
+		return 4 * s.SplitRows
+	}
+	return 8 * s.SplitRows
+}
+
 // holdRows bounds the sample of the rows that come while the map is held.
 func (s Settings) holdRows(features int) int { return min(maxWindowRows, s.poolRows(features)/2) }
 

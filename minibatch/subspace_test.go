@@ -109,6 +109,13 @@ func TestTheFirstReleaseGetsAMatrixWhereverItTriedTransport(t *testing.T) {
 	}
 }
 
+func TestFewerWideRowsWait(t *testing.T) {
+	l := NewLearner(Defaults(), maxDenseFeatures+1, 0, nil)
+	if l.Admit(Rows{X: mat.NewDense(1030, maxDenseFeatures+1, nil)}); len(l.window) != 1024 {
+		t.Errorf("%d rows wait", len(l.window))
+	}
+}
+
 func TestAMapInASubspaceActsAsItsMatrix(t *testing.T) {
 	const d = 7
 	rng := newRand(2)
