@@ -44,6 +44,7 @@ func (r *refitter) linearBasis(prior *mapping) *mapping {
 	simd.Rescale(z, z, centre, scale, r.t.zeros)
 	axes, variance := leadingAxes(z, min(subspaceAxes, len(rows)))
 	// A leading axis has the variance of many features. Scaled to 1 on average, it feels a pull as a feature does.
+	// Ten times less pull lets noise turn the rows, which costs 2 to 5 points of accuracy.
 	u := mat.DenseCopyOf(axes.T())
 	for f := range d {
 		floats.Scale(scale[f]/math.Sqrt(max(variance, 1)), u.RawRowView(f))
