@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -34,7 +35,9 @@ func fixtureModels() map[string]*Model {
 			Features: features, Map: linear, Fill: centre, Notes: notes,
 			Markers: []string{"-200", "n.a."}, Deviations: []float64{1, 0, 4}, MaxMove: 0.5, Target: sample,
 		},
-		"diagonal-3.arrow": {Features: features, Map: must(ot.NewCompactMap(centre, []float64{2, 1, 0.5}, nil, nil, offset)), Notes: notes},
+		"diagonal-3.arrow": {Features: features, Map: must(ot.NewCompactMap(centre, []float64{2, 1, 0.5}, nil, nil, offset)), Notes: notes, Target: &TargetSample{
+			Rows: mat.NewDense(3, 3, []float64{0, 7, -255, 255, 7, 255, 3, 7, 1}), Units: sample.Units,
+		}},
 		"low-rank-3.arrow": {Features: features, Map: must(ot.NewCompactMap(centre, []float64{2, 1, 0.5}, tall, wide, offset)), Notes: notes, By: "device", Keys: map[string]KeyMap{
 			"pump-1": {&keymap.Map{Recipe: keymap.Gains, Centre: centre, Offset: offset, Gains: []float64{2, 1, 0.5}}, 300, 1.5},
 		}},
@@ -77,6 +80,19 @@ func TestACompactMapHasTheEffectsOfItsMatrix(t *testing.T) {
 		m.Map = must(ot.NewLinearMap(compact.Centre(), compact.Matrix(), compact.Offset()))
 		wantEqual(t, fmt.Sprintf("%.9v", got), fmt.Sprintf("%.9v", m.Effects()))
 	}
+}
+
+func TestAWideDiagonalModelIsSmallWithItsSample(t *testing.T) {
+	const n, d = 128, 4096
+	ones, rows := slices.Repeat([]float64{1}, d), mat.NewDense(n, d, nil)
+	rows.Apply(func(i, j int, _ float64) float64 { return math.Sin(float64(i*d + j)) }, rows)
+	data, _, err := EncodeModel(&Model{
+		Features: Features{{Name: "v", Width: d}}, Map: must(ot.NewCompactMap(ones, ones, nil, nil, ones)),
+		Fill: ones, Deviations: ones, Target: &TargetSample{Rows: rows, Units: ones},
+	})
+	wantEqual(t, len(must(data, err)) < 1e6, true)
+	read, _, err := DecodeModel(data)
+	wantEqual(t, mat.EqualApprox(must(read, err).Target.Rows, rows, 1.0/255), true)
 }
 
 func TestBadModelsNameTheirCause(t *testing.T) {

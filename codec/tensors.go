@@ -51,8 +51,7 @@ func (w *tensorWriter) addOptional(m *Model) {
 		w.addVector("max_move", []float64{m.MaxMove})
 	}
 	if m.Target != nil {
-		w.addMatrix("target_rows", m.Target.Rows)
-		w.addVector("target_units", m.Target.Units)
+		w.addSample(m.Target)
 	}
 }
 
@@ -123,9 +122,7 @@ func (r *tensorReader) readOptional(m *Model) {
 	} else if limit != nil {
 		r.err = cmp.Or(r.err, fmt.Errorf("its column max_move has %d values, not one", len(limit)))
 	}
-	if rows, units := r.matrix("target_rows"), r.vector("target_units"); r.together("sample of the target", rows != nil, units != nil) {
-		m.Target = &TargetSample{Rows: rows, Units: units}
-	}
+	m.Target = r.readSample()
 }
 
 func (r *tensorReader) readLinear() (t *ot.LinearMap) {
