@@ -43,6 +43,7 @@ func (l *Learner) Admit(rows Rows) {
 	s, st := l.settings, &l.state
 	rows.mustHave(st.features)
 	recentRows, labelledRows := s.poolRows(st.features)*9/8, s.labelledRows(st.features)
+	waitingRows := s.waitingRows(st.features)
 	for i := range rows.count() {
 		st.admitted++
 		draw := hash(uint64(s.Seed), uint64(l.partition), uint64(st.admitted))
@@ -60,7 +61,7 @@ func (l *Learner) Admit(rows Rows) {
 			st.labelled.add(copied(), labelledRows)
 		}
 		l.offered++
-		if len(l.window) < 8*s.SplitRows {
+		if len(l.window) < waitingRows {
 			l.window = append(l.window, copied())
 			continue
 		}
@@ -120,7 +121,7 @@ func (l *Learner) follow(g *Guide) {
 		st.labelled.drop(float64(seen))
 	}
 	st.late = st.lateAfter(g.late.taken[l.partition])
-	if !st.hasSums(g.epoch, len(g.model.mapping.centre)) {
+	if !st.hasSums(g.epoch, g.model.mapping.inputCount()) {
 		st.epoch, st.sums = g.epoch, nil
 	}
 	if st.sums != nil && g.clock > st.clock {
@@ -157,11 +158,10 @@ func (l *Learner) couple(ctx context.Context, t *target, g *Guide, rows []row) e
 		return err
 	}
 	defer giveBack(goals)
-	inputs := current.inputs(matrix(own))
 	if l.ownSums() == nil {
-		l.state.sums = moments.New(inputs.RawMatrix().Cols, l.state.features)
+		l.state.sums = moments.New(current.inputCount(), l.state.features)
 	}
-	l.state.sums.Add(inputs, head(goals, len(own)), nil)
+	current.addPairs(l.state.sums, g.prior, matrix(own), head(goals, len(own)), nil)
 	return nil
 }
 
