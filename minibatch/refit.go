@@ -279,6 +279,9 @@ func (r *refitter) update(incumbent *candidate, summaries map[int]*Summary, prev
 		return next, nil
 	}
 	g, halfLife := r.g, float64(r.s.HalfLife)
+	if incumbent.mapping.u != nil && incumbent.recipe.prior == priorFeature {
+		next.prior.gains = incumbent.prior.followedGains(previous.moments, g.moments)
+	}
 	sums := moments.New(incumbent.mapping.inputCount(), g.features)
 	for _, partition := range slices.Sorted(maps.Keys(summaries)) {
 		summary := summaries[partition]

@@ -170,7 +170,8 @@ func (r *refitter) chooseTransport(set *validationSet, base, incumbent *candidat
 	if !r.enoughForTransport(set) || r.t.fairAnchors < minTransportAnchors {
 		return best, nil
 	}
-	best, err := r.searchPulls(set, r.newPullPath(base, base.mapping), base, best)
+	start := r.transportStart(base)
+	best, err := r.searchPulls(set, r.newPullPath(start, start.mapping), base, best)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,10 @@ import (
 const (
 	// subspaceAxes hold the classes of an embedding and cross-talk of low rank. More add noise, as a split has only a few rows to each.
 	subspaceAxes = 48
+	// rowsPerAxis leave most of the rows' freedom off the axes.
+	rowsPerAxis = 4
+	// leastUniqueness, in standard space, keeps the usual gain for a feature that the axes explain all but fully.
+	leastUniqueness = 0.001
 	// maxAxes bounds a stored subspace, with room for a later release to take more.
 	maxAxes = 512
 	// powerIterations are enough for the axes that stand out, and the others may be any.
@@ -50,6 +54,53 @@ func (r *refitter) linearBasis(prior *mapping) *mapping {
 		floats.Scale(scale[f]/math.Sqrt(max(variance, 1)), u.RawRowView(f))
 	}
 	return &mapping{centre: centre, u: u}
+}
+
+// transportStart returns the prior that transport starts from. Cross-talk of low rank changes each feature's variance,
+// and a gain that undid that would distort all the rest of it. So for wide rows the gains match what lies off the
+// leading axes on each side, which factor analysis calls the uniquenesses.
+func (r *refitter) transportStart(base *candidate) *candidate {
+	rows, t := r.g.rowsToFit(), r.t
+	if !r.s.wide(r.g.features) || base.recipe.prior != priorFeature || !r.s.Bias {
+		return base
+	}
+	n, gains := min(len(rows), t.fairAnchors), slices.Clone(base.prior.gains)
+	prior := &mapping{centre: base.prior.centre, gains: gains, offset: base.prior.offset}
+	want := uniquenesses(mat.DenseCopyOf(head(t.y, n)))
+	// The axes depend on the gains.
+	for range 3 {
+		for f, have := range uniquenesses(t.standardise(prior.apply(matrix(thin(rows, n))))) {
+			gains[f] *= math.Sqrt((want[f] + leastUniqueness) / (have + leastUniqueness))
+		}
+	}
+	start := *base
+	start.prior, start.mapping = prior, prior
+	return &start
+}
+
+// uniquenesses returns each feature's variance off the leading axes of the rows z, which it overwrites.
+func uniquenesses(z *mat.Dense) []float64 {
+	n, d := z.Dims()
+	simd.Rescale(z, z, momentsOf(rowsOf(z)).mean, identity(d).gains, make([]float64, d))
+	k := min(subspaceAxes, 1+n/rowsPerAxis)
+	axes, _ := leadingAxes(z, k)
+	along, explained := mat.NewDense(n, k, nil), borrow(n, d)
+	defer giveBack(explained)
+	simd.MulTransB(along, z, axes)
+	simd.Mul(explained, along, axes)
+	z.Sub(z, explained)
+	return momentsOf(rowsOf(z)).variance
+}
+
+// followedGains returns the gains of a prior from transportStart, after each feature's variance has gone from one set of moments to the next.
+func (m *mapping) followedGains(before, now featureMoments) []float64 {
+	gains := slices.Clone(m.gains)
+	for f := range gains {
+		if change := math.Sqrt(before.variance[f] / now.variance[f]); change > 0 && finite(change) {
+			gains[f] *= change
+		}
+	}
+	return gains
 }
 
 // leadingAxes returns, as rows, an orthonormal basis of about the k leading principal axes of the centred rows z,

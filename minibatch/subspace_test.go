@@ -94,7 +94,11 @@ func TestWideRowsAreTransportedOnEvidence(t *testing.T) {
 		left.Sub(left, clean)
 		share := mat.Norm(left, 2) / mat.Norm(clean, 2)
 		t.Logf("%s: %.3f of the rows' size is left", name, share)
-		if own, u, _ := m.Compact(); own == nil || (u != nil) != (drift == crossTalk) || share > 0.2 {
+		own, u, _ := m.Compact()
+		if drift == crossTalk && math.Abs(mean(own)-1) > 0.05 {
+			t.Errorf("cross-talk alone gives the features a mean gain of %.2f", mean(own))
+		}
+		if own == nil || (u != nil) != (drift == crossTalk) || share > 0.2 {
 			t.Errorf("%s: the map is not compact, has the wrong form, or leaves too much: %v", name, driver.Guide.Model().Notes())
 		}
 	}
