@@ -5,52 +5,76 @@
 package simd
 
 //go:noescape
-func multiply64Rows6(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func multiply64AVX2Tile6x1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func multiply64Rows4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func multiply64AVX2Tile4x1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func multiply64Wide(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func multiply64AVX2Tile1x4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func multiply64Rows1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func multiply64AVX2Tile1x1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func multiply32Rows6(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+func multiply64AVX512Tile6x4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func multiply32Rows4(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+func multiply64AVX512Tile6x2(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func multiply32Wide(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+func multiply32AVX2Tile6x1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
 
 //go:noescape
-func multiply32Rows1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+func multiply32AVX2Tile4x1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distances64Rows6(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func multiply32AVX2Tile1x4(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distances64Rows4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func multiply32AVX2Tile1x1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distances64Wide(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func multiply32AVX512Tile6x4(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distances64Rows1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+func multiply32AVX512Tile6x2(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distances32Rows6(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+func distances64AVX2Tile6x1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distances32Rows4(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+func distances64AVX2Tile4x1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distances32Wide(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+func distances64AVX2Tile1x4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
 
 //go:noescape
-func distances32Rows1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+func distances64AVX2Tile1x1(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances64AVX512Tile6x4(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances64AVX512Tile6x2(c *float64, cRow int, a *float64, aRow int, aStep int, b *float64, bPanel int, bias *float64, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances32AVX2Tile6x1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances32AVX2Tile4x1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances32AVX2Tile1x4(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances32AVX2Tile1x1(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances32AVX512Tile6x4(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
+
+//go:noescape
+func distances32AVX512Tile6x2(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bPanel int, bias *float32, down int, across int, depth int, resume bool)
 
 //go:noescape
 func centre64AVX2(dst []float64, x []float64, rows int, stride int, centre []float64)
@@ -87,6 +111,9 @@ func toColumns32AVX2(x []float32, stride int, a []float32, b []float32, c []floa
 
 //go:noescape
 func expAVX2(dst []float64, x []float64, scale float64)
+
+//go:noescape
+func expAVX512(dst []float64, x []float64, scale float64)
 
 //go:noescape
 func dotAVX2(x []float64, y []float64) float64

@@ -48,7 +48,7 @@ func fenced(t *testing.T, rng *rand.Rand, rows, cols int) *mat.Dense {
 // shapes has every remainder of rows, depth and columns, and sizes past each block boundary.
 func shapes() (all [][3]int) {
 	for rows := 1; rows <= 14; rows++ {
-		for _, cols := range []int{1, 7, 8, 9, 16, 33, 47, 64, 83} {
+		for _, cols := range []int{1, 7, 8, 9, 16, 33, 47, 64, 83, 112} {
 			all = append(all, [3]int{rows, 1 + (rows+cols)%9, cols})
 		}
 	}

@@ -3,13 +3,18 @@
 //
 // Each kernel has a plain Go twin, and on amd64 a version in AVX2 and FMA that
 // is used when the processor has both. GODEBUG=cpu.avx2=off or the build tag
-// purego selects plain Go. The paths agree to rounding, not bit for bit.
+// purego selects plain Go. The two agree to rounding, not bit for bit.
+// OTSTREAM_AVX512=1 selects AVX-512 for products, distances and exp, with the
+// same bits as AVX2, if the processor has it and it passes a check against Go.
 //
 // Matrices may be views with any stride. Every function checks shapes and
 // lengths before assembly sees a pointer, and panics if they disagree.
 package simd
 
-import "iter"
+import (
+	"iter"
+	"os"
+)
 
 //go:generate go run ./gen -out kernels_amd64.s -stubs kernels_amd64.go -pkg simd
 
@@ -17,7 +22,8 @@ type float interface{ float32 | float64 }
 
 // path is one implementation of every kernel.
 type path struct {
-	name string
+	name  string
+	optIn string // the environment variable that must be 1 for the path to be chosen, if any
 
 	multiply64, distances64 func(block[float64])
 	multiply32, distances32 func(block[float32])
@@ -80,14 +86,15 @@ var plain = path{
 	bid:         bidGo,
 }
 
-// active is the fastest path that this processor runs.
-var active = available[len(available)-1]
+// active is the path in use.
+var active = choose(available, os.Getenv)
 
-// Path names the kernels in use: "avx2" or "go".
+// Path names the kernels in use: "avx512", "avx2" or "go".
 func Path() string { return active.name }
 
 // EachPath is for tests. It yields the name of each path that this processor
-// runs, with that path in use meanwhile, so nothing else may be calling kernels.
+// runs, opted into or not, with that path in use meanwhile, so nothing else may
+// be calling kernels.
 func EachPath() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		defer func(before path) { active = before }(active)

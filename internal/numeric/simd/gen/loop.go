@@ -8,15 +8,33 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const vectorBytes = 32
+// width is the size of a vector in bytes. Only the tiles and exp come in both.
+type width int
+
+const (
+	avx2   width = 32
+	avx512 width = 64
+
+	vectorBytes = int(avx2)
+)
+
+func (w width) suffix() string { return map[width]string{avx2: "AVX2", avx512: "AVX512"}[w] }
+
+func (w width) vector() vector {
+	if w == avx512 {
+		return b.ZMM()
+	}
+	return b.YMM()
+}
 
 type (
 	op     = operand.Op
 	vector = reg.VecVirtual
 )
 
-// element is a floating-point type and its instructions.
+// element is a floating-point type and its instructions, in vectors of some width.
 type element struct {
+	width
 	name          string
 	size          int
 	broadcast     func(from, to op)
@@ -25,9 +43,14 @@ type element struct {
 }
 
 var (
-	double = element{"float64", 8, func(from, to op) { b.VBROADCASTSD(from, to) }, b.VMOVSD, b.VADDPD, b.VSUBPD, b.VFMADD231PD}
-	single = element{"float32", 4, func(from, to op) { b.VBROADCASTSS(from, to) }, b.VMOVSS, b.VADDPS, b.VSUBPS, b.VFMADD231PS}
+	double = element{avx2, "float64", 8, func(from, to op) { b.VBROADCASTSD(from, to) }, b.VMOVSD, b.VADDPD, b.VSUBPD, b.VFMADD231PD}
+	single = element{avx2, "float32", 4, func(from, to op) { b.VBROADCASTSS(from, to) }, b.VMOVSS, b.VADDPS, b.VSUBPS, b.VFMADD231PS}
 )
+
+func (e element) in(w width) element {
+	e.width = w
+	return e
+}
 
 var labels int
 
@@ -67,8 +90,8 @@ func copyOf(r reg.Register) reg.Register {
 }
 
 // splat returns a vector with a float64 parameter in every lane.
-func splat(param string) vector {
-	v := b.YMM()
+func (w width) splat(param string) vector {
+	v := w.vector()
 	argument, err := b.Param(param).Resolve()
 	if err != nil {
 		panic(err)
@@ -77,11 +100,13 @@ func splat(param string) vector {
 	return v
 }
 
-func zero() vector {
-	v := b.YMM()
+func (w width) zero() vector {
+	v := w.vector()
 	b.VXORPD(v, v, v)
 	return v
 }
+
+var splat, zero = avx2.splat, avx2.zero
 
 // several returns n vectors from create.
 func several(n int, create func() vector) []vector {
@@ -119,11 +144,11 @@ type step struct {
 }
 
 func (s step) address(slice reg.Register, v int) operand.Mem {
-	return operand.Mem{Base: slice, Index: s.index, Scale: uint8(s.size), Disp: v * vectorBytes}
+	return operand.Mem{Base: slice, Index: s.index, Scale: uint8(s.size), Disp: v * int(s.width)}
 }
 
 func (s step) load(slice reg.Register, v int) vector {
-	r := b.YMM()
+	r := s.vector()
 	if s.lone {
 		s.broadcast(s.address(slice, v), r)
 	} else {
@@ -173,7 +198,7 @@ func sweep(e element, n reg.Register, unroll int, body func(step)) {
 		steps = steps[1:]
 	}
 	for _, s := range steps {
-		stride := s.vectors * vectorBytes / e.size
+		stride := s.vectors * int(e.width) / e.size
 		if s.lone {
 			stride = 1
 		}
@@ -221,9 +246,9 @@ func fold(combine func(...op), vs ...vector) vector {
 }
 
 // constant defines a vector with value in every float64 lane.
-func constant(name string, value operand.Constant) operand.Mem {
+func (w width) constant(name string, value operand.Constant) operand.Mem {
 	m := b.GLOBL(name, b.RODATA|b.NOPTR)
-	for lane := range 4 {
+	for lane := range int(w) / 8 {
 		b.DATA(8*lane, value)
 	}
 	return m

@@ -1,4 +1,4 @@
-// Command gen writes package simd's AVX2 and FMA kernels. Run it with go generate.
+// Command gen writes package simd's AVX2 and AVX-512 kernels. Run it with go generate.
 //
 // Kernels trust their arguments: the Go functions that call them check lengths.
 package main
@@ -27,7 +27,8 @@ func main() {
 	transpose("toRows32AVX2", single, true)
 	transpose("toColumns32AVX2", single, false)
 
-	exp()
+	exp(avx2)
+	exp(avx512)
 	dot()
 	addScaled()
 	bounds()

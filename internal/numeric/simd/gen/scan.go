@@ -61,7 +61,7 @@ func matches(vectors, lanes int, signs func(from, to op), compare func(v int) ve
 }
 
 func relax() {
-	infinity := constant("infinity", operand.U64(math.Float64bits(math.Inf(1))))
+	infinity := avx2.constant("infinity", operand.U64(math.Float64bits(math.Inf(1))))
 	function("relaxAVX2", "func(distance, via, rank, cost, price []float64, start, mark float64) (least, chosen float64)")
 	distance, via, rank, cost, price, n := base("distance"), base("via"), base("rank"), base("cost"), base("price"), length("cost")
 	start, mark := splat("start"), splat("mark")
@@ -123,7 +123,7 @@ func narrow() {
 // columns. The winning group is then read again for the column and its rivals.
 func bid() {
 	const group = 4
-	infinities := constant("infinity32", operand.U64(0x7f800000_7f800000))
+	infinities := avx2.constant("infinity32", operand.U64(0x7f800000_7f800000))
 	columns := b.GLOBL("columnNumbers", b.RODATA|b.NOPTR)
 	for j := range 8 * group {
 		b.DATA(4*j, operand.U32(j))

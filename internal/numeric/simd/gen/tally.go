@@ -11,7 +11,7 @@ import (
 func tally() {
 	const bound = 4 // simd.TallyBound
 	number := func(name string, v float64) operand.Mem {
-		return constant("tally"+name, operand.U64(math.Float64bits(v)))
+		return avx2.constant("tally"+name, operand.U64(math.Float64bits(v)))
 	}
 	constants := []operand.Mem{number("Low", -bound), number("High", bound), number("Far", 2*bound), number("One", 1), number("Sign", math.Copysign(0, -1))}
 

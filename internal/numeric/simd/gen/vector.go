@@ -13,6 +13,7 @@ import (
 const (
 	equal     = operand.U8(0x00)
 	less      = operand.U8(0x11)
+	notLess   = operand.U8(0x15) // true for a NaN
 	unordered = operand.U8(0x03)
 )
 
@@ -89,7 +90,7 @@ func toFloat64() {
 // exp writes its argument as k·ln 2 + r with |r| ≤ ½ ln 2, and multiplies a
 // Taylor polynomial for 2·exp(r) by 2^(k−1). Halving the power of two keeps it
 // finite for every argument whose result is.
-func exp() {
+func exp(w width) {
 	const (
 		degree = 12
 		ln2Hi  = 0x1.62e42fefa39efp-1 // ln 2 rounded to a float64
@@ -97,7 +98,7 @@ func exp() {
 		rounder = 0x1.8p52 + 1022
 	)
 	number := func(name string, v float64) operand.Mem {
-		return constant("exp"+name, operand.U64(math.Float64bits(v)))
+		return w.constant("exp"+w.suffix()+name, operand.U64(math.Float64bits(v)))
 	}
 	floor, ceiling := number("Floor", -640), number("Ceiling", 710)
 	log2e, round := number("Log2e", math.Log2E), number("Rounder", rounder)
@@ -108,28 +109,28 @@ func exp() {
 		c /= float64(k + 1)
 	}
 
-	function("expAVX2", "func(dst, x []float64, scale float64)")
-	dst, x, scale := base("dst"), base("x"), splat("scale")
-	sweep(double, length("x"), 4, func(s step) {
-		r, power, sum := several(s.vectors, b.YMM), several(s.vectors, b.YMM), several(s.vectors, b.YMM)
+	function("exp"+w.suffix(), "func(dst, x []float64, scale float64)")
+	dst, x, scale := base("dst"), base("x"), w.splat("scale")
+	sweep(double.in(w), length("x"), 4, func(s step) {
+		r, power, sum := several(s.vectors, w.vector), several(s.vectors, w.vector), several(s.vectors, w.vector)
 		for v := range s.vectors {
-			k, tiny := b.YMM(), b.YMM()
+			k := w.vector()
 			b.VMULPD(s.source(x, v), scale, r[v])
 			b.VMOVUPD(ceiling, k)
 			b.VMINPD(r[v], k, r[v]) // in this order a NaN survives
-			b.VCMPPD(less, floor, r[v], tiny)
-			b.VANDNPD(r[v], tiny, r[v])
+			keep := w.unlessLess(r[v], floor)
+			keep(r[v])
 			b.VMOVUPD(round, power[v])
 			b.VFMADD231PD(log2e, r[v], power[v])
 			b.VSUBPD(round, power[v], k)
 			b.VFNMADD231PD(hi, k, r[v])
 			b.VFNMADD231PD(lo, k, r[v])
 			b.VPSLLQ(operand.U8(52), power[v], power[v])
-			b.VANDNPD(power[v], tiny, power[v])
+			keep(power[v])
 			b.VMOVUPD(taylor[degree], sum[v])
 		}
 		for k := degree - 1; k >= 0; k-- {
-			c := b.YMM()
+			c := w.vector()
 			b.VMOVUPD(taylor[k], c)
 			for v := range s.vectors {
 				b.VFMADD213PD(c, r[v], sum[v])
@@ -141,6 +142,18 @@ func exp() {
 		}
 	})
 	finish()
+}
+
+// unlessLess compares x with bound, and returns what clears a vector in the lanes where x is less.
+func (w width) unlessLess(x vector, bound op) (keep func(vector)) {
+	if w == avx512 {
+		mask := b.K()
+		b.VCMPPD(notLess, bound, x, mask)
+		return func(v vector) { b.VMOVAPD_Z(v, mask, v) }
+	}
+	mask := b.YMM()
+	b.VCMPPD(notLess, bound, x, mask)
+	return func(v vector) { b.VANDPD(v, mask, v) }
 }
 
 func dot() {
@@ -215,7 +228,7 @@ func finite(name string, e element) {
 }
 
 func reflect() {
-	signBit := constant("signBit", operand.U64(1<<63))
+	signBit := avx2.constant("signBit", operand.U64(1<<63))
 	function("reflectAVX2", "func(z, moved, correction, cost []float64, keep, scale float64)")
 	z, moved, correction, cost := base("z"), base("moved"), base("correction"), base("cost")
 	keep, scale, sign := splat("keep"), splat("scale"), loaded(signBit)
