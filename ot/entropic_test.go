@@ -64,6 +64,16 @@ func TestEntropicProvesItsOptimum(t *testing.T) {
 	}
 }
 
+// With one source row and a small ε most columns start with no mass, and the dual is nearly flat.
+func TestEntropicCrossesAFlatDual(t *testing.T) {
+	for seed := range 150 {
+		rng := seededRand(seed)
+		cost, a, b := costFamilies["clusters"](rng, 1, 7), someWeights(rng, 1, 0.1), someWeights(rng, 7, 0.1)
+		s, err := Entropic{Epsilon: 1e-4 * (mat.Max(cost) - mat.Min(cost))}.Solve(t.Context(), cost, a, b)
+		requireConverged(t, s, err)
+	}
+}
+
 func TestEntropicNearsTheExactCostAtAnyScale(t *testing.T) {
 	for _, scale := range []float64{1e-12, 1, 1e12} {
 		cost := clusteredCost(seededRand(4), 50, 70, 3)

@@ -69,10 +69,7 @@ func (s *Solver) climb(ctx context.Context, p Problem, tolerance float64, limit 
 			return false, nil
 		}
 		if length == 1 {
-			s.history.direction(s.direction, s.at)
-			for j, step := range s.direction {
-				s.direction[j] = max(-maxStep, min(step, maxStep))
-			}
+			s.aim()
 		}
 		floats.AddScaledTo(s.trial.g, s.at.g, length, s.direction)
 		s.evaluate(s.trial)
@@ -88,6 +85,20 @@ func (s *Solver) climb(ctx context.Context, p Problem, tolerance float64, limit 
 		}
 	}
 	return true, nil
+}
+
+// aim sets the direction to that of L-BFGS, within maxStep.
+func (s *Solver) aim() {
+	s.history.direction(s.direction, s.at)
+	// Cut to size, such a step would move every potential alike. That changes no
+	// balanced coupling and teaches the history nothing, so it would recur for ever.
+	if lo, hi := simd.Bounds(s.direction); lo >= maxStep || hi <= -maxStep {
+		s.history.forget()
+		s.history.direction(s.direction, s.at)
+	}
+	for j, step := range s.direction {
+		s.direction[j] = max(-maxStep, min(step, maxStep))
+	}
 }
 
 // improves reports whether the trial point is higher. Near the top the values
