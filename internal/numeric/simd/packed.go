@@ -10,10 +10,12 @@ import (
 const (
 	panelBytes = 64 // one cache line, and two AVX2 registers
 
-	// A block is at most blockDepth deep, so that six rows of the left operand
-	// stay in L1, and spans blockBytes of the right operand, which stay in L2.
-	blockDepth = 384
+	// A block spans blockBytes of the right operand, which stay in L2. It is as
+	// deep as leaves room for the widest tile, as every further block in depth
+	// reads and writes the results again.
 	blockBytes = 192 << 10
+	blockDepth = blockBytes / panelBytes / tilePanels
+	tilePanels = 4 // in the widest tile
 )
 
 // panelWidth is the number of columns in a panel.
@@ -110,10 +112,14 @@ func (p *packed[T]) sweep(kernel func(block[T]), c, a operand[T], bias []T, edge
 	if spare > 0 {
 		*edge = resized(*edge, c.rows*width)
 	}
-	for k := 0; k < p.depth; k += blockDepth {
+	depth := blockDepth
+	if a.step > 1 {
+		depth /= 2 // a transposed operand takes a cache line for each step
+	}
+	for k := 0; k < p.depth; k += depth {
 		work := block[T]{
 			a: a.data[k*a.step:], aRow: a.row, aStep: a.step, bPanel: p.depth * width,
-			rows: c.rows, depth: min(blockDepth, p.depth-k), resume: k > 0,
+			rows: c.rows, depth: min(depth, p.depth-k), resume: k > 0,
 		}
 		run := func(out []T, stride, panel, panels int) {
 			work.c, work.cRow, work.b, work.panels = out, stride, p.data[panel*work.bPanel+k*width:], panels
@@ -122,7 +128,7 @@ func (p *packed[T]) sweep(kernel func(block[T]), c, a operand[T], bias []T, edge
 			}
 			kernel(work)
 		}
-		group := blockBytes / panelBytes / work.depth
+		group := blockDepth / work.depth * tilePanels
 		for panel := 0; panel < whole; panel += group {
 			run(c.data[panel*width:], c.row, panel, min(group, whole-panel))
 		}

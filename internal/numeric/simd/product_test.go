@@ -52,7 +52,7 @@ func shapes() (all [][3]int) {
 			all = append(all, [3]int{rows, 1 + (rows+cols)%9, cols})
 		}
 	}
-	return append(all, [3]int{batchRows + 5, 19, 21}, [3]int{11, 2*blockDepth + 3, 213})
+	return append(all, [3]int{batchRows + 5, 19, 21}, [3]int{11, 2*blockDepth + 3, 85})
 }
 
 func requireSums(t *testing.T, what string, got *mat.Dense, depth int, tolerance float64, term func(i, j, k int) float64) {

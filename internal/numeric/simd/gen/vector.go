@@ -111,22 +111,28 @@ func exp(w width) {
 
 	function("exp"+w.suffix(), "func(dst, x []float64, scale float64)")
 	dst, x, scale := base("dst"), base("x"), w.splat("scale")
-	sweep(double.in(w), length("x"), 4, func(s step) {
-		r, power, sum := several(s.vectors, w.vector), several(s.vectors, w.vector), several(s.vectors, w.vector)
+	// Each polynomial is one long chain of multiply-adds, so as many run side by
+	// side as AVX2 has registers for. The powers of two wait in dst meanwhile.
+	sweep(double.in(w), length("x"), 7, func(s step) {
+		r := several(s.vectors, w.vector)
 		for v := range s.vectors {
-			k := w.vector()
+			k, power := w.vector(), w.vector()
 			b.VMULPD(s.source(x, v), scale, r[v])
 			b.VMOVUPD(ceiling, k)
 			b.VMINPD(r[v], k, r[v]) // in this order a NaN survives
 			keep := w.unlessLess(r[v], floor)
 			keep(r[v])
-			b.VMOVUPD(round, power[v])
-			b.VFMADD231PD(log2e, r[v], power[v])
-			b.VSUBPD(round, power[v], k)
+			b.VMOVUPD(round, power)
+			b.VFMADD231PD(log2e, r[v], power)
+			b.VSUBPD(round, power, k)
 			b.VFNMADD231PD(hi, k, r[v])
 			b.VFNMADD231PD(lo, k, r[v])
-			b.VPSLLQ(operand.U8(52), power[v], power[v])
-			keep(power[v])
+			b.VPSLLQ(operand.U8(52), power, power)
+			keep(power)
+			s.store(power, dst, v)
+		}
+		sum := several(s.vectors, w.vector)
+		for v := range s.vectors {
 			b.VMOVUPD(taylor[degree], sum[v])
 		}
 		for k := degree - 1; k >= 0; k-- {
@@ -137,7 +143,7 @@ func exp(w width) {
 			}
 		}
 		for v := range s.vectors {
-			b.VMULPD(power[v], sum[v], sum[v])
+			b.VMULPD(s.source(dst, v), sum[v], sum[v])
 			s.store(sum[v], dst, v)
 		}
 	})
