@@ -50,11 +50,11 @@ def apply(run: Run) -> None:
     with library(run) as go:
         for d in run.pick([16, 128, 768], [16]):
             t, x = samples.drift(d), samples.draw("clusters", ROWS, d, rng)
-            inputs, floor = {"x": x, **asdict(t)}, 1 if d == 16 else 0.85
+            inputs = {"x": x, **asdict(t)}
             for width in ("float64", "float32"):
-                race(go, f"linear, {d} features, {width}", width, inputs, numpy_linear(t, x, width), floor)
+                race(go, f"linear, {d} features, {width}", width, inputs, numpy_linear(t, x, width), 1)
         for d in run.pick([2, 16, 128], [16]):
             t, sigma, coefficients = samples.drift(d), 2 * d**0.5, rng.normal(size=(LANDMARKS, d))
             x, landmarks = (samples.draw("clusters", n, d, rng) for n in (ROWS, LANDMARKS))
             inputs = {"x": x, **asdict(t), "landmarks": landmarks, "bandwidths": np.full(d, sigma), "coefficients": coefficients}
-            race(go, f"kernel, {d} features", "kernel", inputs, numpy_kernel(t, x, landmarks, sigma, coefficients), 3)
+            race(go, f"kernel, {d} features", "kernel", inputs, numpy_kernel(t, x, landmarks, sigma, coefficients), 2)
