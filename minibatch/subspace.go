@@ -89,7 +89,13 @@ func uniquenesses(z *mat.Dense) []float64 {
 	simd.MulTransB(along, z, axes)
 	simd.Mul(explained, along, axes)
 	z.Sub(z, explained)
-	return momentsOf(rowsOf(z)).variance
+	variances := momentsOf(rowsOf(z)).variance
+	for f := range variances {
+		// A feature that draws an axis to itself would otherwise seem to need a higher gain, and draw it further.
+		leverage := square(mat.Norm(axes.ColView(f), 2))
+		variances[f] /= square(max(1-leverage, leastUniqueness))
+	}
+	return variances
 }
 
 // followedGains returns the gains of a prior from transportStart, after each feature's variance has gone from one set of moments to the next.
