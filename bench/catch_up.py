@@ -31,7 +31,8 @@ def wrongly_mapped(s: Stream, rows: int, *settings: str) -> int:
     step = 2 * np.vstack(sent).std(0) * (np.arange(sent[0].shape[1]) % 2)
     stepped = [encode(to_batch(x + step, "columns")) for x in sent]
     count = max(2, rows // size // cluster.partitions) * cluster.partitions
-    with cluster.topic() as source, cluster.topic() as output:
+    # The broker takes in each partition's messages in bursts, so its times would blur the change.
+    with cluster.topic("CreateTime") as source, cluster.topic() as output:
         cluster.publish(source, ((s.messages if 2 * i < count else stepped)[k] for i, k in enumerate(s.at(0, count))))
         with started(s.otstream(*settings, f"topics.source={source}")(output)) as worker:
             cluster.await_count(output, count, worker)

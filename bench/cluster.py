@@ -71,12 +71,12 @@ class Cluster:
             self.partitions = before
 
     @contextlib.contextmanager
-    def topic(self) -> Iterator[str]:
-        """Yield a new topic, whose times are the broker's. It is deleted with all topics that extend its name."""
+    def topic(self, times: str = "LogAppendTime") -> Iterator[str]:
+        """Yield a new topic, whose times are by default the broker's. It is deleted with all topics that extend its name."""
         name = f"bench-{uuid.uuid4().hex[:8]}"
         settings = {
             "max.message.bytes": str(MESSAGE_BYTES),
-            "message.timestamp.type": "LogAppendTime",
+            "message.timestamp.type": times,
             "file.delete.delay.ms": "0",
         }
         self.admin.create_topics([NewTopic(name, self.partitions, config=settings)])[name].result()
