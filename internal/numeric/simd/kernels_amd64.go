@@ -125,6 +125,12 @@ func addScaledAVX2(dst []float64, alpha float64, x []float64)
 func boundsAVX2(x []float64) (lo float64, hi float64)
 
 //go:noescape
+func withinAVX2(x []float64, centre []float64, radius []float64) bool
+
+//go:noescape
+func extremesAVX2(lo []float64, hi []float64, atLo []float64, atHi []float64, x []float64)
+
+//go:noescape
 func finite64AVX2(x []float64) bool
 
 //go:noescape

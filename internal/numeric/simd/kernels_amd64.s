@@ -7954,6 +7954,175 @@ swept271:
 	MOVSD      X4, hi+32(FP)
 	RET
 
+DATA magnitudeBits<>+0(SB)/8, $0x7fffffffffffffff
+DATA magnitudeBits<>+8(SB)/8, $0x7fffffffffffffff
+DATA magnitudeBits<>+16(SB)/8, $0x7fffffffffffffff
+DATA magnitudeBits<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL magnitudeBits<>(SB), RODATA|NOPTR, $32
+
+// func withinAVX2(x []float64, centre []float64, radius []float64) bool
+// Requires: AVX
+TEXT ·withinAVX2(SB), NOSPLIT, $0-73
+	MOVQ    x_base+0(FP), AX
+	MOVQ    centre_base+24(FP), CX
+	MOVQ    radius_base+48(FP), DX
+	VMOVUPD magnitudeBits<>+0(SB), Y0
+	VXORPD  Y1, Y1, Y1
+	MOVQ    x_len+8(FP), BX
+	XORQ    SI, SI
+	LEAQ    -16(BX), DI
+	CMPQ    SI, DI
+	JG      swept273
+
+sweep272:
+	VMOVUPD (AX)(SI*8), Y2
+	VSUBPD  (CX)(SI*8), Y2, Y2
+	VANDPD  Y0, Y2, Y2
+	VMOVUPD (DX)(SI*8), Y3
+	VCMPPD  $0x11, Y2, Y3, Y2
+	VORPD   Y2, Y1, Y1
+	VMOVUPD 32(AX)(SI*8), Y2
+	VSUBPD  32(CX)(SI*8), Y2, Y2
+	VANDPD  Y0, Y2, Y2
+	VMOVUPD 32(DX)(SI*8), Y3
+	VCMPPD  $0x11, Y2, Y3, Y2
+	VORPD   Y2, Y1, Y1
+	VMOVUPD 64(AX)(SI*8), Y2
+	VSUBPD  64(CX)(SI*8), Y2, Y2
+	VANDPD  Y0, Y2, Y2
+	VMOVUPD 64(DX)(SI*8), Y3
+	VCMPPD  $0x11, Y2, Y3, Y2
+	VORPD   Y2, Y1, Y1
+	VMOVUPD 96(AX)(SI*8), Y2
+	VSUBPD  96(CX)(SI*8), Y2, Y2
+	VANDPD  Y0, Y2, Y2
+	VMOVUPD 96(DX)(SI*8), Y3
+	VCMPPD  $0x11, Y2, Y3, Y2
+	VORPD   Y2, Y1, Y1
+	ADDQ    $0x10, SI
+	CMPQ    SI, DI
+	JLE     sweep272
+
+swept273:
+	LEAQ -4(BX), DI
+	CMPQ SI, DI
+	JG   swept275
+
+sweep274:
+	VMOVUPD (AX)(SI*8), Y2
+	VSUBPD  (CX)(SI*8), Y2, Y2
+	VANDPD  Y0, Y2, Y2
+	VMOVUPD (DX)(SI*8), Y3
+	VCMPPD  $0x11, Y2, Y3, Y2
+	VORPD   Y2, Y1, Y1
+	ADDQ    $0x04, SI
+	CMPQ    SI, DI
+	JLE     sweep274
+
+swept275:
+	LEAQ -1(BX), BX
+	CMPQ SI, BX
+	JG   swept277
+
+sweep276:
+	VBROADCASTSD (AX)(SI*8), Y2
+	VBROADCASTSD (CX)(SI*8), Y3
+	VSUBPD       Y3, Y2, Y2
+	VANDPD       Y0, Y2, Y2
+	VBROADCASTSD (DX)(SI*8), Y3
+	VCMPPD       $0x11, Y2, Y3, Y2
+	VORPD        Y2, Y1, Y1
+	ADDQ         $0x01, SI
+	CMPQ         SI, BX
+	JLE          sweep276
+
+swept277:
+	VPTEST Y1, Y1
+	SETEQ  AL
+	MOVB   AL, ret+72(FP)
+	VZEROUPPER
+	RET
+
+DATA oneMore<>+0(SB)/8, $0x3ff0000000000000
+DATA oneMore<>+8(SB)/8, $0x3ff0000000000000
+DATA oneMore<>+16(SB)/8, $0x3ff0000000000000
+DATA oneMore<>+24(SB)/8, $0x3ff0000000000000
+GLOBL oneMore<>(SB), RODATA|NOPTR, $32
+
+// func extremesAVX2(lo []float64, hi []float64, atLo []float64, atHi []float64, x []float64)
+// Requires: AVX
+TEXT ·extremesAVX2(SB), NOSPLIT, $0-120
+	MOVQ    lo_base+0(FP), AX
+	MOVQ    hi_base+24(FP), CX
+	MOVQ    atLo_base+48(FP), DX
+	MOVQ    atHi_base+72(FP), BX
+	MOVQ    x_base+96(FP), SI
+	VMOVUPD oneMore<>+0(SB), Y0
+	MOVQ    x_len+104(FP), DI
+	XORQ    R8, R8
+	LEAQ    -4(DI), R9
+	CMPQ    R8, R9
+	JG      swept279
+
+sweep278:
+	VMOVUPD (SI)(R8*8), Y1
+	VMOVUPD (AX)(R8*8), Y2
+	VMOVUPD (CX)(R8*8), Y3
+	VCMPPD  $0x15, Y2, Y1, Y4
+	VCMPPD  $0x12, Y2, Y1, Y5
+	VANDPD  (DX)(R8*8), Y4, Y4
+	VANDPD  Y0, Y5, Y5
+	VADDPD  Y5, Y4, Y4
+	VMOVUPD Y4, (DX)(R8*8)
+	VCMPPD  $0x15, Y1, Y3, Y4
+	VCMPPD  $0x12, Y1, Y3, Y5
+	VANDPD  (BX)(R8*8), Y4, Y4
+	VANDPD  Y0, Y5, Y5
+	VADDPD  Y5, Y4, Y4
+	VMOVUPD Y4, (BX)(R8*8)
+	VMINPD  Y2, Y1, Y2
+	VMAXPD  Y3, Y1, Y3
+	VMOVUPD Y2, (AX)(R8*8)
+	VMOVUPD Y3, (CX)(R8*8)
+	ADDQ    $0x04, R8
+	CMPQ    R8, R9
+	JLE     sweep278
+
+swept279:
+	LEAQ -1(DI), DI
+	CMPQ R8, DI
+	JG   swept281
+
+sweep280:
+	VBROADCASTSD (SI)(R8*8), Y1
+	VBROADCASTSD (AX)(R8*8), Y2
+	VBROADCASTSD (CX)(R8*8), Y3
+	VCMPPD       $0x15, Y2, Y1, Y4
+	VCMPPD       $0x12, Y2, Y1, Y5
+	VBROADCASTSD (DX)(R8*8), Y6
+	VANDPD       Y6, Y4, Y4
+	VANDPD       Y0, Y5, Y5
+	VADDPD       Y5, Y4, Y4
+	VMOVSD       X4, (DX)(R8*8)
+	VCMPPD       $0x15, Y1, Y3, Y4
+	VCMPPD       $0x12, Y1, Y3, Y5
+	VBROADCASTSD (BX)(R8*8), Y6
+	VANDPD       Y6, Y4, Y4
+	VANDPD       Y0, Y5, Y5
+	VADDPD       Y5, Y4, Y4
+	VMOVSD       X4, (BX)(R8*8)
+	VMINPD       Y2, Y1, Y2
+	VMAXPD       Y3, Y1, Y3
+	VMOVSD       X2, (AX)(R8*8)
+	VMOVSD       X3, (CX)(R8*8)
+	ADDQ         $0x01, R8
+	CMPQ         R8, DI
+	JLE          sweep280
+
+swept281:
+	VZEROUPPER
+	RET
+
 // func finite64AVX2(x []float64) bool
 // Requires: AVX
 TEXT ·finite64AVX2(SB), NOSPLIT, $0-25
@@ -7966,9 +8135,9 @@ TEXT ·finite64AVX2(SB), NOSPLIT, $0-25
 	XORQ   DX, DX
 	LEAQ   -16(CX), BX
 	CMPQ   DX, BX
-	JG     swept273
+	JG     swept283
 
-sweep272:
+sweep282:
 	VMOVUPD (AX)(DX*8), Y4
 	VSUBPD  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
@@ -7983,35 +8152,35 @@ sweep272:
 	VORPD   Y4, Y3, Y3
 	ADDQ    $0x10, DX
 	CMPQ    DX, BX
-	JLE     sweep272
+	JLE     sweep282
 
-swept273:
+swept283:
 	LEAQ -4(CX), BX
 	CMPQ DX, BX
-	JG   swept275
+	JG   swept285
 
-sweep274:
+sweep284:
 	VMOVUPD (AX)(DX*8), Y4
 	VSUBPD  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
 	ADDQ    $0x04, DX
 	CMPQ    DX, BX
-	JLE     sweep274
+	JLE     sweep284
 
-swept275:
+swept285:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept277
+	JG   swept287
 
-sweep276:
+sweep286:
 	VBROADCASTSD (AX)(DX*8), Y4
 	VSUBPD       Y4, Y4, Y4
 	VORPD        Y4, Y0, Y0
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep276
+	JLE          sweep286
 
-swept277:
+swept287:
 	VORPD  Y3, Y0, Y0
 	VORPD  Y2, Y1, Y1
 	VORPD  Y1, Y0, Y0
@@ -8033,9 +8202,9 @@ TEXT ·finite32AVX2(SB), NOSPLIT, $0-25
 	XORQ   DX, DX
 	LEAQ   -32(CX), BX
 	CMPQ   DX, BX
-	JG     swept279
+	JG     swept289
 
-sweep278:
+sweep288:
 	VMOVUPD (AX)(DX*4), Y4
 	VSUBPS  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
@@ -8050,35 +8219,35 @@ sweep278:
 	VORPD   Y4, Y3, Y3
 	ADDQ    $0x20, DX
 	CMPQ    DX, BX
-	JLE     sweep278
+	JLE     sweep288
 
-swept279:
+swept289:
 	LEAQ -8(CX), BX
 	CMPQ DX, BX
-	JG   swept281
+	JG   swept291
 
-sweep280:
+sweep290:
 	VMOVUPD (AX)(DX*4), Y4
 	VSUBPS  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
 	ADDQ    $0x08, DX
 	CMPQ    DX, BX
-	JLE     sweep280
+	JLE     sweep290
 
-swept281:
+swept291:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept283
+	JG   swept293
 
-sweep282:
+sweep292:
 	VBROADCASTSS (AX)(DX*4), Y4
 	VSUBPS       Y4, Y4, Y4
 	VORPD        Y4, Y0, Y0
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep282
+	JLE          sweep292
 
-swept283:
+swept293:
 	VORPD  Y3, Y0, Y0
 	VORPD  Y2, Y1, Y1
 	VORPD  Y1, Y0, Y0
@@ -8108,9 +8277,9 @@ TEXT ·reflectAVX2(SB), NOSPLIT, $0-112
 	XORQ         DI, DI
 	LEAQ         -8(SI), R8
 	CMPQ         DI, R8
-	JG           swept285
+	JG           swept295
 
-sweep284:
+sweep294:
 	VMOVUPD     (AX)(DI*8), Y3
 	VMULPD      (BX)(DI*8), Y1, Y4
 	VADDPD      (DX)(DI*8), Y4, Y5
@@ -8137,14 +8306,14 @@ sweep284:
 	VMOVUPD     Y6, 32(CX)(DI*8)
 	ADDQ        $0x08, DI
 	CMPQ        DI, R8
-	JLE         sweep284
+	JLE         sweep294
 
-swept285:
+swept295:
 	LEAQ -4(SI), R8
 	CMPQ DI, R8
-	JG   swept287
+	JG   swept297
 
-sweep286:
+sweep296:
 	VMOVUPD     (AX)(DI*8), Y3
 	VMULPD      (BX)(DI*8), Y1, Y4
 	VADDPD      (DX)(DI*8), Y4, Y5
@@ -8159,14 +8328,14 @@ sweep286:
 	VMOVUPD     Y6, (CX)(DI*8)
 	ADDQ        $0x04, DI
 	CMPQ        DI, R8
-	JLE         sweep286
+	JLE         sweep296
 
-swept287:
+swept297:
 	LEAQ -1(SI), SI
 	CMPQ DI, SI
-	JG   swept289
+	JG   swept299
 
-sweep288:
+sweep298:
 	VBROADCASTSD (AX)(DI*8), Y3
 	VBROADCASTSD (BX)(DI*8), Y4
 	VMULPD       Y4, Y1, Y4
@@ -8183,9 +8352,9 @@ sweep288:
 	VMOVSD       X6, (CX)(DI*8)
 	ADDQ         $0x01, DI
 	CMPQ         DI, SI
-	JLE          sweep288
+	JLE          sweep298
 
-swept289:
+swept299:
 	VZEROUPPER
 	RET
 
@@ -8236,14 +8405,14 @@ TEXT ·tallyAVX2(SB), NOSPLIT, $0-128
 	VXORPD  Y5, Y5, Y5
 	MOVQ    rows+120(FP), R9
 
-repeat290:
+repeat300:
 	LEAQ 8(SI), R8
 	XORQ R10, R10
 	LEAQ -4(DI), R11
 	CMPQ R10, R11
-	JG   swept292
+	JG   swept302
 
-sweep291:
+sweep301:
 	VMOVUPD (SI)(R10*8), Y6
 	VMOVUPD (R8)(R10*8), Y7
 	VANDNPD Y6, Y4, Y8
@@ -8266,14 +8435,14 @@ sweep291:
 	VMOVUPD Y6, (AX)(R10*8)
 	ADDQ    $0x04, R10
 	CMPQ    R10, R11
-	JLE     sweep291
+	JLE     sweep301
 
-swept292:
+swept302:
 	LEAQ -1(DI), R11
 	CMPQ R10, R11
-	JG   swept294
+	JG   swept304
 
-sweep293:
+sweep303:
 	VBROADCASTSD (SI)(R10*8), Y6
 	VBROADCASTSD (R8)(R10*8), Y7
 	VANDNPD      Y6, Y4, Y8
@@ -8300,12 +8469,12 @@ sweep293:
 	VMOVSD       X6, (AX)(R10*8)
 	ADDQ         $0x01, R10
 	CMPQ         R10, R11
-	JLE          sweep293
+	JLE          sweep303
 
-swept294:
+swept304:
 	LEAQ (SI)(DI*8), SI
 	DECQ R9
-	JNZ  repeat290
+	JNZ  repeat300
 	VZEROUPPER
 	RET
 
@@ -8323,9 +8492,9 @@ TEXT ·leastAVX2(SB), NOSPLIT, $0-72
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept296
+	JG           swept306
 
-sweep295:
+sweep305:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
@@ -8340,36 +8509,36 @@ sweep295:
 	VMINPD  Y5, Y4, Y4
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep295
+	JLE     sweep305
 
-swept296:
+swept306:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept298
+	JG   swept308
 
-sweep297:
+sweep307:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep297
+	JLE     sweep307
 
-swept298:
+swept308:
 	LEAQ -1(DX), SI
 	CMPQ BX, SI
-	JG   swept300
+	JG   swept310
 
-sweep299:
+sweep309:
 	VBROADCASTSD (AX)(BX*8), Y5
 	VBROADCASTSD (CX)(BX*8), Y6
 	VSUBPD       Y6, Y5, Y5
 	VMINPD       Y5, Y1, Y1
 	ADDQ         $0x01, BX
 	CMPQ         BX, SI
-	JLE          sweep299
+	JLE          sweep309
 
-swept300:
+swept310:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y3, Y2, Y2
 	VMINPD     Y2, Y1, Y1
@@ -8379,13 +8548,13 @@ swept300:
 	VMINPD     Y2, Y1, Y1
 	MOVQ       $-1, BX
 	VUCOMISD   X0, X1
-	JE         done301
+	JE         done311
 	XORQ       SI, SI
 	LEAQ       -16(DX), DI
 	CMPQ       SI, DI
-	JG         swept303
+	JG         swept313
 
-sweep302:
+sweep312:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
@@ -8409,61 +8578,61 @@ sweep302:
 	SHLQ      $0x0c, R9
 	ORQ       R9, R8
 	TESTQ     R8, R8
-	JZ        skip304
+	JZ        skip314
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done301
+	JMP       done311
 
-skip304:
+skip314:
 	ADDQ $0x10, SI
 	CMPQ SI, DI
-	JLE  sweep302
+	JLE  sweep312
 
-swept303:
+swept313:
 	LEAQ -4(DX), DI
 	CMPQ SI, DI
-	JG   swept306
+	JG   swept316
 
-sweep305:
+sweep315:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
 	VMOVMSKPD Y0, R8
 	TESTQ     R8, R8
-	JZ        skip307
+	JZ        skip317
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done301
+	JMP       done311
 
-skip307:
+skip317:
 	ADDQ $0x04, SI
 	CMPQ SI, DI
-	JLE  sweep305
+	JLE  sweep315
 
-swept306:
+swept316:
 	LEAQ -1(DX), DX
 	CMPQ SI, DX
-	JG   swept309
+	JG   swept319
 
-sweep308:
+sweep318:
 	VBROADCASTSD (AX)(SI*8), Y0
 	VBROADCASTSD (CX)(SI*8), Y2
 	VSUBPD       Y2, Y0, Y0
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VMOVMSKPD    Y0, DI
 	TESTQ        DI, DI
-	JZ           skip310
+	JZ           skip320
 	BSFQ         DI, BX
 	ADDQ         SI, BX
-	JMP          done301
+	JMP          done311
 
-skip310:
+skip320:
 	ADDQ $0x01, SI
 	CMPQ SI, DX
-	JLE  sweep308
+	JLE  sweep318
 
-swept309:
-done301:
+swept319:
+done311:
 	MOVQ  BX, at+64(FP)
 	VZEROUPPER
 	MOVSD X1, value+56(FP)
@@ -8493,9 +8662,9 @@ TEXT ·relaxAVX2(SB), NOSPLIT, $0-152
 	XORQ         R8, R8
 	LEAQ         -16(DI), R9
 	CMPQ         R8, R9
-	JG           swept312
+	JG           swept322
 
-sweep311:
+sweep321:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -8542,14 +8711,14 @@ sweep311:
 	VMINPD    Y7, Y5, Y5
 	ADDQ      $0x10, R8
 	CMPQ      R8, R9
-	JLE       sweep311
+	JLE       sweep321
 
-swept312:
+swept322:
 	LEAQ -4(DI), R9
 	CMPQ R8, R9
-	JG   swept314
+	JG   swept324
 
-sweep313:
+sweep323:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -8563,14 +8732,14 @@ sweep313:
 	VMINPD    Y7, Y2, Y2
 	ADDQ      $0x04, R8
 	CMPQ      R8, R9
-	JLE       sweep313
+	JLE       sweep323
 
-swept314:
+swept324:
 	LEAQ -1(DI), R9
 	CMPQ R8, R9
-	JG   swept316
+	JG   swept326
 
-sweep315:
+sweep325:
 	VBROADCASTSD (BX)(R8*8), Y6
 	VBROADCASTSD (SI)(R8*8), Y7
 	VSUBPD       Y7, Y6, Y6
@@ -8585,9 +8754,9 @@ sweep315:
 	VMINPD       Y7, Y2, Y2
 	ADDQ         $0x01, R8
 	CMPQ         R8, R9
-	JLE          sweep315
+	JLE          sweep325
 
-swept316:
+swept326:
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y4, Y3, Y3
 	VMINPD     Y3, Y2, Y2
@@ -8602,9 +8771,9 @@ swept316:
 	XORQ       CX, CX
 	LEAQ       -16(DI), BX
 	CMPQ       CX, BX
-	JG         swept318
+	JG         swept328
 
-sweep317:
+sweep327:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
@@ -8619,27 +8788,27 @@ sweep317:
 	VMAXPD Y5, Y4, Y4
 	ADDQ   $0x10, CX
 	CMPQ   CX, BX
-	JLE    sweep317
+	JLE    sweep327
 
-swept318:
+swept328:
 	LEAQ -4(DI), BX
 	CMPQ CX, BX
-	JG   swept320
+	JG   swept330
 
-sweep319:
+sweep329:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
 	ADDQ   $0x04, CX
 	CMPQ   CX, BX
-	JLE    sweep319
+	JLE    sweep329
 
-swept320:
+swept330:
 	LEAQ -1(DI), BX
 	CMPQ CX, BX
-	JG   swept322
+	JG   swept332
 
-sweep321:
+sweep331:
 	VBROADCASTSD (AX)(CX*8), Y5
 	VCMPPD       $0x00, Y5, Y2, Y5
 	VBROADCASTSD (DX)(CX*8), Y6
@@ -8647,9 +8816,9 @@ sweep321:
 	VMAXPD       Y5, Y0, Y0
 	ADDQ         $0x01, CX
 	CMPQ         CX, BX
-	JLE          sweep321
+	JLE          sweep331
 
-swept322:
+swept332:
 	VMAXPD     Y4, Y0, Y0
 	VMAXPD     Y3, Y1, Y1
 	VMAXPD     Y1, Y0, Y0
@@ -8672,9 +8841,9 @@ TEXT ·lowerAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept324
+	JG           swept334
 
-sweep323:
+sweep333:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
@@ -8693,28 +8862,28 @@ sweep323:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep323
+	JLE     sweep333
 
-swept324:
+swept334:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept326
+	JG   swept336
 
-sweep325:
+sweep335:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep325
+	JLE     sweep335
 
-swept326:
+swept336:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept328
+	JG   swept338
 
-sweep327:
+sweep337:
 	VBROADCASTSD (CX)(BX*8), Y1
 	VSUBPD       Y0, Y1, Y1
 	VBROADCASTSD (AX)(BX*8), Y2
@@ -8722,9 +8891,9 @@ sweep327:
 	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep327
+	JLE          sweep337
 
-swept328:
+swept338:
 	VZEROUPPER
 	RET
 
@@ -8740,9 +8909,9 @@ TEXT ·narrowAVX2(SB), NOSPLIT, $0-88
 	XORQ         SI, SI
 	LEAQ         -16(BX), DI
 	CMPQ         SI, DI
-	JG           swept330
+	JG           swept340
 
-sweep329:
+sweep339:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -8769,14 +8938,14 @@ sweep329:
 	VMOVUPS    X2, 48(AX)(SI*4)
 	ADDQ       $0x10, SI
 	CMPQ       SI, DI
-	JLE        sweep329
+	JLE        sweep339
 
-swept330:
+swept340:
 	LEAQ -4(BX), DI
 	CMPQ SI, DI
-	JG   swept332
+	JG   swept342
 
-sweep331:
+sweep341:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -8785,14 +8954,14 @@ sweep331:
 	VMOVUPS    X2, (AX)(SI*4)
 	ADDQ       $0x04, SI
 	CMPQ       SI, DI
-	JLE        sweep331
+	JLE        sweep341
 
-swept332:
+swept342:
 	LEAQ -1(BX), BX
 	CMPQ SI, BX
-	JG   swept334
+	JG   swept344
 
-sweep333:
+sweep343:
 	VBROADCASTSD (CX)(SI*8), Y2
 	VBROADCASTSD (DX)(SI*8), Y3
 	VSUBPD       Y3, Y2, Y2
@@ -8802,9 +8971,9 @@ sweep333:
 	VMOVSS       X2, (AX)(SI*4)
 	ADDQ         $0x01, SI
 	CMPQ         SI, BX
-	JLE          sweep333
+	JLE          sweep343
 
-swept334:
+swept344:
 	VZEROUPPER
 	RET
 
@@ -8860,7 +9029,7 @@ TEXT ·bidAVX2(SB), NOSPLIT, $0-64
 	VXORPD  Y3, Y3, Y3
 	XORQ    BX, BX
 
-group335:
+group345:
 	VMOVUPD      (AX)(BX*4), Y4
 	VSUBPS       (CX)(BX*4), Y4, Y4
 	VMOVUPD      32(AX)(BX*4), Y5
@@ -8881,7 +9050,7 @@ group335:
 	VMINPS       Y4, Y1, Y1
 	ADDQ         $0x20, BX
 	CMPQ         BX, DX
-	JL           group335
+	JL           group345
 	VMOVUPD      Y1, Y4
 	VPERM2F128   $0x01, Y4, Y4, Y5
 	VMINPS       Y5, Y4, Y4

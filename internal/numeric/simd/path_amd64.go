@@ -39,6 +39,8 @@ var avx2 = path{
 	dot:         dotAVX2,
 	addScaled:   addScaledAVX2,
 	bounds:      boundsAVX2,
+	within:      withinAVX2,
+	extremes:    extremesAVX2,
 	finite64:    finite64AVX2,
 	finite32:    finite32AVX2,
 	reflect:     reflectAVX2,

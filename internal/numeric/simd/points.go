@@ -25,16 +25,28 @@ func (p *Points) Len() int { return p.packed.cols }
 // SquaredDistances sets dst[i,j] to the squared distance from x[i] to point j.
 // Once warm, it does not allocate.
 func (p *Points) SquaredDistances(dst, x *mat.Dense) {
-	const rows = 48 // whose distances stay in the cache until they are widened
-	out, in, n := operandOf(dst), operandOf(x), p.Len()
-	mustAgree(out.rows == in.rows && out.cols == n)
+	p.distances(operandOf(dst), operandOf(x), x.RawMatrix().Rows, func(i int) int { return i })
+}
+
+// SquaredDistancesOf is SquaredDistances for the given rows of x, in that order.
+func (p *Points) SquaredDistancesOf(dst, x *mat.Dense, rows []int) {
+	p.distances(operandOf(dst), operandOf(x), len(rows), func(i int) int { return rows[i] })
+}
+
+func (p *Points) distances(out, in operand[float64], count int, rowOf func(int) int) {
+	const batch = 48 // rows whose distances stay in the cache until they are widened
+	n, d := p.Len(), in.cols
+	mustAgree(out.rows == count && out.cols == n)
 	s := scratch32.Get().(*scratch[float32])
 	defer scratch32.Put(s)
-	for first := 0; first < in.rows; first += rows {
-		batch := rounded(&s.rows, in.slice(first, rows))
-		s.results = resized(s.results, batch.rows*n)
-		p.packed.sweep(active.distances32, operand[float32]{s.results, batch.rows, n, n, 1}, batch, nil, &s.edge)
-		for i := range batch.rows {
+	for first := 0; first < count; first += batch {
+		rows := min(batch, count-first)
+		s.rows, s.results = resized(s.rows, rows*d), resized(s.results, rows*n)
+		for i := range rows {
+			active.toFloat32(s.rows[i*d:][:d], in.data[rowOf(first+i)*in.row:][:d])
+		}
+		p.packed.sweep(active.distances32, operand[float32]{s.results, rows, n, n, 1}, operand[float32]{s.rows, rows, d, d, 1}, nil, &s.edge)
+		for i := range rows {
 			active.toFloat64(out.data[(first+i)*out.row:][:n], s.results[i*n:][:n])
 		}
 	}

@@ -30,6 +30,28 @@ func MulTransA(dst, a, b *mat.Dense) {
 	combine(active.multiply64, dst, operandOf(a).transposed(), operandOf(b))
 }
 
+// Gram sets dst = aᵀ·a, on the terms of Mul. It gives the bits of MulTransA for little over half the products.
+func Gram(dst, a *mat.Dense) {
+	const band = 24 // rows, a whole number of tiles and of panels
+	c, right := operandOf(dst), operandOf(a)
+	mustAgree(c.rows == right.cols && c.cols == right.cols)
+	s := scratch64.Get().(*scratch[float64])
+	defer scratch64.Put(s)
+	s.right.pack(right)
+	for first := 0; first < c.rows; first += band {
+		out, leading := c.slice(first, band), s.right
+		out.cols = first + out.rows
+		leading.cols = out.cols
+		leading.sweep(active.multiply64, out, right.transposed().slice(first, band), nil, &s.edge)
+		for j := range first {
+			mirror := c.data[j*c.row+first:][:out.rows]
+			for i := range mirror {
+				mirror[i] = out.data[i*out.row+j]
+			}
+		}
+	}
+}
+
 // MulTransB sets dst = a·bᵀ, on the terms of Mul.
 func MulTransB(dst, a, b *mat.Dense) {
 	combine(active.multiply64, dst, operandOf(a), operandOf(b).transposed())

@@ -42,6 +42,8 @@ type path struct {
 	dot       func(x, y []float64) float64
 	addScaled func(dst []float64, alpha float64, x []float64)
 	bounds    func(x []float64) (lo, hi float64)
+	within    func(x, centre, radius []float64) bool
+	extremes  func(lo, hi, atLo, atHi, x []float64)
 	finite64  func(x []float64) bool
 	finite32  func(x []float32) bool
 	reflect   func(z, moved, correction, cost []float64, keep, scale float64)
@@ -75,6 +77,8 @@ var plain = path{
 	dot:         dotGo,
 	addScaled:   addScaledGo,
 	bounds:      boundsGo,
+	within:      withinGo,
+	extremes:    extremesGo,
 	finite64:    finiteGo[float64],
 	finite32:    finiteGo[float32],
 	reflect:     reflectGo,

@@ -64,6 +64,44 @@ func boundsGo(x []float64) (lo, hi float64) {
 	return lo, hi
 }
 
+// Within reports whether no |x[i] − centre[i]| is greater than radius[i].
+func Within(x, centre, radius []float64) bool {
+	mustAgree(len(centre) == len(x) && len(radius) == len(x))
+	return active.within(x, centre, radius)
+}
+
+func withinGo(x, centre, radius []float64) bool {
+	for i, v := range x {
+		if math.Abs(v-centre[i]) > radius[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// Extremes widens each range from lo[i] to hi[i] to take in x[i], which is not NaN.
+// atLo[i] and atHi[i] count the values so far that lie at either end.
+func Extremes(lo, hi, atLo, atHi, x []float64) {
+	n := len(x)
+	mustAgree(len(lo) == n && len(hi) == n && len(atLo) == n && len(atHi) == n)
+	active.extremes(lo, hi, atLo, atHi, x)
+}
+
+func extremesGo(lo, hi, atLo, atHi, x []float64) {
+	for i, v := range x {
+		if v < lo[i] {
+			lo[i], atLo[i] = v, 1
+		} else if v == lo[i] {
+			atLo[i]++
+		}
+		if v > hi[i] {
+			hi[i], atHi[i] = v, 1
+		} else if v == hi[i] {
+			atHi[i]++
+		}
+	}
+}
+
 // Convert sets dst[i] = x[i], rounded if need be.
 func Convert[To, From float](dst []To, x []From) {
 	mustAgree(len(dst) == len(x))

@@ -66,6 +66,53 @@ func TestVectorKernelsAtEveryLength(t *testing.T) {
 	})
 }
 
+func TestWithinAndExtremesAtEveryLength(t *testing.T) {
+	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+		for n := 1; n <= 40; n++ {
+			filled := func(v float64) []float64 {
+				x := fenced(t, rng, 1, n).RawRowView(0)
+				copy(x, slices.Repeat([]float64{v}, n))
+				return x
+			}
+			for i := range n {
+				for v, want := range map[float64]bool{-1.5: false, -1: true, 3: true, 3.5: false, math.Inf(1): false} {
+					x := filled(0)
+					if x[i] = v; Within(x, filled(1), filled(2)) != want {
+						t.Fatalf("length %d: Within is wrong about %v at %d", n, v, i)
+					}
+				}
+			}
+			got := [4][]float64{filled(math.Inf(1)), filled(math.Inf(-1)), filled(0), filled(0)}
+			want := [4][]float64{filled(math.Inf(1)), filled(math.Inf(-1)), filled(0), filled(0)}
+			for range 12 {
+				x := filled(0)
+				for i := range x {
+					x[i] = float64(rng.IntN(5) - 2)
+				}
+				Extremes(got[0], got[1], got[2], got[3], x)
+				extremesGo(want[0], want[1], want[2], want[3], x)
+			}
+			if !slices.EqualFunc(got[:], want[:], slices.Equal) {
+				t.Fatalf("length %d: Extremes gave %v, want %v", n, got, want)
+			}
+		}
+	})
+}
+
+func TestGramHasTheBitsOfTheWholeProduct(t *testing.T) {
+	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+		for _, d := range []int{1, 7, 24, 25, 53, 128} {
+			for _, n := range []int{1, 5, 400} {
+				a, got, want := fenced(t, rng, n, d), fenced(t, rng, d, d), mat.NewDense(d, d, nil)
+				Gram(got, a)
+				if MulTransA(want, a, a); !mat.Equal(got, want) {
+					t.Fatalf("%d rows of %d features: the products differ", n, d)
+				}
+			}
+		}
+	})
+}
+
 func BenchmarkVectors(b *testing.B) {
 	x, y := normals(rand.New(rand.NewPCG(1, 2)), 1024), make([]float64, 1024)
 	z, narrow, prices := make([]float64, 1024), make([]float32, 1024), make([]float32, 1024)

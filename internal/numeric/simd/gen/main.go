@@ -32,6 +32,8 @@ func main() {
 	dot()
 	addScaled()
 	bounds()
+	within()
+	extremes()
 	finite("finite64AVX2", double)
 	finite("finite32AVX2", single)
 	reflect()

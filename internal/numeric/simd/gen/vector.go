@@ -13,6 +13,7 @@ import (
 const (
 	equal     = operand.U8(0x00)
 	less      = operand.U8(0x11)
+	atMost    = operand.U8(0x12)
 	notLess   = operand.U8(0x15) // true for a NaN
 	unordered = operand.U8(0x03)
 )
@@ -213,6 +214,51 @@ func bounds() {
 	b.VORPD(nan, fold(b.VMINPD, lo...), lo[0])
 	b.VORPD(nan, fold(b.VMAXPD, hi...), hi[0])
 	finish(lo[0], hi[0])
+}
+
+func within() {
+	magnitude := avx2.constant("magnitudeBits", operand.U64(1<<63-1))
+	function("withinAVX2", "func(x, centre, radius []float64) bool")
+	x, centre, radius, unsigned, beyond := base("x"), base("centre"), base("radius"), loaded(magnitude), zero()
+	sweep(double, length("x"), 4, func(s step) {
+		for v := range s.vectors {
+			away := s.reduced(x, centre, v)
+			b.VANDPD(unsigned, away, away)
+			b.VCMPPD(less, away, s.load(radius, v), away)
+			b.VORPD(away, beyond, beyond)
+		}
+	})
+	none := b.GP8()
+	b.VPTEST(beyond, beyond)
+	b.SETEQ(none)
+	b.Store(none, b.ReturnIndex(0))
+	finish()
+}
+
+func extremes() {
+	ones := avx2.constant("oneMore", operand.U64(math.Float64bits(1)))
+	function("extremesAVX2", "func(lo, hi, atLo, atHi, x []float64)")
+	lo, hi, atLo, atHi, x, one := base("lo"), base("hi"), base("atLo"), base("atHi"), base("x"), loaded(ones)
+	sweep(double, length("x"), 1, func(s step) {
+		// count starts again where left < right, and adds one where left ≤ right.
+		count := func(counts reg.Register, left, right vector) {
+			kept, added := b.YMM(), b.YMM()
+			b.VCMPPD(notLess, right, left, kept)
+			b.VCMPPD(atMost, right, left, added)
+			b.VANDPD(s.source(counts, 0), kept, kept)
+			b.VANDPD(one, added, added)
+			b.VADDPD(added, kept, kept)
+			s.store(kept, counts, 0)
+		}
+		value, least, greatest := s.load(x, 0), s.load(lo, 0), s.load(hi, 0)
+		count(atLo, value, least)
+		count(atHi, greatest, value)
+		b.VMINPD(least, value, least)
+		b.VMAXPD(greatest, value, greatest)
+		s.store(least, lo, 0)
+		s.store(greatest, hi, 0)
+	})
+	finish()
 }
 
 // finite gathers the bits of x − x, which has some only for a NaN or an infinity.
