@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/spare"
 )
 
 // Moments are the weighted means and co-moments of pairs of rows (x, b). They
@@ -51,23 +52,31 @@ func (m *Moments) Add(x, b *mat.Dense, weights []float64) {
 	if rows != n || len(weights) != n {
 		panic(mat.ErrShape)
 	}
-	batch := New(in, out)
-	if batch.Weight = floats.Sum(weights); batch.Weight == 0 {
+	total := floats.Sum(weights)
+	if total == 0 {
 		return
 	}
-	dx, db := deviations(batch.MeanX, x, weights), deviations(batch.MeanB, b, weights)
-	simd.MulTransA(batch.XX, dx, dx)
+	space := spare.Borrow[float64]((n + in) * (in + out))
+	defer spare.GiveBack(space)
+	next := func(rows, cols int) *mat.Dense {
+		taken := space[:rows*cols]
+		space = space[rows*cols:]
+		return mat.NewDense(rows, cols, taken)
+	}
+	dx, db := next(n, in), next(n, out)
+	batch := &Moments{Weight: total, MeanX: deviations(dx, x, weights), MeanB: deviations(db, b, weights), XX: next(in, in), XB: next(in, out)}
+	simd.Gram(batch.XX, dx)
 	simd.MulTransA(batch.XB, dx, db)
 	m.Merge(batch, 1)
 }
 
-// deviations writes the weighted mean of x's rows to mean, which must be zero,
-// and returns the rows √w·(x − mean).
-func deviations(mean []float64, x *mat.Dense, weights []float64) *mat.Dense {
+// deviations returns the weighted mean of x's rows, and writes the rows √w·(x − mean) to dx.
+func deviations(dx, x *mat.Dense, weights []float64) (mean []float64) {
 	// Working about one of the rows makes a constant feature's deviations exactly zero.
 	origin, total := x.RawRowView(floats.MaxIdx(weights)), floats.Sum(weights)
-	dx := mat.DenseCopyOf(x)
+	mean = make([]float64, len(origin))
 	for i, w := range weights {
+		copy(dx.RawRowView(i), x.RawRowView(i))
 		simd.AddScaled(dx.RawRowView(i), -1, origin)
 		simd.AddScaled(mean, w/total, dx.RawRowView(i))
 	}
@@ -78,7 +87,7 @@ func deviations(mean []float64, x *mat.Dense, weights []float64) *mat.Dense {
 		}
 	}
 	floats.Add(mean, origin)
-	return dx
+	return mean
 }
 
 // Merge takes in the rows behind other, with their weights multiplied by
@@ -113,6 +122,8 @@ func (m *Moments) Merge(other *Moments, factor float64) {
 // Fade multiplies the weight of every row so far by factor ≥ 0.
 func (m *Moments) Fade(factor float64) {
 	m.Weight *= factor
-	m.XX.Scale(factor, m.XX)
-	m.XB.Scale(factor, m.XB)
+	for f := range m.MeanX {
+		floats.Scale(factor, m.XX.RawRowView(f))
+		floats.Scale(factor, m.XB.RawRowView(f))
+	}
 }

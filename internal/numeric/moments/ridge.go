@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
@@ -100,7 +101,45 @@ func solveNormal(sides, xx *mat.Dense, penalty mat.Symmetric) error {
 		return errNotSolvable
 	}
 	scaleRows()
-	lapack64.Potrs(factor, sides.RawMatrix())
+	substitute(sides, factor)
 	scaleRows()
 	return nil
+}
+
+// substitute replaces sides by (uᵀ·u)⁻¹·sides, for an upper triangle u. It is LAPACK's Potrs,
+// with all that the solved rows contribute to a band of others taken as one product.
+func substitute(sides *mat.Dense, triangle blas64.Triangular) {
+	const band = 12
+	n, cols := sides.Dims()
+	u, known := mat.NewDense(n, n, triangle.Data), mat.NewDense(band, cols, nil)
+	rows := func(m *mat.Dense, from, to int) *mat.Dense { return m.Slice(from, to, 0, cols).(*mat.Dense) }
+	for first := 0; first < n; first += band {
+		end := min(n, first+band)
+		if first > 0 {
+			simd.MulTransA(rows(known, 0, end-first), u.Slice(0, first, first, end).(*mat.Dense), rows(sides, 0, first))
+		}
+		for i := first; i < end; i++ {
+			row := sides.RawRowView(i)
+			simd.AddScaled(row, -1, known.RawRowView(i-first))
+			for k := first; k < i; k++ {
+				simd.AddScaled(row, -u.At(k, i), sides.RawRowView(k))
+			}
+			floats.Scale(1/u.At(i, i), row)
+		}
+	}
+	known.Zero()
+	for end := n; end > 0; end -= band {
+		first := max(0, end-band)
+		if end < n {
+			simd.Mul(rows(known, 0, end-first), u.Slice(first, end, end, n).(*mat.Dense), rows(sides, end, n))
+		}
+		for i := end - 1; i >= first; i-- {
+			row := sides.RawRowView(i)
+			simd.AddScaled(row, -1, known.RawRowView(i-first))
+			for k := i + 1; k < end; k++ {
+				simd.AddScaled(row, -u.At(i, k), sides.RawRowView(k))
+			}
+			floats.Scale(1/u.At(i, i), row)
+		}
+	}
 }
