@@ -33,6 +33,9 @@ type Window struct {
 func (w *Watch) Remember(x *mat.Dense) {
 	n, d := x.Dims()
 	most := min(recentRows, recentValues/d)
+	if n >= most {
+		w.Recent = w.Recent[:0] // all are replaced, so their memory serves again
+	}
 	for i := max(0, n-most); i < n && most >= LeastRows; i++ {
 		w.Recent = append(w.Recent, x.RawRowView(i)...)
 	}
