@@ -9,7 +9,9 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"unsafe"
 
+	"golang.org/x/sys/cpu"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
@@ -149,10 +151,8 @@ func (w *wire) vector(v *[]float64, n int) {
 		}
 	case !w.reading:
 		start := len(w.data)
-		w.data = slices.Grow(w.data, 8*len(*v))[:start+8*len(*v)]
-		for i, x := range *v {
-			binary.LittleEndian.PutUint64(w.data[start+8*i:], math.Float64bits(x))
-		}
+		w.data = append(w.data, bytesOf(*v)...)
+		swapIfBigEndian(w.data[start:])
 	case narrow && w.holds(4*n):
 		*v = make([]float64, n)
 		for i := range *v {
@@ -160,9 +160,20 @@ func (w *wire) vector(v *[]float64, n int) {
 		}
 	case !narrow && w.holds(8*n):
 		*v = make([]float64, n)
-		for i, values, data := 0, *v, w.take(8*n); i < n; i++ {
-			values[i] = math.Float64frombits(binary.LittleEndian.Uint64(data[8*i:]))
-		}
+		copy(bytesOf(*v), w.take(8*n))
+		swapIfBigEndian(bytesOf(*v))
+	}
+}
+
+// bytesOf returns the memory of values.
+func bytesOf(values []float64) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 8*len(values))
+}
+
+// swapIfBigEndian turns float64 values from this processor's byte order to the stored one, or back.
+func swapIfBigEndian(data []byte) {
+	for ; cpu.IsBigEndian && len(data) > 0; data = data[8:] {
+		slices.Reverse(data[:8])
 	}
 }
 
