@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
@@ -61,6 +62,7 @@ type target struct {
 	regions         *regions
 	standardMoments featureMoments
 	covariance      *mat.Cholesky
+	kernelMoments   func() kernelMoments // measured on first use
 
 	// numeric is set if the labels are responses. response is nil for very few
 	// rows, and responses has that of each row of y, in standard units, or NaN.
@@ -102,6 +104,7 @@ func newTarget(r *Reference, s Settings) *target {
 	t.anchorPoints.Set(t.anchors)
 	t.findGroups(rows)
 	t.measureSpacing()
+	t.kernelMoments = sync.OnceValue(t.measureKernel)
 	if t.numeric {
 		t.describeResponse(rows)
 	}

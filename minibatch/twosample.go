@@ -86,25 +86,38 @@ func (t *target) discrepancy(z *mat.Dense) float64 {
 	if n < 16 || m < 16 {
 		return 0
 	}
+	own := t.kernelMoments()
+	within, _, _ := kernelSums(z, z, own.scale)
+	across, _, _ := kernelSums(z, y, own.scale)
+	return (within/(n*(n-1)) + own.mean - 2*across/(n*m)) / ((1/n + 1/m) * math.Sqrt(2*max(own.variance, 1e-12)))
+}
+
+// kernelMoments describe the kernel exp(scale·distance²) between the target's fair anchors.
+type kernelMoments struct {
+	scale, mean float64
+	variance    float64 // of the centred kernel
+}
+
+func (t *target) measureKernel() kernelMoments {
+	y, m := head(t.y, t.fairAnchors), float64(t.fairAnchors)
 	var apart []float64
 	distanceRows(head(y, 16), head(y, 256), func(_ int, squared []float64) { apart = append(apart, squared...) })
 	scale := -2 / max(quantile(apart, 0.5), t.floor)
-	// sums returns the sums of the kernel's values, of their squares, and of their squared row sums.
-	sums := func(a, b *mat.Dense) (sum, squares, rows float64) {
-		distanceRows(a, b, func(i int, values []float64) {
-			simd.Exp(values, values, scale)
-			if a == b {
-				values[i] = 0
-			}
-			total := floats.Sum(values)
-			sum, squares, rows = sum+total, squares+simd.Dot(values, values), rows+total*total
-		})
-		return sum, squares, rows
-	}
-	within, _, _ := sums(z, z)
-	across, _, _ := sums(z, y)
-	sum, squares, rows := sums(y, y)
+	sum, squares, rows := kernelSums(y, y, scale)
 	pairs := m * (m - 1)
-	centred := squares/pairs - 2*rows/(pairs*(m-1)) + square(sum/pairs)
-	return (within/(n*(n-1)) + sum/pairs - 2*across/(n*m)) / ((1/n + 1/m) * math.Sqrt(2*max(centred, 1e-12)))
+	return kernelMoments{scale: scale, mean: sum / pairs, variance: squares/pairs - 2*rows/(pairs*(m-1)) + square(sum/pairs)}
+}
+
+// kernelSums returns the sums of the kernel's values, of their squares, and of their squared row sums.
+// If a is b, it leaves out each row's value with itself.
+func kernelSums(a, b *mat.Dense, scale float64) (sum, squares, rows float64) {
+	distanceRows(a, b, func(i int, values []float64) {
+		simd.Exp(values, values, scale)
+		if a == b {
+			values[i] = 0
+		}
+		total := floats.Sum(values)
+		sum, squares, rows = sum+total, squares+simd.Dot(values, values), rows+total*total
+	})
+	return sum, squares, rows
 }
