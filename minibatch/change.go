@@ -23,9 +23,9 @@ func (r *refitter) changePoint(fresh []row) (time float64, changed bool) {
 	t, m := r.t, r.g.model.mapping
 	fresh = thin(fresh, recentRows)
 	oldZ := t.standardise(m.apply(matrix(thin(pool, recentRows))))
-	newZ := t.standardise(m.apply(matrix(fresh)))
 	oldGroups, oldGaps := t.gaps(oldZ)
-	newGroups, newGaps := t.gaps(newZ)
+	r.checked = t.land(fresh, matrix(fresh), m)
+	newZ, newGroups, newGaps := r.checked.z, r.checked.groups, r.checked.gaps
 
 	start, changed := stepUp(oldGaps, newGaps)
 	if !changed {

@@ -16,8 +16,9 @@ type validationSet struct {
 	t          *target
 	rows       []row
 	x          *mat.Dense
-	neighbours [][]int // of each row, when there are enough
-	labelled   []row   // of classes that the target has
+	neighbours [][]int  // of each row, when there are enough
+	labelled   []row    // of classes that the target has
+	known      *landing // nil, or of these very rows
 
 	// These serve misfits, which need as many rows on one side as on the other.
 	count   int
@@ -43,6 +44,9 @@ type evidence struct {
 func (r *refitter) newValidationSet(rows, labelled []row) *validationSet {
 	t := r.t
 	set := &validationSet{t: t, rows: rows, x: matrix(rows), labelled: filter(labelled, func(r row) bool { return t.classOf(r) >= 0 })}
+	if r.checked != nil && slices.EqualFunc(r.checked.rows, rows, func(a, b row) bool { return &a.x[0] == &b.x[0] }) {
+		set.known = r.checked
+	}
 	k := min(neighbourCount, len(rows)/32)
 	if len(t.names) < 2 || k == 0 {
 		return set
@@ -80,9 +84,28 @@ func (t *target) gaps(z *mat.Dense) (groups []int, gaps []float64) {
 	return groups, gaps
 }
 
+// A landing is where a map sends some rows, on the terms of gaps. It is immutable.
+type landing struct {
+	rows    []row
+	mapping *mapping
+	z       *mat.Dense
+	groups  []int
+	gaps    []float64
+}
+
+// land maps rows, whose values are x.
+func (t *target) land(rows []row, x *mat.Dense, m *mapping) *landing {
+	l := &landing{rows: rows, mapping: m, z: t.standardise(m.apply(x))}
+	l.groups, l.gaps = t.gaps(l.z)
+	return l
+}
+
 func (set *validationSet) evaluate(m *mapping) *evidence {
-	e := &evidence{z: set.t.standardise(m.apply(set.x))}
-	e.groups, e.gaps = set.t.gaps(e.z)
+	l := set.known
+	if l == nil || l.mapping != m {
+		l = set.t.land(set.rows, set.x, m)
+	}
+	e := &evidence{z: l.z, groups: l.groups, gaps: l.gaps}
 	mix := set.t.mixOf(e.groups)
 	chance := floats.Dot(mix, mix)
 	for i, neighbours := range set.neighbours {

@@ -24,7 +24,8 @@ type refitter struct {
 	rng     *rand.Rand
 	coupler coupler
 	report  Report
-	sound   []row // soundPool's result, or nil once the pool or the fence has changed
+	sound   []row    // soundPool's result, or nil once the pool or the fence has changed
+	checked *landing // of the fresh rows that changePoint looked at, or nil
 	// labelsRenewed is set if late labels have corrected the labelled sample, or have found it with room.
 	labelsRenewed bool
 }
