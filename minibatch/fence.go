@@ -3,6 +3,8 @@ package minibatch
 import (
 	"math"
 	"slices"
+
+	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
 // fence tells bad values from the body of a sample, as Tukey's fences do: a row is outside
@@ -160,15 +162,7 @@ func (t *target) sourceFence(old, fresh []row) fence {
 
 func (f fence) admitsValue(j int, v float64) bool { return math.Abs(v-f.centre[j]) <= f.radius[j] }
 
-func (f fence) admits(r row) bool {
-	x, centre := r.x[:len(f.radius)], f.centre[:len(f.radius)]
-	for j, radius := range f.radius {
-		if math.Abs(x[j]-centre[j]) > radius {
-			return false
-		}
-	}
-	return true
-}
+func (f fence) admits(r row) bool { return simd.Within(r.x[:len(f.radius)], f.centre, f.radius) }
 
 // inside returns the rows that the fence admits, or all of them if it admits none.
 func (f fence) inside(rows []row) []row {

@@ -4,25 +4,26 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
-// railShares returns the shares of the values that are at their least and at their greatest.
-// Either is 0 unless it is a pile, as a sensor at the end of its range leaves.
-func railShares(values []float64) (low, high float64) {
-	lo, hi := slices.Min(values), slices.Max(values)
-	share := func(rail float64) float64 {
-		count := 0
-		for _, v := range values {
-			if v == rail {
-				count++
-			}
-		}
-		if count < max(minRepeats, len(values)/repeatsOneIn) {
+// railShares returns, for each feature, the shares of the rows that are at its least and at its greatest value.
+// Either is 0 unless it is a pile, as a sensor at the end of its range leaves. There is at least one row.
+func railShares(rows []row) (low, high []float64) {
+	lo, hi := slices.Clone(rows[0].x), slices.Clone(rows[0].x)
+	low, high = make([]float64, len(lo)), make([]float64, len(lo))
+	for _, r := range rows {
+		simd.Extremes(lo, hi, low, high, r.x)
+	}
+	share := func(count float64) float64 {
+		if int(count) < max(minRepeats, len(rows)/repeatsOneIn) {
 			return 0
 		}
-		return float64(count) / float64(len(values))
+		return count / float64(len(rows))
 	}
-	return share(lo), share(hi)
+	return vec.Each(low, share), vec.Each(high, share)
 }
 
 // clippedAlike returns the target's moments as they would be if its features saturated as the source's do.
@@ -32,24 +33,27 @@ func (t *target) clippedAlike(fm featureMoments, source []row) featureMoments {
 		return fm
 	}
 	fm.mean, fm.variance = slices.Clone(fm.mean), slices.Clone(fm.variance)
-	var values []float64
+	lows, highs := railShares(source)
+	sample := first(t.raw, 2*anchorRows)
+	var values, targetLows, targetHighs []float64
 	for f := range fm.mean {
-		values = column(values, source, f)
-		low, high := railShares(values)
+		low, high := lows[f], highs[f]
 		if low+high == 0 || low+high > maxSaturatedShare {
 			continue
 		}
-		values = column(values, first(t.raw, 2*anchorRows), f)
-		targetLow, targetHigh := railShares(values)
-		if targetLow > 0 {
+		if targetLows == nil {
+			targetLows, targetHighs = railShares(sample)
+		}
+		if targetLows[f] > 0 {
 			low = 0
 		}
-		if targetHigh > 0 {
+		if targetHighs[f] > 0 {
 			high = 0
 		}
 		if low+high == 0 {
 			continue
 		}
+		values = column(values, sample, f)
 		wholeMean, wholeVariance := stat.MeanVariance(values, nil)
 		lo, hi := quantile(values, low), quantile(values, 1-high)
 		for i, v := range values {
