@@ -161,7 +161,9 @@ func (l *Learner) couple(ctx context.Context, t *target, g *Guide, rows []row) e
 	if l.ownSums() == nil {
 		l.state.sums = moments.New(current.inputCount(), l.state.features)
 	}
-	current.addPairs(l.state.sums, g.prior, matrix(own), head(goals, len(own)), nil)
+	x := matrixTo(borrow(len(own), l.state.features), own)
+	defer giveBack(x)
+	current.addPairs(l.state.sums, g.prior, x, goals, nil)
 	return nil
 }
 

@@ -19,9 +19,7 @@ func (t *target) mappedPoolOf(g *Guide) *mappedPool {
 		return f
 	}
 	f := &mappedPool{guide: g, rows: g.trainingRows()}
-	for _, r := range f.rows {
-		f.ids = append(f.ids, r.id())
-	}
+	f.ids = idsOf(f.rows)
 	if len(f.rows) > 0 {
 		f.images = mat.NewDense(len(f.rows), g.features, nil)
 		t.imagesTo(f.images, g.model.mapping, f.rows)
@@ -32,8 +30,13 @@ func (t *target) mappedPoolOf(g *Guide) *mappedPool {
 
 // imagesTo sets dst to the images of rows under m, in standard space.
 func (t *target) imagesTo(dst *mat.Dense, m *mapping, rows []row) {
-	m.applyTo(dst, matrixTo(dst, rows))
-	t.standardise(dst)
+	const batch = 96 // rows that stay in the cache from one step to the next
+	for start := 0; start < len(rows); start += batch {
+		some := first(rows[start:], batch)
+		z := matrixTo(dst.Slice(start, start+len(some), 0, len(t.unit)).(*mat.Dense), some)
+		m.applyTo(z, z)
+		t.standardise(z)
+	}
 }
 
 // A sample is some source rows. Those at its end may come from a mapped pool.

@@ -87,10 +87,32 @@ type row struct {
 // id is a hash of the row's values.
 func (r row) id() (sum uint64) {
 	for _, v := range r.x {
-		sum = (sum ^ math.Float64bits(v)) * 0x9e3779b97f4a7c15
-		sum ^= sum >> 29
+		sum = mixIn(sum, v)
 	}
 	return sum
+}
+
+func mixIn(sum uint64, v float64) uint64 {
+	sum = (sum ^ math.Float64bits(v)) * 0x9e3779b97f4a7c15
+	return sum ^ sum>>29
+}
+
+// idsOf returns the id of each row. A hash is one long chain of operations, so four run side by side.
+func idsOf(rows []row) []uint64 {
+	ids := make([]uint64, 0, len(rows))
+	for ; len(rows) >= 4; rows = rows[4:] {
+		var a, b, c, d uint64
+		n := len(rows[0].x)
+		x, y, z := rows[1].x[:n], rows[2].x[:n], rows[3].x[:n]
+		for f, v := range rows[0].x {
+			a, b, c, d = mixIn(a, v), mixIn(b, x[f]), mixIn(c, y[f]), mixIn(d, z[f])
+		}
+		ids = append(ids, a, b, c, d)
+	}
+	for _, r := range rows {
+		ids = append(ids, r.id())
+	}
+	return ids
 }
 
 // matrix copies the values of at least one row.

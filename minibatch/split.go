@@ -11,12 +11,14 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/otstream/otstream/internal/numeric/simd"
+	"github.com/otstream/otstream/internal/numeric/vec"
 	"github.com/otstream/otstream/ot"
 )
 
 // split is the source side of one transport problem.
 type split struct {
 	sample             // the rows to learn from come first
+	filling  int       // rows at the end that only carry mass, and need no goals
 	masses   []float64 // nil when equal
 	controls sample    // other source rows, a control variate for debiasing
 }
@@ -25,8 +27,8 @@ type split struct {
 // from the pool. A few labelled rows go with the pool's, to match classes rightly.
 func newSplit(s Settings, own []row, share float64, pool *mappedPool, labelled []row, rng *rand.Rand) split {
 	taken := make(map[uint64]bool, len(own))
-	for _, r := range own {
-		taken[r.id()] = true
+	for _, id := range idsOf(own) {
+		taken[id] = true
 	}
 	others := first(slices.DeleteFunc(rng.Perm(len(pool.rows)), func(i int) bool { return taken[pool.ids[i]] }), 2*s.SplitRows)
 	fill := min(int(float64(s.SplitRows)*(1-share)), len(others)/2)
@@ -36,6 +38,7 @@ func newSplit(s Settings, own []row, share float64, pool *mappedPool, labelled [
 	}
 	withLabels := first(shuffled(filter(labelled, func(r row) bool { return !r.heldOut && !taken[r.id()] }), rng), fill/16)
 	sp.sample = pool.sample(slices.Concat(own, withLabels), others[len(withLabels):fill])
+	sp.filling = fill
 	sp.masses = slices.Concat(
 		slices.Repeat([]float64{share / float64(len(own))}, len(own)),
 		slices.Repeat([]float64{(1 - share) / float64(fill)}, fill))
@@ -47,7 +50,7 @@ type coupler struct {
 	exact ot.ExactSolver
 }
 
-// goals returns where transport sends each row of the split, in raw target
+// goals returns where transport sends each row to learn from, in raw target
 // units and in a borrowed matrix.
 //
 // A row's partner in a small sample is a noisy neighbour, nearer the middle
@@ -55,7 +58,7 @@ type coupler struct {
 // mapped rows p to other mapped source rows has the same bias and nothing else:
 // the goal is p + B − B′, with B and B′ the barycentres among target rows and controls.
 func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, prior, current *mapping, sp split, rng *rand.Rand) (*mat.Dense, error) {
-	p := problem{mapped: sp.images(t, current), masses: sp.masses, classes: make([]int, len(sp.rows))}
+	p := problem{mapped: sp.images(t, current), own: len(sp.rows) - sp.filling, masses: sp.masses, classes: make([]int, len(sp.rows))}
 	defer giveBack(p.mapped)
 	numbers := map[string]int{}
 	for i, source := range sp.rows {
@@ -114,7 +117,7 @@ func (c *coupler) goals(ctx context.Context, s Settings, t *target, r recipe, pr
 			return nil, err
 		}
 		simd.AddScaled(goals.RawMatrix().Data, -1, biased.RawMatrix().Data)
-		simd.AddScaled(goals.RawMatrix().Data, 1, p.mapped.RawMatrix().Data)
+		simd.AddScaled(goals.RawMatrix().Data, 1, p.mapped.RawMatrix().Data[:p.own*len(t.unit)])
 		giveBack(biased)
 	}
 	return t.restore(goals), nil
@@ -155,6 +158,7 @@ func (t *target) draw(n int, mix []float64, rng *rand.Rand) []int {
 type problem struct {
 	mapped    *mat.Dense // by the current map
 	origin    *mat.Dense // by the prior, when the settings need them
+	own       int        // how many rows, from the first, need barycentres
 	masses    []float64
 	classes   []int     // among the target's groups, or −1
 	labels    []int     // the source's own labels, numbered
@@ -167,14 +171,15 @@ type outcomes struct {
 	responses []float64
 }
 
-// barycentres couples p to the rows y, of which nothing need be known, and returns each
-// source row's barycentre in a borrowed matrix.
+// barycentres couples p to the rows y, of which nothing need be known, and returns the
+// barycentres of p's own rows in a borrowed matrix.
 func (c *coupler) barycentres(ctx context.Context, s Settings, p problem, y *mat.Dense, known outcomes) (*mat.Dense, error) {
 	coupling, err := c.solve(ctx, s, p, y, known)
 	if err != nil {
 		return nil, fmt.Errorf("couple a split: %w", err)
 	}
-	out := borrow(p.mapped.Dims())
+	sources, _ := coupling.Dims()
+	out := borrow(sources, y.RawMatrix().Cols)
 	out.Copy(p.mapped)
 	coupling.BarycentresTo(out, y)
 	if s.Coupling == couplingPartial || s.Coupling == couplingUnbalanced {
@@ -188,7 +193,7 @@ func (c *coupler) barycentres(ctx context.Context, s Settings, p problem, y *mat
 			simd.AddScaled(out.RawRowView(i), 1-min(mass, 1), p.mapped.RawRowView(i))
 		}
 	}
-	return out, nil
+	return mat.NewDense(p.own, y.RawMatrix().Cols, out.RawMatrix().Data[:p.own*y.RawMatrix().Cols]), nil
 }
 
 func (c *coupler) solve(ctx context.Context, s Settings, p problem, y *mat.Dense, known outcomes) (*ot.Coupling, error) {
@@ -196,6 +201,9 @@ func (c *coupler) solve(ctx context.Context, s Settings, p problem, y *mat.Dense
 		joint := ot.Joint{LambdaGamma: max(s.LambdaGamma, 1e-9), MaxIterations: s.Steps}
 		solution, err := joint.Couple(ctx, ot.Samples{Source: p.origin, Target: y, SourceWeights: p.masses}, p.mapped)
 		return solution.Coupling, err
+	}
+	if s.Coupling == couplingExact && p.distanceAlone(s, known) {
+		return c.solveByDistance(ctx, p, y)
 	}
 	cost, usual := p.cost(s, y, known)
 	defer giveBack(cost)
@@ -215,43 +223,68 @@ func (c *coupler) solve(ctx context.Context, s Settings, p problem, y *mat.Dense
 		solution, err = ot.Unbalanced{Epsilon: epsilon, Rho: usual / 2, Tolerance: tolerance, MaxIterations: passes}.Solve(ctx, cost, p.masses, nil)
 	default:
 		if p.masses != nil {
-			return c.assign(ctx, cost, p.masses)
+			return c.assign(ctx, p, y.RawMatrix().Rows, func(dst *mat.Dense, rows []int) { pickTo(dst, cost, rows) })
 		}
 		solution, err = c.exact.Solve(ctx, cost, nil, nil)
 	}
 	return solution.Coupling, err
 }
 
-// assign stands in for the exact coupling of rows with unequal masses, at a
+// distanceAlone reports whether cost would add nothing to the squared distances.
+func (p problem) distanceAlone(s Settings, known outcomes) bool {
+	byClass := len(known.groups) > 0 && slices.Max(p.classes) >= 0
+	byResponse := len(known.responses) > 0 && len(p.responses) > 0
+	return s.LambdaGamma == 0 && !byClass && !byResponse
+}
+
+// solveByDistance is the exact coupling under squared distances. For unequal
+// masses it works them out where they are used, and never holds them all.
+func (c *coupler) solveByDistance(ctx context.Context, p problem, y *mat.Dense) (*ot.Coupling, error) {
+	if p.masses == nil {
+		cost := squaredDistances(p.mapped, y)
+		defer giveBack(cost)
+		solution, err := c.exact.Solve(ctx, cost, nil, nil)
+		return solution.Coupling, err
+	}
+	points := borrowPoints(y)
+	defer sparePoints.Put(points)
+	return c.assign(ctx, p, points.Len(), func(dst *mat.Dense, rows []int) { points.SquaredDistancesOf(dst, p.mapped, rows) })
+}
+
+// assign stands in for the exact coupling of rows with unequal masses to m others, at a
 // fraction of its cost. It solves an assignment for a draw of the rows by mass,
 // and sends each other row where it would go if it had no mass at all: to the
-// target row that is cheapest at the assignment's prices.
-func (c *coupler) assign(ctx context.Context, cost *mat.Dense, masses []float64) (*ot.Coupling, error) {
-	n, m := cost.Dims()
+// target row that is cheapest at the assignment's prices. The coupling has only
+// p's own rows. costsTo writes the costs of some of p's rows.
+func (c *coupler) assign(ctx context.Context, p problem, m int, costsTo func(dst *mat.Dense, rows []int)) (*ot.Coupling, error) {
 	drawn, due := make([]int, 0, m), 0.5
-	for i, mass := range masses {
+	for i, mass := range p.masses {
 		for due += mass * float64(m); len(drawn) < min(int(due), m); {
 			drawn = append(drawn, i)
 		}
 	}
-	square := pickTo(borrow(len(drawn), m), cost, drawn)
+	square := borrow(len(drawn), m)
 	defer giveBack(square)
+	costsTo(square, drawn)
 	solution, err := c.exact.Solve(ctx, square, nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	entries, matched := make([]ot.Entry, 0, n+m), make([]bool, n)
+	entries, matched := make([]ot.Entry, 0, p.own+m), make([]bool, p.own)
 	for e := range solution.Coupling.NonZeros() {
-		e.Source = drawn[e.Source]
-		entries, matched[e.Source] = append(entries, e), true
+		if e.Source = drawn[e.Source]; e.Source < p.own {
+			entries, matched[e.Source] = append(entries, e), true
+		}
 	}
-	for i := range n {
-		if !matched[i] {
-			_, cheapest := simd.Least(cost.RawRowView(i), solution.TargetDuals, math.Inf(1))
+	const batch = 48 // rows whose costs stay in the cache
+	for rows := range slices.Chunk(vec.Where(p.own, func(i int) bool { return !matched[i] }), min(batch, len(drawn))) {
+		costsTo(head(square, len(rows)), rows)
+		for k, i := range rows {
+			_, cheapest := simd.Least(square.RawRowView(k), solution.TargetDuals, math.Inf(1))
 			entries = append(entries, ot.Entry{Source: i, Target: cheapest, Mass: 1})
 		}
 	}
-	return ot.NewSparseCoupling(n, m, entries)
+	return ot.NewSparseCoupling(p.own, m, entries)
 }
 
 // cost returns ‖T(x) − y‖² + d·λγ·C / max C in a borrowed matrix, and its mean.
