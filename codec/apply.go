@@ -49,8 +49,14 @@ func (e *Extraction) apply(m *Model, k *Keying, missing Missing, inBlocks bool) 
 	if k == nil && m.By != "" {
 		k = &Keying{Column: m.By}
 	}
-	if linear, ok := m.Map.(*ot.LinearMap); ok && e.plan.single {
+	linear, isLinear := m.Map.(*ot.LinearMap)
+	if isLinear && e.plan.single {
 		return applyBy(e, linear.ApplyToFloat32, m, k, missing, inBlocks)
+	}
+	if mapAlone := k == nil && m.MaxMove == 0; isLinear && mapAlone && inBlocks {
+		if out := applyToColumns(e, linear); out != nil {
+			return Mapped{Output: out}, nil
+		}
 	}
 	t := func(dst, x []float64) { m.Map.ApplyTo(dense(dst, e.plan.dims), dense(x, e.plan.dims)) }
 	return applyBy(e, t, m, k, missing, inBlocks)

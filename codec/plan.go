@@ -34,8 +34,9 @@ type plan struct {
 	outputBytes int     // of one row's mapped features
 	overflow    float64 // the least magnitude that some feature's output type cannot hold
 
-	audited atomic.Pointer[auditedSchema] // the last one asked for
-	keys    atomic.Pointer[keySite]       // likewise
+	audited   atomic.Pointer[auditedSchema] // the last one asked for
+	keys      atomic.Pointer[keySite]       // likewise
+	columnMap atomic.Pointer[columnMap]     // likewise
 }
 
 // site is a feature's place in the batch and in the matrix.

@@ -12,7 +12,7 @@ import (
 // blank returns the output for b with its features still to be written, in
 // full, and the buffer that each is to be written to. Then finish completes it.
 func (p *plan) blank(b *Batch) (out *Batch, values func(*site) []byte) {
-	if b.message != nil && p.output == b.record.Schema {
+	if p.patches(b) {
 		return p.blankMessage(b)
 	}
 	r, space := b.record, pool.Get(b.Rows()*p.outputBytes)
@@ -45,24 +45,29 @@ func (p *plan) finish(out *Batch) *Batch {
 // it out again. There must be a row, and every value.
 func (p *plan) blankMessage(b *Batch) (out *Batch, values func(*site) []byte) {
 	message := pool.Get(len(b.message))
-	start := func(s *site) int {
-		a := &b.record.Columns[s.column]
-		if s.Width == 0 {
-			return columnar.Offset(b.message, a.Values)
-		}
-		from, _ := s.vector(a, 0)
-		size, _ := floatFormat(s.number)
-		return columnar.Offset(b.message, a.Children[0].Values) + from*size
-	}
 	at := 0
 	for _, s := range p.byColumn {
-		from := start(s)
+		from := b.startOf(s)
 		copy(message[at:], b.message[at:from])
 		at = from + b.Rows()*s.outputBytes()
 	}
 	copy(message[at:], b.message[at:])
 	out = &Batch{record: columnar.Record{Schema: p.output, Rows: b.Rows()}, limits: b.limits, patched: message, borrowed: message}
-	return out, func(s *site) []byte { return message[start(s):] }
+	return out, func(s *site) []byte { return message[b.startOf(s):] }
+}
+
+// patches reports whether b's output is its message with other values.
+func (p *plan) patches(b *Batch) bool { return b.message != nil && p.output == b.record.Schema }
+
+// startOf returns where a feature's values start in b's message.
+func (b *Batch) startOf(s *site) int {
+	a := &b.record.Columns[s.column]
+	if s.Width == 0 {
+		return columnar.Offset(b.message, a.Values)
+	}
+	from, _ := s.vector(a, 0)
+	size, _ := floatFormat(s.number)
+	return columnar.Offset(b.message, a.Children[0].Values) + from*size
 }
 
 // keepNulls makes null those features of a new output that are null in its input.

@@ -86,6 +86,9 @@ func centre32AVX2(dst []float32, x []float32, rows int, stride int, centre []flo
 func standardiseAVX2(dst []float64, x []float64, rows int, stride int, centre []float64, scale []float64)
 
 //go:noescape
+func toPanelsAVX2(dst []float64, stride int, x []float64, centre float64)
+
+//go:noescape
 func rescale64AVX2(dst []float64, x []float64, centre []float64, gains []float64, offset []float64)
 
 //go:noescape

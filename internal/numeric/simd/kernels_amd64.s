@@ -6308,6 +6308,34 @@ swept213:
 	VZEROUPPER
 	RET
 
+// func toPanelsAVX2(dst []float64, stride int, x []float64, centre float64)
+// Requires: AVX
+TEXT ·toPanelsAVX2(SB), NOSPLIT, $0-64
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         x_base+32(FP), DX
+	MOVQ         x_len+40(FP), BX
+	VBROADCASTSD centre+56(FP), Y0
+	SHRQ         $0x03, BX
+	TESTQ        BX, BX
+	JZ           skip214
+
+repeat215:
+	VMOVUPD (DX), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPD Y1, (AX)
+	VMOVUPD 32(DX), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPD Y1, 32(AX)
+	ADDQ    $0x40, DX
+	LEAQ    (AX)(CX*8), AX
+	DECQ    BX
+	JNZ     repeat215
+
+skip214:
+	VZEROUPPER
+	RET
+
 // func rescale64AVX2(dst []float64, x []float64, centre []float64, gains []float64, offset []float64)
 // Requires: AVX, FMA3
 TEXT ·rescale64AVX2(SB), NOSPLIT, $0-120
@@ -6320,9 +6348,9 @@ TEXT ·rescale64AVX2(SB), NOSPLIT, $0-120
 	XORQ R8, R8
 	LEAQ -16(DI), R9
 	CMPQ R8, R9
-	JG   swept215
+	JG   swept217
 
-sweep214:
+sweep216:
 	VMOVUPD     (CX)(R8*8), Y0
 	VMOVUPD     (SI)(R8*8), Y1
 	VSUBPD      (DX)(R8*8), Y0, Y0
@@ -6345,14 +6373,14 @@ sweep214:
 	VMOVUPD     Y1, 96(AX)(R8*8)
 	ADDQ        $0x10, R8
 	CMPQ        R8, R9
-	JLE         sweep214
+	JLE         sweep216
 
-swept215:
+swept217:
 	LEAQ -4(DI), R9
 	CMPQ R8, R9
-	JG   swept217
+	JG   swept219
 
-sweep216:
+sweep218:
 	VMOVUPD     (CX)(R8*8), Y0
 	VMOVUPD     (SI)(R8*8), Y1
 	VSUBPD      (DX)(R8*8), Y0, Y0
@@ -6360,14 +6388,14 @@ sweep216:
 	VMOVUPD     Y1, (AX)(R8*8)
 	ADDQ        $0x04, R8
 	CMPQ        R8, R9
-	JLE         sweep216
+	JLE         sweep218
 
-swept217:
+swept219:
 	LEAQ -1(DI), DI
 	CMPQ R8, DI
-	JG   swept219
+	JG   swept221
 
-sweep218:
+sweep220:
 	VBROADCASTSD (CX)(R8*8), Y0
 	VBROADCASTSD (SI)(R8*8), Y1
 	VBROADCASTSD (DX)(R8*8), Y2
@@ -6377,9 +6405,9 @@ sweep218:
 	VMOVSD       X1, (AX)(R8*8)
 	ADDQ         $0x01, R8
 	CMPQ         R8, DI
-	JLE          sweep218
+	JLE          sweep220
 
-swept219:
+swept221:
 	VZEROUPPER
 	RET
 
@@ -6395,9 +6423,9 @@ TEXT ·rescale32AVX2(SB), NOSPLIT, $0-120
 	XORQ R8, R8
 	LEAQ -32(DI), R9
 	CMPQ R8, R9
-	JG   swept221
+	JG   swept223
 
-sweep220:
+sweep222:
 	VMOVUPD     (CX)(R8*4), Y0
 	VMOVUPD     (SI)(R8*4), Y1
 	VSUBPS      (DX)(R8*4), Y0, Y0
@@ -6420,14 +6448,14 @@ sweep220:
 	VMOVUPD     Y1, 96(AX)(R8*4)
 	ADDQ        $0x20, R8
 	CMPQ        R8, R9
-	JLE         sweep220
+	JLE         sweep222
 
-swept221:
+swept223:
 	LEAQ -8(DI), R9
 	CMPQ R8, R9
-	JG   swept223
+	JG   swept225
 
-sweep222:
+sweep224:
 	VMOVUPD     (CX)(R8*4), Y0
 	VMOVUPD     (SI)(R8*4), Y1
 	VSUBPS      (DX)(R8*4), Y0, Y0
@@ -6435,14 +6463,14 @@ sweep222:
 	VMOVUPD     Y1, (AX)(R8*4)
 	ADDQ        $0x08, R8
 	CMPQ        R8, R9
-	JLE         sweep222
+	JLE         sweep224
 
-swept223:
+swept225:
 	LEAQ -1(DI), DI
 	CMPQ R8, DI
-	JG   swept225
+	JG   swept227
 
-sweep224:
+sweep226:
 	VBROADCASTSS (CX)(R8*4), Y0
 	VBROADCASTSS (SI)(R8*4), Y1
 	VBROADCASTSS (DX)(R8*4), Y2
@@ -6452,9 +6480,9 @@ sweep224:
 	VMOVSS       X1, (AX)(R8*4)
 	ADDQ         $0x01, R8
 	CMPQ         R8, DI
-	JLE          sweep224
+	JLE          sweep226
 
-swept225:
+swept227:
 	VZEROUPPER
 	RET
 
@@ -6467,9 +6495,9 @@ TEXT ·toFloat32AVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -16(DX), SI
 	CMPQ BX, SI
-	JG   swept227
+	JG   swept229
 
-sweep226:
+sweep228:
 	VMOVUPD    (CX)(BX*8), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (AX)(BX*4)
@@ -6484,35 +6512,35 @@ sweep226:
 	VMOVUPS    X0, 48(AX)(BX*4)
 	ADDQ       $0x10, BX
 	CMPQ       BX, SI
-	JLE        sweep226
+	JLE        sweep228
 
-swept227:
+swept229:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept229
+	JG   swept231
 
-sweep228:
+sweep230:
 	VMOVUPD    (CX)(BX*8), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (AX)(BX*4)
 	ADDQ       $0x04, BX
 	CMPQ       BX, SI
-	JLE        sweep228
+	JLE        sweep230
 
-swept229:
+swept231:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept231
+	JG   swept233
 
-sweep230:
+sweep232:
 	VBROADCASTSD (CX)(BX*8), Y0
 	VCVTPD2PSY   Y0, X0
 	VMOVSS       X0, (AX)(BX*4)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep230
+	JLE          sweep232
 
-swept231:
+swept233:
 	VZEROUPPER
 	RET
 
@@ -6525,9 +6553,9 @@ TEXT ·toFloat64AVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -16(DX), SI
 	CMPQ BX, SI
-	JG   swept233
+	JG   swept235
 
-sweep232:
+sweep234:
 	VCVTPS2PD (CX)(BX*4), Y0
 	VMOVUPD   Y0, (AX)(BX*8)
 	VCVTPS2PD 16(CX)(BX*4), Y0
@@ -6538,34 +6566,34 @@ sweep232:
 	VMOVUPD   Y0, 96(AX)(BX*8)
 	ADDQ      $0x10, BX
 	CMPQ      BX, SI
-	JLE       sweep232
+	JLE       sweep234
 
-swept233:
+swept235:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept235
+	JG   swept237
 
-sweep234:
+sweep236:
 	VCVTPS2PD (CX)(BX*4), Y0
 	VMOVUPD   Y0, (AX)(BX*8)
 	ADDQ      $0x04, BX
 	CMPQ      BX, SI
-	JLE       sweep234
+	JLE       sweep236
 
-swept235:
+swept237:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept237
+	JG   swept239
 
-sweep236:
+sweep238:
 	VMOVSS    (CX)(BX*4), X0
 	VCVTPS2PD X0, Y0
 	VMOVSD    X0, (AX)(BX*8)
 	ADDQ      $0x01, BX
 	CMPQ      BX, DX
-	JLE       sweep236
+	JLE       sweep238
 
-swept237:
+swept239:
 	VZEROUPPER
 	RET
 
@@ -6584,7 +6612,7 @@ TEXT ·toRows64AVX2(SB), NOSPLIT, $0-128
 	MOVQ   a_len+40(FP), R9
 	SHRQ   $0x02, R9
 
-repeat238:
+repeat240:
 	MOVQ        AX, R10
 	LEAQ        (R10)(CX*2), R10
 	LEAQ        (R10)(CX*1), R10
@@ -6614,7 +6642,7 @@ repeat238:
 	ADDQ        $0x20, R8
 	LEAQ        (AX)(CX*4), AX
 	DECQ        R9
-	JNZ         repeat238
+	JNZ         repeat240
 	VZEROUPPER
 	RET
 
@@ -6633,7 +6661,7 @@ TEXT ·toColumns64AVX2(SB), NOSPLIT, $0-128
 	MOVQ   a_len+40(FP), R9
 	SHRQ   $0x02, R9
 
-repeat239:
+repeat241:
 	MOVQ        AX, R10
 	LEAQ        (R10)(CX*2), R10
 	LEAQ        (R10)(CX*1), R10
@@ -6663,7 +6691,7 @@ repeat239:
 	ADDQ        $0x20, R8
 	LEAQ        (AX)(CX*4), AX
 	DECQ        R9
-	JNZ         repeat239
+	JNZ         repeat241
 	VZEROUPPER
 	RET
 
@@ -6682,7 +6710,7 @@ TEXT ·toRows32AVX2(SB), NOSPLIT, $0-128
 	MOVQ   a_len+40(FP), R9
 	SHRQ   $0x02, R9
 
-repeat240:
+repeat242:
 	MOVQ       AX, R10
 	LEAQ       (R10)(CX*2), R10
 	LEAQ       (R10)(CX*1), R10
@@ -6710,7 +6738,7 @@ repeat240:
 	ADDQ       $0x10, R8
 	LEAQ       (AX)(CX*4), AX
 	DECQ       R9
-	JNZ        repeat240
+	JNZ        repeat242
 	VZEROUPPER
 	RET
 
@@ -6729,7 +6757,7 @@ TEXT ·toColumns32AVX2(SB), NOSPLIT, $0-128
 	MOVQ   a_len+40(FP), R9
 	SHRQ   $0x02, R9
 
-repeat241:
+repeat243:
 	MOVQ       AX, R10
 	LEAQ       (R10)(CX*2), R10
 	LEAQ       (R10)(CX*1), R10
@@ -6757,7 +6785,7 @@ repeat241:
 	ADDQ       $0x10, R8
 	LEAQ       (AX)(CX*4), AX
 	DECQ       R9
-	JNZ        repeat241
+	JNZ        repeat243
 	VZEROUPPER
 	RET
 
@@ -6885,9 +6913,9 @@ TEXT ·expAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -28(DX), SI
 	CMPQ         BX, SI
-	JG           swept243
+	JG           swept245
 
-sweep242:
+sweep244:
 	VMULPD       (CX)(BX*8), Y0, Y1
 	VMOVUPD      expAVX2Ceiling<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
@@ -7098,14 +7126,14 @@ sweep242:
 	VMOVUPD      Y14, 192(AX)(BX*8)
 	ADDQ         $0x1c, BX
 	CMPQ         BX, SI
-	JLE          sweep242
+	JLE          sweep244
 
-swept243:
+swept245:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept245
+	JG   swept247
 
-sweep244:
+sweep246:
 	VMULPD       (CX)(BX*8), Y0, Y1
 	VMOVUPD      expAVX2Ceiling<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
@@ -7148,14 +7176,14 @@ sweep244:
 	VMOVUPD      Y2, (AX)(BX*8)
 	ADDQ         $0x04, BX
 	CMPQ         BX, SI
-	JLE          sweep244
+	JLE          sweep246
 
-swept245:
+swept247:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept247
+	JG   swept249
 
-sweep246:
+sweep248:
 	VBROADCASTSD (CX)(BX*8), Y1
 	VMULPD       Y1, Y0, Y1
 	VMOVUPD      expAVX2Ceiling<>+0(SB), Y2
@@ -7200,9 +7228,9 @@ sweep246:
 	VMOVSD       X2, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep246
+	JLE          sweep248
 
-swept247:
+swept249:
 	VZEROUPPER
 	RET
 
@@ -7406,9 +7434,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -56(DX), SI
 	CMPQ         BX, SI
-	JG           swept249
+	JG           swept251
 
-sweep248:
+sweep250:
 	VMULPD       (CX)(BX*8), Z0, Z1
 	VMOVUPD      expAVX512Ceiling<>+0(SB), Z2
 	VMINPD       Z1, Z2, Z1
@@ -7619,14 +7647,14 @@ sweep248:
 	VMOVUPD      Z14, 384(AX)(BX*8)
 	ADDQ         $0x38, BX
 	CMPQ         BX, SI
-	JLE          sweep248
+	JLE          sweep250
 
-swept249:
+swept251:
 	LEAQ -8(DX), SI
 	CMPQ BX, SI
-	JG   swept251
+	JG   swept253
 
-sweep250:
+sweep252:
 	VMULPD       (CX)(BX*8), Z0, Z1
 	VMOVUPD      expAVX512Ceiling<>+0(SB), Z2
 	VMINPD       Z1, Z2, Z1
@@ -7669,14 +7697,14 @@ sweep250:
 	VMOVUPD      Z2, (AX)(BX*8)
 	ADDQ         $0x08, BX
 	CMPQ         BX, SI
-	JLE          sweep250
+	JLE          sweep252
 
-swept251:
+swept253:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept253
+	JG   swept255
 
-sweep252:
+sweep254:
 	VBROADCASTSD (CX)(BX*8), Z1
 	VMULPD       Z1, Z0, Z1
 	VMOVUPD      expAVX512Ceiling<>+0(SB), Z2
@@ -7721,9 +7749,9 @@ sweep252:
 	VMOVSD       X2, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep252
+	JLE          sweep254
 
-swept253:
+swept255:
 	VZEROUPPER
 	RET
 
@@ -7741,9 +7769,9 @@ TEXT ·dotAVX2(SB), NOSPLIT, $0-56
 	XORQ   BX, BX
 	LEAQ   -16(DX), SI
 	CMPQ   BX, SI
-	JG     swept255
+	JG     swept257
 
-sweep254:
+sweep256:
 	VMOVUPD     (AX)(BX*8), Y5
 	VFMADD231PD (CX)(BX*8), Y5, Y0
 	VMOVUPD     32(AX)(BX*8), Y5
@@ -7754,34 +7782,34 @@ sweep254:
 	VFMADD231PD 96(CX)(BX*8), Y5, Y3
 	ADDQ        $0x10, BX
 	CMPQ        BX, SI
-	JLE         sweep254
+	JLE         sweep256
 
-swept255:
+swept257:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept257
+	JG   swept259
 
-sweep256:
+sweep258:
 	VMOVUPD     (AX)(BX*8), Y5
 	VFMADD231PD (CX)(BX*8), Y5, Y0
 	ADDQ        $0x04, BX
 	CMPQ        BX, SI
-	JLE         sweep256
+	JLE         sweep258
 
-swept257:
+swept259:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept259
+	JG   swept261
 
-sweep258:
+sweep260:
 	VBROADCASTSD (CX)(BX*8), Y5
 	VBROADCASTSD (AX)(BX*8), Y6
 	VFMADD231PD  Y5, Y6, Y4
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep258
+	JLE          sweep260
 
-swept259:
+swept261:
 	VADDPD     Y3, Y0, Y0
 	VADDPD     Y2, Y1, Y1
 	VADDPD     Y1, Y0, Y0
@@ -7804,9 +7832,9 @@ TEXT ·addScaledAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept261
+	JG           swept263
 
-sweep260:
+sweep262:
 	VMOVUPD     (AX)(BX*8), Y1
 	VFMADD231PD (CX)(BX*8), Y0, Y1
 	VMOVUPD     Y1, (AX)(BX*8)
@@ -7821,36 +7849,36 @@ sweep260:
 	VMOVUPD     Y1, 96(AX)(BX*8)
 	ADDQ        $0x10, BX
 	CMPQ        BX, SI
-	JLE         sweep260
+	JLE         sweep262
 
-swept261:
+swept263:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept263
+	JG   swept265
 
-sweep262:
+sweep264:
 	VMOVUPD     (AX)(BX*8), Y1
 	VFMADD231PD (CX)(BX*8), Y0, Y1
 	VMOVUPD     Y1, (AX)(BX*8)
 	ADDQ        $0x04, BX
 	CMPQ        BX, SI
-	JLE         sweep262
+	JLE         sweep264
 
-swept263:
+swept265:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept265
+	JG   swept267
 
-sweep264:
+sweep266:
 	VBROADCASTSD (AX)(BX*8), Y1
 	VBROADCASTSD (CX)(BX*8), Y2
 	VFMADD231PD  Y2, Y0, Y1
 	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep264
+	JLE          sweep266
 
-swept265:
+swept267:
 	VZEROUPPER
 	RET
 
@@ -7871,9 +7899,9 @@ TEXT ·boundsAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -16(CX), BX
 	CMPQ         DX, BX
-	JG           swept267
+	JG           swept269
 
-sweep266:
+sweep268:
 	VMOVUPD (AX)(DX*8), Y9
 	VMINPD  Y9, Y0, Y0
 	VMAXPD  Y9, Y4, Y4
@@ -7896,14 +7924,14 @@ sweep266:
 	VORPD   Y9, Y8, Y8
 	ADDQ    $0x10, DX
 	CMPQ    DX, BX
-	JLE     sweep266
+	JLE     sweep268
 
-swept267:
+swept269:
 	LEAQ -4(CX), BX
 	CMPQ DX, BX
-	JG   swept269
+	JG   swept271
 
-sweep268:
+sweep270:
 	VMOVUPD (AX)(DX*8), Y9
 	VMINPD  Y9, Y0, Y0
 	VMAXPD  Y9, Y4, Y4
@@ -7911,14 +7939,14 @@ sweep268:
 	VORPD   Y9, Y8, Y8
 	ADDQ    $0x04, DX
 	CMPQ    DX, BX
-	JLE     sweep268
+	JLE     sweep270
 
-swept269:
+swept271:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept271
+	JG   swept273
 
-sweep270:
+sweep272:
 	VBROADCASTSD (AX)(DX*8), Y9
 	VMINPD       Y9, Y0, Y0
 	VMAXPD       Y9, Y4, Y4
@@ -7926,9 +7954,9 @@ sweep270:
 	VORPD        Y9, Y8, Y8
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep270
+	JLE          sweep272
 
-swept271:
+swept273:
 	VPERM2F128 $0x01, Y8, Y8, Y9
 	VORPD      Y9, Y8, Y8
 	VPERMILPD  $0x05, Y8, Y9
@@ -7972,9 +8000,9 @@ TEXT ·withinAVX2(SB), NOSPLIT, $0-73
 	XORQ    SI, SI
 	LEAQ    -16(BX), DI
 	CMPQ    SI, DI
-	JG      swept273
+	JG      swept275
 
-sweep272:
+sweep274:
 	VMOVUPD (AX)(SI*8), Y2
 	VSUBPD  (CX)(SI*8), Y2, Y2
 	VANDPD  Y0, Y2, Y2
@@ -8001,14 +8029,14 @@ sweep272:
 	VORPD   Y2, Y1, Y1
 	ADDQ    $0x10, SI
 	CMPQ    SI, DI
-	JLE     sweep272
+	JLE     sweep274
 
-swept273:
+swept275:
 	LEAQ -4(BX), DI
 	CMPQ SI, DI
-	JG   swept275
+	JG   swept277
 
-sweep274:
+sweep276:
 	VMOVUPD (AX)(SI*8), Y2
 	VSUBPD  (CX)(SI*8), Y2, Y2
 	VANDPD  Y0, Y2, Y2
@@ -8017,14 +8045,14 @@ sweep274:
 	VORPD   Y2, Y1, Y1
 	ADDQ    $0x04, SI
 	CMPQ    SI, DI
-	JLE     sweep274
+	JLE     sweep276
 
-swept275:
+swept277:
 	LEAQ -1(BX), BX
 	CMPQ SI, BX
-	JG   swept277
+	JG   swept279
 
-sweep276:
+sweep278:
 	VBROADCASTSD (AX)(SI*8), Y2
 	VBROADCASTSD (CX)(SI*8), Y3
 	VSUBPD       Y3, Y2, Y2
@@ -8034,9 +8062,9 @@ sweep276:
 	VORPD        Y2, Y1, Y1
 	ADDQ         $0x01, SI
 	CMPQ         SI, BX
-	JLE          sweep276
+	JLE          sweep278
 
-swept277:
+swept279:
 	VPTEST Y1, Y1
 	SETEQ  AL
 	MOVB   AL, ret+72(FP)
@@ -8062,9 +8090,9 @@ TEXT ·extremesAVX2(SB), NOSPLIT, $0-120
 	XORQ    R8, R8
 	LEAQ    -4(DI), R9
 	CMPQ    R8, R9
-	JG      swept279
+	JG      swept281
 
-sweep278:
+sweep280:
 	VMOVUPD (SI)(R8*8), Y1
 	VMOVUPD (AX)(R8*8), Y2
 	VMOVUPD (CX)(R8*8), Y3
@@ -8086,14 +8114,14 @@ sweep278:
 	VMOVUPD Y3, (CX)(R8*8)
 	ADDQ    $0x04, R8
 	CMPQ    R8, R9
-	JLE     sweep278
+	JLE     sweep280
 
-swept279:
+swept281:
 	LEAQ -1(DI), DI
 	CMPQ R8, DI
-	JG   swept281
+	JG   swept283
 
-sweep280:
+sweep282:
 	VBROADCASTSD (SI)(R8*8), Y1
 	VBROADCASTSD (AX)(R8*8), Y2
 	VBROADCASTSD (CX)(R8*8), Y3
@@ -8117,9 +8145,9 @@ sweep280:
 	VMOVSD       X3, (CX)(R8*8)
 	ADDQ         $0x01, R8
 	CMPQ         R8, DI
-	JLE          sweep280
+	JLE          sweep282
 
-swept281:
+swept283:
 	VZEROUPPER
 	RET
 
@@ -8135,9 +8163,9 @@ TEXT ·finite64AVX2(SB), NOSPLIT, $0-25
 	XORQ   DX, DX
 	LEAQ   -16(CX), BX
 	CMPQ   DX, BX
-	JG     swept283
+	JG     swept285
 
-sweep282:
+sweep284:
 	VMOVUPD (AX)(DX*8), Y4
 	VSUBPD  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
@@ -8152,35 +8180,35 @@ sweep282:
 	VORPD   Y4, Y3, Y3
 	ADDQ    $0x10, DX
 	CMPQ    DX, BX
-	JLE     sweep282
+	JLE     sweep284
 
-swept283:
+swept285:
 	LEAQ -4(CX), BX
 	CMPQ DX, BX
-	JG   swept285
+	JG   swept287
 
-sweep284:
+sweep286:
 	VMOVUPD (AX)(DX*8), Y4
 	VSUBPD  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
 	ADDQ    $0x04, DX
 	CMPQ    DX, BX
-	JLE     sweep284
+	JLE     sweep286
 
-swept285:
+swept287:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept287
+	JG   swept289
 
-sweep286:
+sweep288:
 	VBROADCASTSD (AX)(DX*8), Y4
 	VSUBPD       Y4, Y4, Y4
 	VORPD        Y4, Y0, Y0
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep286
+	JLE          sweep288
 
-swept287:
+swept289:
 	VORPD  Y3, Y0, Y0
 	VORPD  Y2, Y1, Y1
 	VORPD  Y1, Y0, Y0
@@ -8202,9 +8230,9 @@ TEXT ·finite32AVX2(SB), NOSPLIT, $0-25
 	XORQ   DX, DX
 	LEAQ   -32(CX), BX
 	CMPQ   DX, BX
-	JG     swept289
+	JG     swept291
 
-sweep288:
+sweep290:
 	VMOVUPD (AX)(DX*4), Y4
 	VSUBPS  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
@@ -8219,35 +8247,35 @@ sweep288:
 	VORPD   Y4, Y3, Y3
 	ADDQ    $0x20, DX
 	CMPQ    DX, BX
-	JLE     sweep288
+	JLE     sweep290
 
-swept289:
+swept291:
 	LEAQ -8(CX), BX
 	CMPQ DX, BX
-	JG   swept291
+	JG   swept293
 
-sweep290:
+sweep292:
 	VMOVUPD (AX)(DX*4), Y4
 	VSUBPS  Y4, Y4, Y4
 	VORPD   Y4, Y0, Y0
 	ADDQ    $0x08, DX
 	CMPQ    DX, BX
-	JLE     sweep290
+	JLE     sweep292
 
-swept291:
+swept293:
 	LEAQ -1(CX), CX
 	CMPQ DX, CX
-	JG   swept293
+	JG   swept295
 
-sweep292:
+sweep294:
 	VBROADCASTSS (AX)(DX*4), Y4
 	VSUBPS       Y4, Y4, Y4
 	VORPD        Y4, Y0, Y0
 	ADDQ         $0x01, DX
 	CMPQ         DX, CX
-	JLE          sweep292
+	JLE          sweep294
 
-swept293:
+swept295:
 	VORPD  Y3, Y0, Y0
 	VORPD  Y2, Y1, Y1
 	VORPD  Y1, Y0, Y0
@@ -8277,9 +8305,9 @@ TEXT ·reflectAVX2(SB), NOSPLIT, $0-112
 	XORQ         DI, DI
 	LEAQ         -8(SI), R8
 	CMPQ         DI, R8
-	JG           swept295
+	JG           swept297
 
-sweep294:
+sweep296:
 	VMOVUPD     (AX)(DI*8), Y3
 	VMULPD      (BX)(DI*8), Y1, Y4
 	VADDPD      (DX)(DI*8), Y4, Y5
@@ -8306,14 +8334,14 @@ sweep294:
 	VMOVUPD     Y6, 32(CX)(DI*8)
 	ADDQ        $0x08, DI
 	CMPQ        DI, R8
-	JLE         sweep294
+	JLE         sweep296
 
-swept295:
+swept297:
 	LEAQ -4(SI), R8
 	CMPQ DI, R8
-	JG   swept297
+	JG   swept299
 
-sweep296:
+sweep298:
 	VMOVUPD     (AX)(DI*8), Y3
 	VMULPD      (BX)(DI*8), Y1, Y4
 	VADDPD      (DX)(DI*8), Y4, Y5
@@ -8328,14 +8356,14 @@ sweep296:
 	VMOVUPD     Y6, (CX)(DI*8)
 	ADDQ        $0x04, DI
 	CMPQ        DI, R8
-	JLE         sweep296
+	JLE         sweep298
 
-swept297:
+swept299:
 	LEAQ -1(SI), SI
 	CMPQ DI, SI
-	JG   swept299
+	JG   swept301
 
-sweep298:
+sweep300:
 	VBROADCASTSD (AX)(DI*8), Y3
 	VBROADCASTSD (BX)(DI*8), Y4
 	VMULPD       Y4, Y1, Y4
@@ -8352,9 +8380,9 @@ sweep298:
 	VMOVSD       X6, (CX)(DI*8)
 	ADDQ         $0x01, DI
 	CMPQ         DI, SI
-	JLE          sweep298
+	JLE          sweep300
 
-swept299:
+swept301:
 	VZEROUPPER
 	RET
 
@@ -8405,14 +8433,14 @@ TEXT ·tallyAVX2(SB), NOSPLIT, $0-128
 	VXORPD  Y5, Y5, Y5
 	MOVQ    rows+120(FP), R9
 
-repeat300:
+repeat302:
 	LEAQ 8(SI), R8
 	XORQ R10, R10
 	LEAQ -4(DI), R11
 	CMPQ R10, R11
-	JG   swept302
+	JG   swept304
 
-sweep301:
+sweep303:
 	VMOVUPD (SI)(R10*8), Y6
 	VMOVUPD (R8)(R10*8), Y7
 	VANDNPD Y6, Y4, Y8
@@ -8435,14 +8463,14 @@ sweep301:
 	VMOVUPD Y6, (AX)(R10*8)
 	ADDQ    $0x04, R10
 	CMPQ    R10, R11
-	JLE     sweep301
+	JLE     sweep303
 
-swept302:
+swept304:
 	LEAQ -1(DI), R11
 	CMPQ R10, R11
-	JG   swept304
+	JG   swept306
 
-sweep303:
+sweep305:
 	VBROADCASTSD (SI)(R10*8), Y6
 	VBROADCASTSD (R8)(R10*8), Y7
 	VANDNPD      Y6, Y4, Y8
@@ -8469,12 +8497,12 @@ sweep303:
 	VMOVSD       X6, (AX)(R10*8)
 	ADDQ         $0x01, R10
 	CMPQ         R10, R11
-	JLE          sweep303
+	JLE          sweep305
 
-swept304:
+swept306:
 	LEAQ (SI)(DI*8), SI
 	DECQ R9
-	JNZ  repeat300
+	JNZ  repeat302
 	VZEROUPPER
 	RET
 
@@ -8492,9 +8520,9 @@ TEXT ·leastAVX2(SB), NOSPLIT, $0-72
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept306
+	JG           swept308
 
-sweep305:
+sweep307:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
@@ -8509,36 +8537,36 @@ sweep305:
 	VMINPD  Y5, Y4, Y4
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep305
+	JLE     sweep307
 
-swept306:
+swept308:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept308
+	JG   swept310
 
-sweep307:
+sweep309:
 	VMOVUPD (AX)(BX*8), Y5
 	VSUBPD  (CX)(BX*8), Y5, Y5
 	VMINPD  Y5, Y1, Y1
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep307
+	JLE     sweep309
 
-swept308:
+swept310:
 	LEAQ -1(DX), SI
 	CMPQ BX, SI
-	JG   swept310
+	JG   swept312
 
-sweep309:
+sweep311:
 	VBROADCASTSD (AX)(BX*8), Y5
 	VBROADCASTSD (CX)(BX*8), Y6
 	VSUBPD       Y6, Y5, Y5
 	VMINPD       Y5, Y1, Y1
 	ADDQ         $0x01, BX
 	CMPQ         BX, SI
-	JLE          sweep309
+	JLE          sweep311
 
-swept310:
+swept312:
 	VMINPD     Y4, Y1, Y1
 	VMINPD     Y3, Y2, Y2
 	VMINPD     Y2, Y1, Y1
@@ -8548,13 +8576,13 @@ swept310:
 	VMINPD     Y2, Y1, Y1
 	MOVQ       $-1, BX
 	VUCOMISD   X0, X1
-	JE         done311
+	JE         done313
 	XORQ       SI, SI
 	LEAQ       -16(DX), DI
 	CMPQ       SI, DI
-	JG         swept313
+	JG         swept315
 
-sweep312:
+sweep314:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
@@ -8578,61 +8606,61 @@ sweep312:
 	SHLQ      $0x0c, R9
 	ORQ       R9, R8
 	TESTQ     R8, R8
-	JZ        skip314
+	JZ        skip316
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done311
+	JMP       done313
 
-skip314:
+skip316:
 	ADDQ $0x10, SI
 	CMPQ SI, DI
-	JLE  sweep312
+	JLE  sweep314
 
-swept313:
+swept315:
 	LEAQ -4(DX), DI
 	CMPQ SI, DI
-	JG   swept316
+	JG   swept318
 
-sweep315:
+sweep317:
 	VMOVUPD   (AX)(SI*8), Y0
 	VSUBPD    (CX)(SI*8), Y0, Y0
 	VCMPPD    $0x00, Y1, Y0, Y0
 	VMOVMSKPD Y0, R8
 	TESTQ     R8, R8
-	JZ        skip317
+	JZ        skip319
 	BSFQ      R8, BX
 	ADDQ      SI, BX
-	JMP       done311
+	JMP       done313
 
-skip317:
+skip319:
 	ADDQ $0x04, SI
 	CMPQ SI, DI
-	JLE  sweep315
+	JLE  sweep317
 
-swept316:
+swept318:
 	LEAQ -1(DX), DX
 	CMPQ SI, DX
-	JG   swept319
+	JG   swept321
 
-sweep318:
+sweep320:
 	VBROADCASTSD (AX)(SI*8), Y0
 	VBROADCASTSD (CX)(SI*8), Y2
 	VSUBPD       Y2, Y0, Y0
 	VCMPPD       $0x00, Y1, Y0, Y0
 	VMOVMSKPD    Y0, DI
 	TESTQ        DI, DI
-	JZ           skip320
+	JZ           skip322
 	BSFQ         DI, BX
 	ADDQ         SI, BX
-	JMP          done311
+	JMP          done313
 
-skip320:
+skip322:
 	ADDQ $0x01, SI
 	CMPQ SI, DX
-	JLE  sweep318
+	JLE  sweep320
 
-swept319:
-done311:
+swept321:
+done313:
 	MOVQ  BX, at+64(FP)
 	VZEROUPPER
 	MOVSD X1, value+56(FP)
@@ -8662,9 +8690,9 @@ TEXT ·relaxAVX2(SB), NOSPLIT, $0-152
 	XORQ         R8, R8
 	LEAQ         -16(DI), R9
 	CMPQ         R8, R9
-	JG           swept322
+	JG           swept324
 
-sweep321:
+sweep323:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -8711,14 +8739,14 @@ sweep321:
 	VMINPD    Y7, Y5, Y5
 	ADDQ      $0x10, R8
 	CMPQ      R8, R9
-	JLE       sweep321
+	JLE       sweep323
 
-swept322:
+swept324:
 	LEAQ -4(DI), R9
 	CMPQ R8, R9
-	JG   swept324
+	JG   swept326
 
-sweep323:
+sweep325:
 	VMOVUPD   (BX)(R8*8), Y6
 	VSUBPD    (SI)(R8*8), Y6, Y6
 	VMOVUPD   (AX)(R8*8), Y7
@@ -8732,14 +8760,14 @@ sweep323:
 	VMINPD    Y7, Y2, Y2
 	ADDQ      $0x04, R8
 	CMPQ      R8, R9
-	JLE       sweep323
+	JLE       sweep325
 
-swept324:
+swept326:
 	LEAQ -1(DI), R9
 	CMPQ R8, R9
-	JG   swept326
+	JG   swept328
 
-sweep325:
+sweep327:
 	VBROADCASTSD (BX)(R8*8), Y6
 	VBROADCASTSD (SI)(R8*8), Y7
 	VSUBPD       Y7, Y6, Y6
@@ -8754,9 +8782,9 @@ sweep325:
 	VMINPD       Y7, Y2, Y2
 	ADDQ         $0x01, R8
 	CMPQ         R8, R9
-	JLE          sweep325
+	JLE          sweep327
 
-swept326:
+swept328:
 	VMINPD     Y5, Y2, Y2
 	VMINPD     Y4, Y3, Y3
 	VMINPD     Y3, Y2, Y2
@@ -8771,9 +8799,9 @@ swept326:
 	XORQ       CX, CX
 	LEAQ       -16(DI), BX
 	CMPQ       CX, BX
-	JG         swept328
+	JG         swept330
 
-sweep327:
+sweep329:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
@@ -8788,27 +8816,27 @@ sweep327:
 	VMAXPD Y5, Y4, Y4
 	ADDQ   $0x10, CX
 	CMPQ   CX, BX
-	JLE    sweep327
+	JLE    sweep329
 
-swept328:
+swept330:
 	LEAQ -4(DI), BX
 	CMPQ CX, BX
-	JG   swept330
+	JG   swept332
 
-sweep329:
+sweep331:
 	VCMPPD $0x00, (AX)(CX*8), Y2, Y5
 	VANDPD (DX)(CX*8), Y5, Y5
 	VMAXPD Y5, Y0, Y0
 	ADDQ   $0x04, CX
 	CMPQ   CX, BX
-	JLE    sweep329
+	JLE    sweep331
 
-swept330:
+swept332:
 	LEAQ -1(DI), BX
 	CMPQ CX, BX
-	JG   swept332
+	JG   swept334
 
-sweep331:
+sweep333:
 	VBROADCASTSD (AX)(CX*8), Y5
 	VCMPPD       $0x00, Y5, Y2, Y5
 	VBROADCASTSD (DX)(CX*8), Y6
@@ -8816,9 +8844,9 @@ sweep331:
 	VMAXPD       Y5, Y0, Y0
 	ADDQ         $0x01, CX
 	CMPQ         CX, BX
-	JLE          sweep331
+	JLE          sweep333
 
-swept332:
+swept334:
 	VMAXPD     Y4, Y0, Y0
 	VMAXPD     Y3, Y1, Y1
 	VMAXPD     Y1, Y0, Y0
@@ -8841,9 +8869,9 @@ TEXT ·lowerAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -16(DX), SI
 	CMPQ         BX, SI
-	JG           swept334
+	JG           swept336
 
-sweep333:
+sweep335:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
@@ -8862,28 +8890,28 @@ sweep333:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $0x10, BX
 	CMPQ    BX, SI
-	JLE     sweep333
+	JLE     sweep335
 
-swept334:
+swept336:
 	LEAQ -4(DX), SI
 	CMPQ BX, SI
-	JG   swept336
+	JG   swept338
 
-sweep335:
+sweep337:
 	VMOVUPD (CX)(BX*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMINPD  (AX)(BX*8), Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	CMPQ    BX, SI
-	JLE     sweep335
+	JLE     sweep337
 
-swept336:
+swept338:
 	LEAQ -1(DX), DX
 	CMPQ BX, DX
-	JG   swept338
+	JG   swept340
 
-sweep337:
+sweep339:
 	VBROADCASTSD (CX)(BX*8), Y1
 	VSUBPD       Y0, Y1, Y1
 	VBROADCASTSD (AX)(BX*8), Y2
@@ -8891,9 +8919,9 @@ sweep337:
 	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x01, BX
 	CMPQ         BX, DX
-	JLE          sweep337
+	JLE          sweep339
 
-swept338:
+swept340:
 	VZEROUPPER
 	RET
 
@@ -8909,9 +8937,9 @@ TEXT ·narrowAVX2(SB), NOSPLIT, $0-88
 	XORQ         SI, SI
 	LEAQ         -16(BX), DI
 	CMPQ         SI, DI
-	JG           swept340
+	JG           swept342
 
-sweep339:
+sweep341:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -8938,14 +8966,14 @@ sweep339:
 	VMOVUPS    X2, 48(AX)(SI*4)
 	ADDQ       $0x10, SI
 	CMPQ       SI, DI
-	JLE        sweep339
+	JLE        sweep341
 
-swept340:
+swept342:
 	LEAQ -4(BX), DI
 	CMPQ SI, DI
-	JG   swept342
+	JG   swept344
 
-sweep341:
+sweep343:
 	VMOVUPD    (CX)(SI*8), Y2
 	VSUBPD     (DX)(SI*8), Y2, Y2
 	VSUBPD     Y0, Y2, Y2
@@ -8954,14 +8982,14 @@ sweep341:
 	VMOVUPS    X2, (AX)(SI*4)
 	ADDQ       $0x04, SI
 	CMPQ       SI, DI
-	JLE        sweep341
+	JLE        sweep343
 
-swept342:
+swept344:
 	LEAQ -1(BX), BX
 	CMPQ SI, BX
-	JG   swept344
+	JG   swept346
 
-sweep343:
+sweep345:
 	VBROADCASTSD (CX)(SI*8), Y2
 	VBROADCASTSD (DX)(SI*8), Y3
 	VSUBPD       Y3, Y2, Y2
@@ -8971,9 +8999,9 @@ sweep343:
 	VMOVSS       X2, (AX)(SI*4)
 	ADDQ         $0x01, SI
 	CMPQ         SI, BX
-	JLE          sweep343
+	JLE          sweep345
 
-swept344:
+swept346:
 	VZEROUPPER
 	RET
 
@@ -9029,7 +9057,7 @@ TEXT ·bidAVX2(SB), NOSPLIT, $0-64
 	VXORPD  Y3, Y3, Y3
 	XORQ    BX, BX
 
-group345:
+group347:
 	VMOVUPD      (AX)(BX*4), Y4
 	VSUBPS       (CX)(BX*4), Y4, Y4
 	VMOVUPD      32(AX)(BX*4), Y5
@@ -9050,7 +9078,7 @@ group345:
 	VMINPS       Y4, Y1, Y1
 	ADDQ         $0x20, BX
 	CMPQ         BX, DX
-	JL           group345
+	JL           group347
 	VMOVUPD      Y1, Y4
 	VPERM2F128   $0x01, Y4, Y4, Y5
 	VMINPS       Y5, Y4, Y4

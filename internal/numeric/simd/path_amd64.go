@@ -31,6 +31,7 @@ var avx2 = path{
 	rescale64:   rescale64AVX2,
 	rescale32:   rescale32AVX2,
 	standardise: standardiseAVX2,
+	toPanels:    toPanelsAVX2,
 	toRows64:    toRows64AVX2,
 	toColumns64: toColumns64AVX2,
 	toRows32:    toRows32AVX2,

@@ -32,6 +32,7 @@ type path struct {
 	rescale64               func(dst, x, centre, gains, offset []float64)
 	rescale32               func(dst, x, centre, gains, offset []float32)
 	standardise             func(dst, x []float64, rows, stride int, centre, scale []float64)
+	toPanels                func(dst []float64, stride int, x []float64, centre float64)
 
 	toFloat32             func(dst []float32, x []float64)
 	toFloat64             func(dst []float64, x []float32)
@@ -69,6 +70,7 @@ var plain = path{
 	rescale64:   rescaleGo[float64],
 	rescale32:   rescaleGo[float32],
 	standardise: standardiseGo,
+	toPanels:    toPanelsGo,
 	toRows64:    byColumn(toRowsGo[float64]),
 	toColumns64: byColumn(toColumnsGo[float64]),
 	toRows32:    byColumn(toRowsGo[float32]),

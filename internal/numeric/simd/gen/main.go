@@ -17,6 +17,7 @@ func main() {
 	centre("centre64AVX2", double, false)
 	centre("centre32AVX2", single, false)
 	centre("standardiseAVX2", double, true)
+	toPanels()
 	rescale("rescale64AVX2", double)
 	rescale("rescale32AVX2", single)
 

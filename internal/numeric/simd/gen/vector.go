@@ -46,6 +46,24 @@ func centre(name string, e element, scaled bool) {
 	finish()
 }
 
+func toPanels() {
+	function("toPanelsAVX2", "func(dst []float64, stride int, x []float64, centre float64)")
+	dst, stride, x, panels, centre := base("dst"), integer("stride"), base("x"), length("x"), splat("centre")
+	b.SHRQ(operand.U8(3), panels)
+	unlessZero(panels, func() {
+		repeat(panels, func() {
+			for within := 0; within < panelBytes; within += vectorBytes {
+				value := loaded(at(x, within))
+				b.VSUBPD(centre, value, value)
+				b.VMOVUPD(value, at(dst, within))
+			}
+			b.ADDQ(operand.U8(panelBytes), x)
+			b.LEAQ(at(dst, 0).Idx(stride, uint8(double.size)), dst)
+		})
+	})
+	finish()
+}
+
 func rescale(name string, e element) {
 	function(name, fmt.Sprintf("func(dst, x, centre, gains, offset []%s)", e.name))
 	dst, x, centre, gains, offset := base("dst"), base("x"), base("centre"), base("gains"), base("offset")
