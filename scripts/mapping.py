@@ -43,7 +43,7 @@ def map_file(binary: str, x: Floats, *flags: str | Path, **others: pa.Array | No
     return out
 
 
-def map_learning(binary: str, s: Stream) -> Floats:
+def map_learning(binary: str, s: Stream, *flags: str) -> Floats:
     """Map the source in its order, with default settings and only the source labels that are revealed."""
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder, "target.parquet")
@@ -51,7 +51,7 @@ def map_learning(binary: str, s: Stream) -> Floats:
         by = [] if s.devices is None else ["--by", "device"]
         labels = None if s.revealed is None else pa.array(s.labels, mask=~s.revealed)
         outcome = "--response" if s.numeric else "--label"
-        return map_file(binary, s.source, "--learn", "--target", target, outcome, "label", *by, label=labels, device=s.devices)
+        return map_file(binary, s.source, "--learn", "--target", target, outcome, "label", *by, *flags, label=labels, device=s.devices)
 
 
 @dataclass

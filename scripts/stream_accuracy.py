@@ -2,7 +2,7 @@
 
 Classifiers frozen on batch 1 are scored on batches 2 to 10 as they come out of
 the mapped topic, beside rolling z-scores of the same stream. The cross-talk
-stream is batch 7 with its sensors leaking into each other. The data is found
+stream is batch 7 with its sensors leaking into each other, and wifi is two years of signal strengths. The data is found
 through OTSTREAM_DATA. Exits 1 if a row is lost or the accuracy is under --floor.
 """
 
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import streams
-from mapping import PARTITIONS, Fleet, Message, add_fleet_arguments
+from mapping import PARTITIONS, Fleet, Message, add_fleet_arguments, map_learning
 from scoring import accuracies, rolling_z_score
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -28,7 +28,7 @@ def bursts(args: argparse.Namespace, s: streams.Stream, rng: np.random.Generator
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add_fleet_arguments(parser, rate=np.inf)
-    parser.add_argument("--stream", choices=["shuffled", "recorded", "crosstalk"], default="shuffled")
+    parser.add_argument("--stream", choices=["shuffled", "recorded", "crosstalk", "wifi"], default="shuffled")
     parser.add_argument("--strength", type=float, default=1.0, help="of the cross-talk")
     parser.add_argument("--keys", choices=["random", "class"], default="random")
     parser.add_argument("--rows", type=int, default=64, help="in a message")
@@ -40,9 +40,13 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     rng = np.random.default_rng(args.seed)
-    s = streams.crosstalk(args.strength, rng) if args.stream == "crosstalk" else streams.gas(rng if args.stream == "shuffled" else None)
+    if args.stream == "crosstalk":
+        s = streams.crosstalk(args.strength, rng)
+    else:
+        s = streams.wifi() if args.stream == "wifi" else streams.gas(rng if args.stream == "shuffled" else None)
     out = Fleet(args).map(s, bursts(args, s, rng))
     versions = {"unadapted": s.source, **{f"z-score {h}": rolling_z_score(s, h) for h in (128, 512, 2048)}, "otstream": out.rows}
+    versions["map --learn, refitting every block"] = map_learning(args.otstream, s, "--set=max_staleness=512")
     scores = accuracies(s, versions, [KNeighborsClassifier(1), LogisticRegression(max_iter=500)])
     print(", ".join(f"{method} {score:.1f}" for method, score in scores.items()))
     # A worker owns two of the four partitions, so a model seen on three was used by both.
