@@ -35,6 +35,9 @@ type Generation struct {
 	release     context.CancelFunc
 }
 
+// Member returns the id under which the group lists this member.
+func (g *Generation) Member() string { return g.member }
+
 // begin starts the generation's goroutines, the last of which ends with held.
 func (g *Generation) begin(holding *sync.WaitGroup) {
 	g.held, g.release = context.WithCancel(g.group.open)

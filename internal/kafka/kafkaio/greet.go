@@ -19,6 +19,9 @@ import (
 
 const probeTimeout = time.Second
 
+// ErrUnreachable reports that Dial has given up.
+var ErrUnreachable = errors.New("no Kafka broker answered")
+
 // greet waits for the cluster to answer, and explains why if it does not.
 func (c *Client) greet(parent context.Context) error {
 	ctx, cancel := context.WithTimeout(parent, dialPatience)
@@ -47,7 +50,7 @@ func (c *Client) greet(parent context.Context) error {
 		return errors.Join(err, last)
 	}
 	// Not wrapped: the deadline that passed is not the caller's.
-	return fmt.Errorf("no Kafka broker answered at %s within %s: %s", where, dialPatience, last.Error())
+	return fmt.Errorf("%w at %s within %s: %s", ErrUnreachable, where, dialPatience, last.Error())
 }
 
 // reach asks a given broker for the cluster's brokers, then one of those.

@@ -141,11 +141,19 @@ func (g *Group) syncGroup(ctx context.Context, coordinator int32, request *kmsg.
 	if err != nil {
 		return nil, err
 	}
-	if err := check(r.ErrorCode, "", groupACL); err != nil || len(r.MemberAssignment) == 0 {
+	if err := check(r.ErrorCode, "", groupACL); err != nil {
 		return nil, err
 	}
+	return g.assigned(r.MemberAssignment)
+}
+
+// assigned returns the partitions of the group's topic in a member's assignment.
+func (g *Group) assigned(encoded []byte) ([]int32, error) {
+	if len(encoded) == 0 {
+		return nil, nil
+	}
 	var assignment kmsg.ConsumerMemberAssignment
-	if err := assignment.ReadFrom(r.MemberAssignment); err != nil {
+	if err := assignment.ReadFrom(encoded); err != nil {
 		return nil, fmt.Errorf("read the leader's assignment: %w", err)
 	}
 	for _, share := range assignment.Topics {

@@ -60,13 +60,17 @@ func (c *Client) Offsets(ctx context.Context, topic string, partitions []int, ed
 // Committed returns the group's offsets in some partitions, whichever member has
 // them. One is negative if there is none.
 func (g *Group) Committed(ctx context.Context, partitions []int) (offsets map[int]Position, err error) {
-	asked := make([]int32, len(partitions))
-	for i, p := range partitions {
-		asked[i] = int32(p)
-	}
 	err = g.atCoordinator(ctx, "read the offsets of group", func(coordinator int32) (err error) {
-		offsets, err = g.committed(ctx, coordinator, asked, false)
+		offsets, err = g.committed(ctx, coordinator, narrow(partitions), false)
 		return err
 	})
 	return offsets, err
+}
+
+func narrow(partitions []int) []int32 {
+	ids := make([]int32, len(partitions))
+	for i, p := range partitions {
+		ids[i] = int32(p)
+	}
+	return ids
 }
