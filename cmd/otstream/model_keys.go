@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/otstream/otstream/internal/fleet/changelog"
 	"github.com/otstream/otstream/internal/jobs/topics"
 )
 
@@ -28,7 +29,7 @@ func newModelKeys() *cobra.Command {
 		}
 		if *asJSON {
 			for i, k := range keys {
-				keys[i].Key = spellKey(k.Key)
+				keys[i].Key = changelog.Spell(k.Key)
 			}
 			return json.NewEncoder(c.OutOrStdout()).Encode(first(keys, *limit))
 		}

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
+	"github.com/otstream/otstream/internal/fleet/changelog"
 	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/pipeline"
 )
@@ -51,17 +51,9 @@ func printKey(out io.Writer, m pipeline.ModelInfo, k *models.KeyInfo, top uint) 
 	return printEffects(out, m, "the key's mean", top)
 }
 
-// spellKey quotes a key that is not text, as a record's may not be, or that could be taken for a quoted one.
-func spellKey(key string) string {
-	if !utf8.ValidString(key) || strings.HasPrefix(key, `"`) {
-		return strconv.Quote(key)
-	}
-	return key
-}
+func printableKey(key string) string { return printable(changelog.Spell(key)) }
 
-func printableKey(key string) string { return printable(spellKey(key)) }
-
-// parseKey undoes spellKey and printableKey.
+// parseKey undoes changelog.Spell and printableKey.
 func parseKey(text string) string {
 	if key, err := strconv.Unquote(text); err == nil && text[0] == '"' {
 		return key
@@ -89,11 +81,11 @@ func keyFlag(cmd *cobra.Command, usage string) *string {
 // forJSON respells the keys in place, since JSON would replace the bytes that are not text.
 func (s shownModel) forJSON() shownModel {
 	if s.Key != nil {
-		s.Key.Key = spellKey(s.Key.Key)
+		s.Key.Key = changelog.Spell(s.Key.Key)
 	}
 	if s.KeysInfo != nil {
 		for i, k := range s.Keys {
-			s.Keys[i].Key = spellKey(k.Key)
+			s.Keys[i].Key = changelog.Spell(k.Key)
 		}
 	}
 	return s
