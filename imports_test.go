@@ -27,12 +27,13 @@ var mayImport = map[string][]string{
 	"codec":                      {"internal/numeric", "internal/format", "internal/keyed/keymap", "ot"},
 	"config":                     {"codec", "minibatch"},
 	"internal/kafka":             nil,
-	"internal/web":               {"minibatch"},
+	"internal/web":               {"internal/fleet/status"},
+	"internal/fleet/status":      {"minibatch", "internal/fleet/state", "internal/fleet/protocol"},
 	"internal/fleet/state":       {"codec"},
 	"internal/fleet/protocol":    {"codec", "internal/fleet/state"},
-	"internal/fleet":             {"internal/numeric", "internal/format", "internal/keyed", "internal/keyed/keymap", "ot", "minibatch", "codec", "config", "internal/kafka", "internal/fleet/state", "internal/fleet/protocol"},
-	"internal/jobs":              {"internal/keyed", "internal/keyed/keymap", "internal/numeric", "internal/numeric/recording", "internal/numeric/paired", "ot", "minibatch", "codec", "config", "internal/kafka", "internal/web", "internal/fleet", "internal/fleet/protocol"},
-	"pipeline":                   {"ot", "internal/keyed", "internal/keyed/keymap", "minibatch", "codec", "config", "internal/kafka", "internal/web", "internal/fleet", "internal/fleet/state", "internal/fleet/protocol", "internal/jobs"},
+	"internal/fleet":             {"internal/numeric", "internal/format", "internal/keyed", "internal/keyed/keymap", "ot", "minibatch", "codec", "config", "internal/kafka", "internal/fleet/state", "internal/fleet/protocol", "internal/fleet/status"},
+	"internal/jobs":              {"internal/keyed", "internal/keyed/keymap", "internal/numeric", "internal/numeric/recording", "internal/numeric/paired", "ot", "minibatch", "codec", "config", "internal/kafka", "internal/web", "internal/fleet", "internal/fleet/protocol", "internal/fleet/status"},
+	"pipeline":                   {"ot", "internal/keyed", "internal/keyed/keymap", "minibatch", "codec", "config", "internal/kafka", "internal/web", "internal/fleet", "internal/fleet/state", "internal/fleet/protocol", "internal/fleet/status", "internal/jobs"},
 	"cmd":                        {"codec", "config", "internal/kafka", "internal/fleet", "internal/jobs", "pipeline"},
 }
 
@@ -90,6 +91,7 @@ func TestTheCoreDependsOnNoKafkaAndNoLogger(t *testing.T) {
 		"./minibatch":               append([]string{"apache/arrow"}, edge...),
 		"./codec":                   edge,
 		"./internal/fleet/protocol": edge,
+		"./internal/fleet/status":   edge,
 	} {
 		for path, dependencies := range list(t, "Deps", pattern) {
 			for _, dependency := range dependencies {

@@ -118,8 +118,11 @@ func (s *Store) Watch() (*state.View, <-chan struct{}) {
 	return latest.view, latest.superseded
 }
 
+// Heard is when the broker last answered.
+func (s *Store) Heard() time.Time { return *s.heard.Load() }
+
 // Silence is how long ago the broker last answered.
-func (s *Store) Silence() time.Duration { return time.Since(*s.heard.Load()) }
+func (s *Store) Silence() time.Duration { return time.Since(s.Heard()) }
 
 // Follow keeps the view up to date until ctx ends. Only one call may run.
 func (s *Store) Follow(ctx context.Context) error {

@@ -16,6 +16,11 @@ type Counts struct {
 	Joined, Waiting, Unmatched, Repeated, Corrected int64
 }
 
+// ByState names the counts, as the metrics and the status do.
+func (c Counts) ByState() map[string]int64 {
+	return map[string]int64{"joined": c.Joined, "waiting": c.Waiting, "unmatched": c.Unmatched, "repeated": c.Repeated, "corrected": c.Corrected}
+}
+
 func minuteOf(millis int64) int64 { return millis / time.Minute.Milliseconds() }
 
 // isRecent also holds for a minute that is a little ahead, as a producer's clock may be.

@@ -26,6 +26,7 @@
 //	all/grants       refitter         Grants
 //	all/catalogue    refitter         Catalogue
 //	all/change       any owner        Change
+//	all/report/...   any worker       Report      see package status
 //	all/pin          an operator      Pin
 //	all/reset        an operator      Reset
 //	all/restarts     an operator      Restarts

@@ -202,6 +202,8 @@ func (c Catalogue) rank() []int64 { return []int64{c.Sequence} }
 // Pin holds the fleet on one model, unless its version is empty.
 type Pin struct {
 	Pointer
+	// Since is when it was set, or zero if unknown.
+	Since time.Time `json:"since,omitzero"`
 	// Released says when earlier pins ended, so that their models are kept as
 	// long as any other that has left service.
 	Released map[string]time.Time `json:"released,omitempty"`

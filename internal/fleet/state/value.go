@@ -67,7 +67,7 @@ var parsers = map[string]func(json.RawMessage) (any, error){
 	"reference": parseBody[Reference], "guide": parseBody[Guide], "current": parseBody[Current],
 	"change": parseBody[Change], "grants": parseBody[Grants], "pin": parseBody[Pin], "reset": parseBody[Reset], "start": parseBody[Start],
 	"source": parseBody[Source], "restarts": parseBody[Restarts], "join": parseBody[Join], "position": parseBody[Position],
-	"catalogue": parseBody[Catalogue],
+	"catalogue": parseBody[Catalogue], "report": parseBody[Report],
 }
 
 func parseBody[T any](text json.RawMessage) (any, error) {

@@ -1,0 +1,86 @@
+package status
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/otstream/otstream/internal/fleet/state"
+)
+
+const (
+	// ReportInterval is the least time between two reports, which keeps a busy worker to a few hundred bytes a second.
+	ReportInterval = 5 * time.Second
+	// heartbeat is the most. It is the default session_timeout.
+	heartbeat = 10 * time.Second
+	// silentAfter lets one heartbeat go missing, and two hosts' clocks differ by some seconds.
+	silentAfter = 2*heartbeat + 5*time.Second
+	// forgottenAfter leaves whoever was paged for a crash the time to see which worker it was.
+	forgottenAfter = 10 * time.Minute
+
+	workerPrefix = "worker/"
+)
+
+// A Report is what only one worker knows.
+type Report struct {
+	// ID is drawn when the worker starts. Name is its host, with its HTTP port or else its process.
+	ID   string    `json:"id"`
+	Name string    `json:"name"`
+	Time time.Time `json:"time"`
+	// Member is its id in the consumer group, or empty before it has joined.
+	Group   string `json:"group"`
+	Member  string `json:"member,omitempty"`
+	MapOnly bool   `json:"map_only,omitempty"`
+	// NotReady is why it cannot map. WarmingUp says that the fleet's first model is all that it lacks.
+	NotReady  string `json:"not_ready,omitempty"`
+	WarmingUp bool   `json:"warming_up,omitempty"`
+	// Stalled lists the partitions, of the whole fleet, that it has seen stand still.
+	Stalled []int `json:"stalled,omitempty"`
+	// Model is the version that it serves, and Why says how that was chosen.
+	Model string `json:"model,omitempty"`
+	Why   string `json:"why,omitempty"`
+
+	Tally   Tally    `json:"tally,omitzero"`
+	Figures *Figures `json:"figures,omitempty"`
+	Score   *Score   `json:"score,omitempty"`
+	Keys    *Keys    `json:"keys,omitempty"`
+}
+
+func (r Report) key() state.Key[state.Report] { return state.ReportKey(workerPrefix + r.ID) }
+
+// Due reports whether r is to be written, when last was before it.
+func (r Report) Due(last Report) bool {
+	age := r.Time.Sub(last.Time)
+	urgent := r.Member != last.Member || (r.NotReady == "") != (last.NotReady == "")
+	last.Time = r.Time
+	return urgent || age >= heartbeat || age >= ReportInterval && !reflect.DeepEqual(r, last)
+}
+
+// Record returns the report's stored form.
+func (r Report) Record() state.Record {
+	r.Time, r.NotReady, r.Why = r.Time.UTC().Truncate(time.Millisecond), clip(r.NotReady), clip(r.Why)
+	return store(r.key(), r)
+}
+
+// Withdrawal returns the record that removes the report.
+func (r Report) Withdrawal() state.Record { return state.Record{Key: string(r.key())} }
+
+func (r Report) forgotten(now time.Time) bool { return now.Sub(r.Time) > forgottenAfter }
+
+func reports(view *state.View) (all []Report) {
+	for _, entry := range view.Reports(workerPrefix) {
+		if r, found := load[Report](entry); found {
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+// Expired returns the records that remove the reports of workers that are long gone.
+func Expired(view *state.View, now time.Time) (records []state.Record) {
+	for _, r := range reports(view) {
+		if r.forgotten(now) {
+			records = append(records, r.Withdrawal())
+		}
+	}
+	return records
+}

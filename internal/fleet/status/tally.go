@@ -1,0 +1,113 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// recentSpan is how far back from the last row the recent ones reach, at most.
+const recentSpan = time.Minute
+
+// A Tally counts what one worker has delivered since it started. A copy never changes.
+type Tally struct {
+	In         int64       `json:"in"`
+	Out        int64       `json:"out"`
+	Rejections []Rejection `json:"rejections,omitempty"`
+	// Last is the time of the last delivery. Newer counts those from Turned on, and Older the half span before.
+	// Only a delivery moves them on, so a stream that ends in bad rows is not forgotten.
+	Last   time.Time `json:"last"`
+	Turned time.Time `json:"turned"`
+	Newer  Outcomes  `json:"newer,omitzero"`
+	Older  Outcomes  `json:"older,omitzero"`
+}
+
+// Outcomes counts rows that were published and rejected, and messages whose rows could not be counted.
+type Outcomes struct {
+	Published  int64 `json:"published"`
+	Rejected   int64 `json:"rejected"`
+	Unreadable int64 `json:"unreadable_messages"`
+}
+
+func (o Outcomes) plus(p Outcomes) Outcomes {
+	return Outcomes{o.Published + p.Published, o.Rejected + p.Rejected, o.Unreadable + p.Unreadable}
+}
+
+// A Rejection counts the dead letters of one cause. Time, Origin and Text are the last one's.
+type Rejection struct {
+	Cause    string    `json:"cause"`
+	Rows     int64     `json:"rows"`
+	Messages int64     `json:"messages"`
+	Time     time.Time `json:"time"`
+	Origin   string    `json:"origin"`
+	Text     string    `json:"text"`
+}
+
+// Delivered counts a delivery's rows.
+func (t *Tally) Delivered(now time.Time, in, out int) {
+	now = now.UTC().Truncate(time.Second)
+	switch age := now.Sub(t.Turned); {
+	case age >= recentSpan:
+		t.Older, t.Newer, t.Turned = Outcomes{}, Outcomes{}, now
+	case age >= recentSpan/2:
+		t.Older, t.Newer, t.Turned = t.Newer, Outcomes{}, now
+	}
+	t.In, t.Out, t.Newer.Published, t.Last = t.In+int64(in), t.Out+int64(out), t.Newer.Published+int64(out), now
+}
+
+// Rejected counts a dead letter of the last delivery.
+func (t *Tally) Rejected(cause, origin, text string, rows int) {
+	if t.Newer.Rejected += int64(rows); rows == 0 {
+		t.Newer.Unreadable++
+	}
+	t.Rejections = withRejection(t.Rejections, Rejection{cause, int64(rows), 1, t.Last, origin, clip(text)})
+}
+
+// withRejection returns a new list, the latest first.
+func withRejection(all []Rejection, r Rejection) []Rejection {
+	var others []Rejection
+	for _, old := range all {
+		if old.Cause != r.Cause {
+			others = append(others, old)
+			continue
+		}
+		if r.Rows, r.Messages = r.Rows+old.Rows, r.Messages+old.Messages; old.Time.After(r.Time) {
+			r.Time, r.Origin, r.Text = old.Time, old.Origin, old.Text
+		}
+	}
+	all = append(others, r)
+	slices.SortFunc(all, func(a, b Rejection) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(b.Rows, a.Rows)) })
+	return all
+}
+
+// Rows are those of the running workers, each since it started.
+type Rows struct {
+	In   int64     `json:"in"`
+	Out  int64     `json:"out"`
+	Last time.Time `json:"last,omitzero"`
+	// Recent counts those within a minute of the Last.
+	Recent     Outcomes    `json:"recent"`
+	Rejections []Rejection `json:"rejections,omitempty"`
+}
+
+func rowsOf(running []Report) (rows Rows) {
+	for _, r := range running {
+		rows.In, rows.Out, rows.Last = rows.In+r.Tally.In, rows.Out+r.Tally.Out, later(rows.Last, r.Tally.Last)
+		for _, rejection := range r.Tally.Rejections {
+			rows.Rejections = withRejection(rows.Rejections, rejection)
+		}
+	}
+	for _, r := range running {
+		if rows.Last.Sub(r.Tally.Last) < recentSpan {
+			rows.Recent = rows.Recent.plus(r.Tally.Newer).plus(r.Tally.Older)
+		}
+	}
+	return rows
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

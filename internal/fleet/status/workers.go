@@ -1,0 +1,85 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// A WorkerState is what can be told of a worker from outside.
+type WorkerState string
+
+// The states of a worker.
+const (
+	Ready    WorkerState = "ready"
+	NotReady WorkerState = "not ready"
+	// NoFigures is a member of the group that writes no report, as an earlier release does not.
+	NoFigures WorkerState = "no figures"
+	// Silent is a member whose reports have stopped.
+	Silent WorkerState = "silent"
+	// Lost has left the group without saying so.
+	Lost WorkerState = "lost"
+)
+
+// A Worker is a member of the group, or has reported lately.
+type Worker struct {
+	Name  string      `json:"name"`
+	State WorkerState `json:"state"`
+	// Reason says why it is not ready.
+	Reason     string    `json:"reason,omitempty"`
+	Heard      time.Time `json:"heard,omitzero"`
+	Partitions []int     `json:"partitions"`
+	Lag        int64     `json:"lag"`
+	Refitter   bool      `json:"refitter,omitempty"`
+	MapOnly    bool      `json:"map_only,omitempty"`
+	Model      string    `json:"model,omitempty"`
+	RowsOut    int64     `json:"rows_out"`
+	warmingUp  bool
+}
+
+// workersOf also returns the reports of those that run, and the other groups that have such workers.
+func workersOf(f Facts, lag *Lag) (workers []Worker, running []Report, otherGroups []string) {
+	all := slices.DeleteFunc(reports(f.View), func(r Report) bool { return r.forgotten(f.Time) })
+	slices.SortFunc(all, func(a, b Report) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	workers, unreported := []Worker{}, slices.Clone(f.Members)
+	for _, r := range all {
+		age := f.Time.Sub(r.Time)
+		if r.Group != f.Group {
+			if age <= silentAfter && !slices.Contains(otherGroups, r.Group) {
+				otherGroups = append(otherGroups, r.Group)
+			}
+			continue
+		}
+		w := Worker{
+			Name: r.Name, State: either(r.NotReady == "", Ready, NotReady), Reason: r.NotReady, Heard: r.Time,
+			MapOnly: r.MapOnly, Model: r.Model, RowsOut: r.Tally.Out, warmingUp: r.WarmingUp,
+		}
+		place := slices.IndexFunc(unreported, func(m Member) bool { return m.ID == r.Member })
+		// A report may be newer than the list of members, and one that is joining is not in it.
+		dropped := age > silentAfter || r.NotReady == "" && age > ReportInterval
+		switch {
+		case place >= 0:
+			w.Partitions = unreported[place].Partitions
+			if unreported = slices.Delete(unreported, place, place+1); age > silentAfter {
+				w.State = Silent
+			}
+		case !dropped:
+		case slices.ContainsFunc(all, func(other Report) bool { return other.Name == r.Name && other.Time.After(r.Time) }):
+			continue // it was restarted
+		default:
+			w.State = Lost
+		}
+		if w.State == Ready || w.State == NotReady {
+			running = append(running, r)
+		}
+		workers = append(workers, w)
+	}
+	for _, m := range unreported {
+		workers = append(workers, Worker{Name: m.Host, State: NoFigures, Partitions: m.Partitions})
+	}
+	for i := range workers {
+		w := &workers[i]
+		w.Lag, w.Refitter = lag.of(w.Partitions), w.State != NoFigures && !w.MapOnly && slices.Contains(w.Partitions, 0)
+	}
+	return workers, running, otherGroups
+}
