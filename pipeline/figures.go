@@ -12,16 +12,12 @@ import (
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/recent"
 	"github.com/otstream/otstream/internal/fleet/state"
-	"github.com/otstream/otstream/internal/web/live"
+	"github.com/otstream/otstream/internal/fleet/status"
 	"github.com/otstream/otstream/minibatch"
 )
 
-const (
-	// chartInterval is how often the live page's charts get a point when nobody asks. The page reloads as often.
-	chartInterval = 5 * time.Second
-	// chartRestFactor keeps those measurements to a hundredth of a core, however many features there are.
-	chartRestFactor = 100
-)
+// measureInterval is the least time between two measurements that no scrape asks for.
+const measureInterval = 2 * time.Second
 
 var (
 	shiftDesc   = prometheus.NewDesc("otstream_feature_shift", "Mean of published minus raw values, in the target's standard deviations.", []string{"feature"}, nil)
@@ -31,12 +27,12 @@ var (
 )
 
 // A figureMeter measures the rows that the worker published last against the target, for
-// the metrics and the live page. It works when asked, on the asker's goroutine.
+// the metrics and the worker's report. It works when asked, on the asker's goroutine.
 type figureMeter struct {
-	cfg     *config.Config
-	store   *cluster.Store
-	window  *recent.Window
-	history *live.History
+	cfg    *config.Config
+	store  *cluster.Store
+	window *recent.Window
+	draft  *draft
 
 	mu sync.Mutex
 	// last is nil if there was nothing to measure. It is of this reference, and of the window after so many changes.
@@ -60,27 +56,30 @@ func (m *figureMeter) measure() *measurement {
 		return m.last
 	}
 	m.last, m.reference, m.changes = nil, reference, changes
+	var figures *status.Figures
+	defer m.draft.edit(func(r *status.Report) { r.Figures = figures })
 	if reference == nil || reference.Rows() == 0 {
 		return nil
 	}
 	if raw, published := m.window.Pairs(stored.Body.Features, m.cfg); raw != nil {
 		m.last = &measurement{reference.Measure(m.cfg.Learn, raw, published), stored.Body.Features.Names()}
-		m.history.Measured(time.Now(), m.last.Figures, m.last.features)
+		findings := status.FindingsOf(m.store.View(), status.Findings{})
+		figures = status.NewFigures(time.Now(), m.last.Figures, m.last.features, findings, reference.Fair(m.cfg.Learn).X, raw, published)
 	}
 	return m.last
 }
 
-// run keeps the live page's charts going between scrapes.
+// run keeps the report up to date between scrapes.
 func (m *figureMeter) run(ctx context.Context) error {
-	for rest := chartInterval; ; {
+	for work := new(recent.Pace); ; {
 		select {
-		case <-time.After(rest):
+		case <-time.After(max(measureInterval, work.Wait())):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 		began := time.Now()
 		m.measure()
-		rest = max(chartInterval, chartRestFactor*time.Since(began))
+		work.Worked(began)
 	}
 }
 

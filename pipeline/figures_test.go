@@ -83,14 +83,14 @@ func TestFiguresAreOfThePublishedRowsUnderAPin(t *testing.T) {
 	r.settle()
 	r.requireGauge(`otstream_drift{stage="after"}`, 100, 1e4)
 	r.requireGauge("otstream_outside_ratio", 1, 1)
-	r.awaitAnswer("/", "mapped, last "+strconv.FormatFloat(r.gauge(`otstream_drift{stage="after"}`), 'f', 2, 64))
+	r.awaitAnswer("/", "The fleet is pinned")
 }
 
 func TestAMapOnlyWorkerMeasuresAgainstTheFleetsTarget(t *testing.T) {
 	r := newRig(t, onePartition)
 	r.warm()()
 	r.start(serveHTTP, func(c *config.Config) { c.MapOnly = true })
-	r.awaitAnswer("/", "published no rows")
+	r.awaitAnswer("/", "not measured")
 	shift := r.sendChanged(func(int, []float64) bool { return true })
 	r.requireGauge(`otstream_feature_shift{feature="y"}`, 1.05*shift, 0.95*shift)
 	r.requireGauge("otstream_moved", 5, 15)

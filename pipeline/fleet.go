@@ -213,7 +213,7 @@ func pinTo(to state.Pointer) func(*state.View) state.Record {
 		if old.Version != "" {
 			released[old.Version] = time.Now()
 		}
-		return state.PinKey.Record(state.Pin{Pointer: to, Released: released}, nil)
+		return state.PinKey.Record(state.Pin{Pointer: to, Since: time.Now(), Released: released}, nil)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/join"
 	"github.com/otstream/otstream/internal/fleet/learning"
+	"github.com/otstream/otstream/internal/fleet/monitor"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
@@ -66,6 +67,9 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 	defer w.metrics.lag.Reset()
 	start(func() error { return lag.run(stop, owned) })
 	start(func() error { return w.keepState(stop, inputs, owned) })
+	if slices.Contains(owned, 0) {
+		start(func() error { return monitor.KeepHistory(stop, w.observer, w.store, w.log) })
+	}
 	var ports map[int]*join.Port
 	if w.cfg.LateLabels() && len(owned) > 0 {
 		var joiner *join.Joiner
@@ -95,7 +99,7 @@ func (w *worker) work(ctx context.Context, generation *kafkaio.Generation) error
 	if settings.Refits(owned) {
 		r := &refitter{
 			machine: protocol.NewRefitter(settings, source, w.clock.now()), settings: w.cfg.Learn, log: w.log, metrics: w.metrics,
-			budget: w.budget, store: w.store, archive: w.archive(), inputs: inputs, keys: w.keys,
+			budget: w.budget, store: w.store, archive: w.archive(), inputs: inputs, keys: w.keys, reporter: w.reporter,
 			target: &targetReader{cfg: &w.cfg, topics: topics, client: w.client, decoder: w.decoder, log: w.log, metrics: w.metrics},
 		}
 		start(func() error { return r.run(stop) })

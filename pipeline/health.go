@@ -5,25 +5,34 @@ import (
 	"sync"
 	"time"
 
+	"github.com/otstream/otstream/internal/fleet/monitor"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 )
 
 // stallTimeout is how long Kafka may leave a worker waiting before it is not ready.
 const stallTimeout = 10 * time.Second
 
+// warmingUp starts the reason of a worker that lacks only the fleet's first model.
+const warmingUp = "warming up"
+
 // health knows why a worker is not mapping records.
 type health struct {
 	mu    sync.Mutex
 	phase string
-	// waitingFor is set once the worker has read the fleet's state.
+	// These are set once the worker has read the fleet's state.
 	waitingFor func() string
-	waits      map[int]brokerWait
+	silence    func() time.Duration
+
+	waits map[int]brokerWait
 	// restores says, for each partition whose keys are being restored, how far that has come.
 	restores map[int]restore
 }
 
 func newHealth() *health {
-	return &health{phase: "connecting to the brokers and reading the fleet's state", waits: map[int]brokerWait{}, restores: map[int]restore{}}
+	return &health{
+		phase: "connecting to the brokers and reading the fleet's state", silence: func() time.Duration { return 0 },
+		waits: map[int]brokerWait{}, restores: map[int]restore{},
+	}
 }
 
 func (h *health) setPhase(phase string) {
@@ -32,10 +41,10 @@ func (h *health) setPhase(phase string) {
 	h.phase = phase
 }
 
-func (h *health) watch(waitingFor func() string) {
+func (h *health) watch(waitingFor func() string, silence func() time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.waitingFor = waitingFor
+	h.waitingFor, h.silence = waitingFor, silence
 }
 
 // A brokerWait is a partition's request under way. keysTopic is empty unless it goes there.
@@ -79,6 +88,10 @@ func (h *health) reason() string { return h.reasonAt(time.Now()) }
 func (h *health) reasonAt(now time.Time) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	// A worker loses its group as soon as it loses the brokers, so that is the better reason.
+	if silence := h.silence(); silence > stallTimeout || h.phase != "" && silence > monitor.SilentAfter {
+		return fmt.Sprintf("the brokers have not answered for %v", silence.Round(time.Second))
+	}
 	if h.phase != "" {
 		return h.phase
 	}
@@ -100,9 +113,7 @@ func (h *health) reasonAt(now time.Time) string {
 // waitingFor says what the worker needs from Kafka or the registry before it can map.
 func (w *worker) waitingFor() string {
 	view, loaded, t := w.store.View(), w.loader.latest.Load(), w.cfg.Topics
-	switch silence := w.store.Silence(); {
-	case silence > stallTimeout:
-		return fmt.Sprintf("the brokers have not answered for %v", silence.Round(time.Second))
+	switch {
 	case w.decoder.Waiting() != "":
 		return w.decoder.Waiting()
 	case loaded.lacks(view.InService()):
@@ -116,8 +127,8 @@ func (w *worker) waitingFor() string {
 	case w.cfg.MapOnly:
 		return "the fleet has no model, and a map-only worker learns none (give --model)"
 	case protocol.PhaseOf(view) == protocol.ChoosingFeatures:
-		return fmt.Sprintf("warming up: waiting for rows on both %s and %s", t.Source, t.Target)
+		return fmt.Sprintf("%s: the first model needs rows on both %s and %s", warmingUp, t.Source, t.Target)
 	default:
-		return "warming up: fitting the first model"
+		return warmingUp + ": fitting the first model"
 	}
 }

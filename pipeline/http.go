@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/http"
@@ -13,25 +14,24 @@ import (
 	"github.com/otstream/otstream/config"
 )
 
+// probePatience leaves half of the second that Kubernetes gives a probe.
+const probePatience = 500 * time.Millisecond
+
 // serveHTTP serves the read-only routes, if an address is set, until stop is called.
 func (w *worker) serveHTTP() (stop func(), err error) {
 	if w.cfg.HTTP == "" {
+		w.metrics.draft.identify(&w.cfg, 0)
 		return func() {}, nil
 	}
 	listener, err := net.Listen("tcp", config.Listen(w.cfg.HTTP))
 	if err != nil {
 		return nil, fmt.Errorf("serve HTTP: %w", err)
 	}
+	w.metrics.draft.identify(&w.cfg, listener.Addr().(*net.TCPAddr).Port)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /{$}", w.servePage)
 	routes.HandleFunc("GET /healthz", func(out http.ResponseWriter, _ *http.Request) { fmt.Fprintln(out, "ok") })
-	routes.HandleFunc("GET /readyz", func(out http.ResponseWriter, _ *http.Request) {
-		if reason := w.health.reason(); reason != "" {
-			http.Error(out, reason, http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(out, "ready")
-	})
+	routes.HandleFunc("GET /readyz", w.serveReadiness)
 	routes.Handle("GET /metrics", promhttp.HandlerFor(w.metrics.registry, promhttp.HandlerOpts{}))
 	const patience = 10 * time.Second
 	server := &http.Server{Handler: routes, ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
@@ -42,4 +42,16 @@ func (w *worker) serveHTTP() (stop func(), err error) {
 		server.Close()
 		serving.Wait()
 	}, nil
+}
+
+// serveReadiness says how the fleet is doing, and then the worker. The code is of the
+// worker alone, so that a probe does not take it down for another's fault.
+func (w *worker) serveReadiness(out http.ResponseWriter, request *http.Request) {
+	fleet, reason := w.observer.Status(request.Context(), probePatience), w.health.reason()
+	out.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	out.Header().Set("X-Content-Type-Options", "nosniff")
+	if reason != "" {
+		out.WriteHeader(http.StatusServiceUnavailable)
+	}
+	fmt.Fprintln(out, fleet.Lines()+cmp.Or(reason, "ready"))
 }

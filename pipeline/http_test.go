@@ -52,7 +52,8 @@ func TestRoutes(t *testing.T) {
 	r := newRig(t, serveHTTP)
 	r.start()
 	r.awaitAnswer("/healthz", "200 ok")
-	r.awaitAnswer("/readyz", "503 warming up: waiting for rows on both")
+	r.awaitAnswer("/metrics", "otstream_ready 0")
+	r.awaitAnswer("/readyz", "503 The fleet waits for rows on both", "\nwarming up: ")
 	if answer := r.request(http.MethodPost, "/readyz"); !strings.HasPrefix(answer, "405") {
 		t.Errorf("a POST got %s", answer)
 	}
@@ -60,18 +61,19 @@ func TestRoutes(t *testing.T) {
 	r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: []byte("hello world")}, kafkaio.Record{Value: withNaN})
 	r.sendTarget(600)
 	r.sendSource(16, 32)
-	r.awaitAnswer("/readyz", "200 ready")
+	r.awaitAnswer("/readyz", "200 ", "\nready\n")
 	r.awaitAnswer("/metrics",
 		"otstream_rows_in_total 517", "otstream_rows_out_total 516", `otstream_rows_dead_total{cause="value"} 1`,
-		`otstream_dead_letters_total{cause="undecodable"} 1`, `otstream_lag_messages{partition="3"} 0`, "otstream_refitter 1",
+		`otstream_dead_letters_total{cause="undecodable"} 1`, `otstream_lag_messages{partition="3"} 0`, "otstream_refitter 1", "otstream_ready 1",
 		"otstream_rows_learned_total 516", "otstream_model_info{version=", "otstream_model_age_seconds", `otstream_drift{stage="after"}`)
 }
 
-func TestTheDocsAndAlertsNameRealMetrics(t *testing.T) {
+func TestTheDocsAlertsAndDashboardNameRealMetrics(t *testing.T) {
 	r := newRig(t)
 	m := newMetrics()
 	store := must(cluster.OpenStore(t.Context(), r.client, r.cfg.Topics.State))
 	m.watch(store)
+	m.watchHealth(newHealth())
 	m.watchOutput(&r.cfg, store)
 	m.watchLabels(&r.cfg, store)
 	newWorkerKeys(&r.cfg, store, nil, m, r.log)
@@ -89,9 +91,11 @@ func TestTheDocsAndAlertsNameRealMetrics(t *testing.T) {
 	if documented := names(string(must(os.ReadFile("../docs/metrics.md")))); !slices.Equal(documented, exported) {
 		t.Errorf("documented %v, exported %v", documented, exported)
 	}
-	for _, name := range names(string(must(os.ReadFile("../examples/alerts.yml")))) {
-		if !slices.Contains(exported, name) {
-			t.Errorf("an alert uses %s", name)
+	for _, file := range []string{"../examples/alerts.yml", "../examples/dashboard.json"} {
+		for _, name := range names(string(must(os.ReadFile(file)))) {
+			if !slices.Contains(exported, strings.TrimSuffix(name, "_bucket")) {
+				t.Errorf("%s uses %s", file, name)
+			}
 		}
 	}
 }

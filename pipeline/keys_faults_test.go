@@ -15,7 +15,10 @@ import (
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/changelog"
 	"github.com/otstream/otstream/internal/fleet/protocol"
+	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/fleet/status"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
+	"github.com/otstream/otstream/internal/keyed"
 )
 
 func TestAMisspeltByStopsTheWarmUpAndLeavesNothingToReset(t *testing.T) {
@@ -52,16 +55,16 @@ func TestAWorkerThatWaitsForTheKeysTopicIsNotReady(t *testing.T) {
 	cfg, h, log := config.Default(), newHealth(), &hookedLog{used: func() {}}
 	cfg.Topics.Keys = "gas.keys"
 	h.setPhase("")
-	h.watch(func() string { return "" })
+	h.watch(func() string { return "" }, func() time.Duration { return 0 })
 	limits := changelog.NewLimits(cfg.Keys)
 	owner := must(changelog.Restore(t.Context(), log, changelog.NewScope(0, "device", codec.Features{{Name: "x"}}), limits, nil, 0))
 	p := &partition{
-		cfg: &cfg, health: h, machine: new(protocol.Partition), keys: &partitionKeys{owner: owner, worker: &workerKeys{limits: limits}},
+		cfg: &cfg, health: h, machine: new(protocol.Partition), keys: &partitionKeys{owner: owner, worker: &workerKeys{limits: limits, targets: newKeyTargets(keyed.Settings{}, nil), leading: map[int][]status.Key{}}},
 	}
 	for _, action := range []protocol.Action{protocol.WriteKeys{}, protocol.TendKeys{}} {
 		var reason string
 		log.used = func() { reason = h.reasonAt(time.Now().Add(2 * stallTimeout)) }
-		if err := p.do(t.Context(), action, input{}); err != nil || !strings.Contains(reason, "gas.keys") || h.reason() != "" {
+		if err := p.do(t.Context(), action, input{Input: protocol.Input{View: new(state.View)}}); err != nil || !strings.Contains(reason, "gas.keys") || h.reason() != "" {
 			t.Errorf("%T: %v, and the reason is %q", action, err, reason)
 		}
 	}

@@ -45,8 +45,7 @@ func (m labelMeter) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	c := join.Count(m.store.View(), time.Now())
-	for state, count := range map[string]int64{"joined": c.Joined, "waiting": c.Waiting, "unmatched": c.Unmatched, "repeated": c.Repeated, "corrected": c.Corrected} {
+	for state, count := range join.Count(m.store.View(), time.Now()).ByState() {
 		gauge(labelsDesc, float64(count), state)
 	}
 	score := m.scores.Score()

@@ -107,7 +107,7 @@ func TestLateLabelsJoinOnceThroughARestartAndNotThroughAReset(t *testing.T) {
 	if before, after := r.gauge(`otstream_accuracy{stage="before"}`), r.gauge(`otstream_accuracy{stage="after"}`); !(before < 0.6 && after > 0.8) {
 		t.Errorf("accuracy is %v before mapping, and %v after", before, after)
 	}
-	r.awaitAnswer("/", "% mapped, and ", "<td>corrected</td>")
+	r.awaitAnswer("/", "% unmapped and ", "<div>2 corrected</div>")
 	r.sendLabels(0, 100, "wrong", "")
 	r.awaitAnswer("/metrics", "otstream_scored_rows 9")
 	r.awaitLabels(join.Counts{Joined: 51, Waiting: 1, Repeated: 2, Corrected: 4}, 55)

@@ -13,17 +13,15 @@ import (
 	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/recent"
 	"github.com/otstream/otstream/internal/fleet/state"
-	"github.com/otstream/otstream/internal/web/live"
 	"github.com/otstream/otstream/minibatch"
 )
 
 // metrics is what one worker exports. docs/metrics.md lists the names.
 type metrics struct {
-	registry *prometheus.Registry
-	history  live.History
-	// published is nil in a worker that serves no HTTP, since nobody could read its figures.
+	registry  *prometheus.Registry
+	draft     draft
 	published *recent.Window
-	// scores is nil then too, and without a label or a response.
+	// scores is nil without a label or a response.
 	scores *recent.Scores
 
 	rowsIn, rowsOut, lostOffsets, rebalances prometheus.Counter
@@ -106,20 +104,26 @@ func (m *metrics) watch(store *cluster.Store) {
 	gauge("model_pinned", "1 while a model is pinned.", func(view *state.View) float64 { return oneIf(view.Pinned()) })
 }
 
+// watchHealth exports what /readyz answers.
+func (m *metrics) watchHealth(h *health) {
+	m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "otstream_ready", Help: "1 while the worker can map."}, func() float64 { return oneIf(h.reason() == "") }))
+}
+
 // watchOutput exports the figures of the rows that are published from now on.
 func (m *metrics) watchOutput(cfg *config.Config, store *cluster.Store) *figureMeter {
-	m.published = new(recent.Window)
-	meter := &figureMeter{cfg: cfg, store: store, window: m.published, history: &m.history}
+	// Only a scrape needs the very last rows.
+	m.published = &recent.Window{Paced: cfg.HTTP == ""}
+	meter := &figureMeter{cfg: cfg, store: store, window: m.published, draft: &m.draft}
 	m.registry.MustRegister(meter)
 	return meter
 }
 
 // delivered counts what an outbox has published, and logs its dead letters.
 func (m *metrics) delivered(out *delivery.Outbox, log *zap.Logger) {
+	m.draft.delivered(out)
 	m.rowsIn.Add(float64(out.RowsIn))
 	m.rowsOut.Add(float64(out.RowsOut))
 	for _, d := range out.DeadLetters {
-		m.history.AddDeadLetter(live.DeadLetter{Time: time.Now(), Origin: d.Origin, Cause: d.Text, Rows: d.Rows})
 		m.deadLetters.WithLabelValues(d.Cause).Inc()
 		m.rowsDead.WithLabelValues(d.Cause).Add(float64(d.Rows))
 		d.Log(log)
@@ -147,7 +151,7 @@ func (m learnerMetrics) Summarised(learned, skipped int64) {
 }
 
 func (m *metrics) serve(version string, notes map[string]string) {
-	m.history.Serving(time.Now(), version, notes)
+	m.draft.serving(version, notes)
 	m.model.Reset()
 	m.model.WithLabelValues(version).Set(1)
 }
@@ -162,7 +166,6 @@ func (m *metrics) becomeRefitter() (undo func()) {
 }
 
 func (m *metrics) refitted(report minibatch.Report, features []string, took time.Duration) {
-	m.history.Refitted(report, features)
 	m.findings.set(report, features)
 	m.refits.Inc()
 	m.refitTime.Observe(took.Seconds())

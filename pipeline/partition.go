@@ -158,6 +158,7 @@ func (p *partition) doForKeys(ctx context.Context, action protocol.Action, in in
 	case protocol.TendKeys:
 		defer p.health.waiting(p.id, p.cfg.Topics.Keys)()
 		err = p.keys.tend(ctx, p.machine.CaughtUp(p.inputs.clock.now()))
+		p.keys.worker.rank(p.id, p.keys.owner.Table(), in.View)
 	default:
 		panic(fmt.Sprintf("a partition cannot carry out %T", a))
 	}

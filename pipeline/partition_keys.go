@@ -48,6 +48,7 @@ func (k *partitionKeys) drop() {
 		return
 	}
 	if k.health.restoring(k.id, time.Time{}, ""); k.owner != nil {
+		k.worker.unrank(k.id)
 		k.owner.Close()
 		k.owner = nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/fleet/monitor"
 	"github.com/otstream/otstream/internal/fleet/protocol"
 	"github.com/otstream/otstream/internal/fleet/state"
 	"github.com/otstream/otstream/minibatch"
@@ -31,6 +32,7 @@ type refitter struct {
 	target   *targetReader
 	keys     *workerKeys
 	findings learning.Findings
+	reporter *monitor.Reporter
 }
 
 func (r *refitter) run(ctx context.Context) error {
@@ -100,7 +102,7 @@ func (r *refitter) refit(ctx context.Context, view *state.View, a protocol.Refit
 		r.log.Error("a refit failed; the model in service stays", zap.Error(err))
 		return nil, nil
 	}
-	r.report(report, view.Reference().Body.Features.Names(), time.Since(began))
+	r.report(view, report, time.Since(began))
 	if report.Published {
 		r.log.Debug("published a model", zap.Any("notes", driver.Guide.Model().Notes()))
 		if records, err = publishModel(ctx, r.target.cfg, r.archive, r.keys, view, driver.Guide.Model(), a.ModelSequence); err != nil {
@@ -113,7 +115,9 @@ func (r *refitter) refit(ctx context.Context, view *state.View, a protocol.Refit
 	return append(records, state.GuideKey.Record(a.Guide, payload)), err
 }
 
-func (r *refitter) report(report minibatch.Report, features []string, took time.Duration) {
+func (r *refitter) report(view *state.View, report minibatch.Report, took time.Duration) {
+	features := view.Reference().Body.Features.Names()
+	r.reporter.Refitted(view, report, features)
 	r.metrics.refitted(report, features, took)
 	r.findings.Log(r.log, report, features)
 	if report.Refusal != "" {

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otstream/otstream/internal/fleet/protocol"
+	"github.com/otstream/otstream/internal/fleet/status"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
@@ -30,6 +31,7 @@ func (w *worker) watchForStalls(ctx context.Context, group *kafkaio.Group) {
 		}
 		stalled := watch.Observe(protocolSettings(&w.cfg), w.clock.now(), w.store.View(), source, offsets)
 		w.metrics.stalled.Set(float64(len(stalled)))
+		w.metrics.draft.edit(func(r *status.Report) { r.Stalled = stalled })
 		// A partition needs a moment to commit after a throttle, and gets a session for it.
 		cure, throttled := w.client.Throttled(time.Now().Add(-w.cfg.SessionTimeout))
 		switch {
@@ -37,7 +39,7 @@ func (w *worker) watchForStalls(ctx context.Context, group *kafkaio.Group) {
 		case len(stalled) > 0 && throttled:
 			w.log.Warn("messages wait in partitions while a broker finds this worker over its quota ("+cure+")", zap.Ints("partitions", stalled))
 		case len(stalled) > 0:
-			w.log.Error("messages wait in partitions that no worker maps (see each worker's /readyz, and its log for a quota; a map-only worker cannot warm a fleet up)", zap.Ints("partitions", stalled))
+			w.log.Error("messages wait in partitions that no worker maps (see `otstream status`, and each worker's log for a quota; a map-only worker cannot warm a fleet up)", zap.Ints("partitions", stalled))
 		default:
 			w.log.Info("every partition is mapped again")
 		}

@@ -15,7 +15,9 @@ import (
 	"github.com/otstream/otstream/internal/fleet/delivery"
 	"github.com/otstream/otstream/internal/fleet/learning"
 	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/fleet/monitor"
 	"github.com/otstream/otstream/internal/fleet/protocol"
+	"github.com/otstream/otstream/internal/fleet/status"
 	"github.com/otstream/otstream/internal/kafka/kafkaio"
 )
 
@@ -27,6 +29,9 @@ type worker struct {
 	health  *health
 	clock   clock
 	budget  *learning.CPUBudget
+
+	observer *monitor.Observer
+	reporter *monitor.Reporter
 
 	client  *kafkaio.Client
 	store   *cluster.Store
@@ -67,6 +72,8 @@ func Run(ctx context.Context, cfg config.Config, log *zap.Logger) error {
 		cfg: cfg.Resolved(), log: log, metrics: newMetrics(), health: newHealth(), clock: clock{time.Now()},
 		budget: learning.NewCPUBudget(runtime.GOMAXPROCS(0), cfg.RefitInterval/4),
 	}
+	w.observer = monitor.NewObserver(&w.cfg)
+	w.metrics.watchHealth(w.health)
 	stopHTTP, err := w.serveHTTP()
 	if err != nil {
 		return err
@@ -116,7 +123,7 @@ func (w *worker) run(ctx context.Context) error {
 		w.loader.keys.alone = file.Version
 	}
 	w.metrics.watch(w.store)
-	w.health.watch(w.waitingFor)
+	w.health.watch(w.waitingFor, w.store.Silence)
 
 	// The store outlives ctx, since a draining partition still writes its summary.
 	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
@@ -129,14 +136,15 @@ func (w *worker) run(ctx context.Context) error {
 	} else if !w.cfg.MapOnly {
 		w.populations = learning.NewPopulations(&w.cfg, w.log)
 	}
-	if w.cfg.HTTP != "" {
-		meter := w.metrics.watchOutput(&w.cfg, w.store)
-		group.Go(func() error { return meter.run(ctx) })
-		if w.cfg.Outcome() != "" {
-			scores := w.metrics.watchLabels(&w.cfg, w.store)
-			group.Go(func() error { return scores.Run(ctx) })
-		}
+	meter := w.metrics.watchOutput(&w.cfg, w.store)
+	group.Go(func() error { return meter.run(ctx) })
+	if w.cfg.Outcome() != "" {
+		scores := w.metrics.watchLabels(&w.cfg, w.store)
+		group.Go(func() error { return scores.Run(ctx) })
 	}
+	w.reporter = &monitor.Reporter{Store: w.store, Log: w.log}
+	group.Go(func() error { return w.reporter.Run(ctx, w.report) })
+	group.Go(func() error { return w.observer.Run(ctx, w.client, w.store) })
 	group.Go(func() error {
 		defer stopFollowing()
 		if err := w.seed(ctx, topics.Source, file); err != nil {
@@ -183,6 +191,7 @@ func (w *worker) participate(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		w.metrics.draft.edit(func(r *status.Report) { r.Member = generation.Member() })
 		w.health.setPhase("")
 		w.metrics.rebalances.Inc()
 		generation.Run(func(over context.Context) {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 	"github.com/otstream/otstream/internal/fleet/cluster"
 	"github.com/otstream/otstream/internal/fleet/models"
 	"github.com/otstream/otstream/internal/fleet/state"
+	"github.com/otstream/otstream/internal/fleet/status"
 	"github.com/otstream/otstream/internal/keyed"
 )
 
@@ -48,6 +50,8 @@ type workerKeys struct {
 
 	mu     sync.Mutex
 	places map[string]int
+	// leading has the keys of each partition that moved most.
+	leading map[int][]status.Key
 }
 
 func newWorkerKeys(cfg *config.Config, store *cluster.Store, file *models.File, m *metrics, log *zap.Logger) *workerKeys {
@@ -57,7 +61,7 @@ func newWorkerKeys(cfg *config.Config, store *cluster.Store, file *models.File, 
 	}
 	k := &workerKeys{
 		limits: changelog.NewLimits(cfg.Keys), targets: newKeyTargets(keyed.Settings{Learn: cfg.Learn, Barycentric: cfg.Keys.Barycentric}, store),
-		reminders: reminders(log), fileEpoch: store.View().Reset().Epoch, places: map[string]int{},
+		reminders: reminders(log), fileEpoch: store.View().Reset().Epoch, places: map[string]int{}, leading: map[int][]status.Key{},
 
 		ownRows:      counter("key_rows_own_total", "Rows that were mapped by their key's own map."),
 		refusedRows:  counter("key_rows_refused_total", "Rows that got the shared map, since their key is too long or there is no room for it."),
@@ -104,6 +108,36 @@ func (k *workerKeys) count(c keyed.Counts) {
 		k.reminders.Warn("some keys get the shared map, since keys.max or keys.max_bytes is reached or they are too long",
 			zap.Int64("keys", awake), zap.Int("keys.max", k.limits.Max), zap.Int64("bytes", bytes), zap.Int("keys.max_bytes", k.limits.MaxBytes), zap.Int("longest", keyed.MaxKeyBytes))
 	}
+}
+
+// rank notes the keys of a partition that moved most. The table and the view must be of one epoch.
+func (k *workerKeys) rank(partition int, table *keyed.Table, view *state.View) {
+	var keys []status.Key
+	if target, reference := k.targets.latest.Load(), view.Reference(); target.target != nil && reference.Found() && target.epoch == reference.Body.TargetEpoch {
+		names := reference.Body.Features.Names()
+		for _, c := range table.Leading(target.target, status.Listed) {
+			keys = append(keys, status.Key{
+				Name: changelog.Spell(c.Key.Name()), Rows: c.Key.Rows(), Held: c.Key.Held(), Moved: c.Key.Moved(),
+				Feature: names[c.Feature], Correction: c.Shift, Mean: c.Mean, Deviation: c.Deviation,
+			})
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.leading[partition] = keys
+}
+
+func (k *workerKeys) unrank(partition int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.leading, partition)
+}
+
+func (k *workerKeys) report() *status.Keys {
+	awake, asleep, _ := k.limits.Used()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return status.NewKeys(awake, asleep, k.limits.Held.Load(), slices.Concat(slices.Collect(maps.Values(k.leading))...))
 }
 
 // place notes that a key has come in a partition, and warns if it came in another before.

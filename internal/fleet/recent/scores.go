@@ -23,10 +23,6 @@ import (
 const (
 	// ScoredRows is how many labelled rows a Score is of. An accuracy is then good to about two points.
 	ScoredRows = 512
-	// restFactor keeps the search for labels, and their scoring, each to a hundredth of a core.
-	restFactor = 100
-	// restDebt is how much rest may be owed. A burst of a hundredth of it is thus scored in full.
-	restDebt = 30 * time.Second
 )
 
 // A Score is the mean loss, on a worker's last labelled rows, of a model that is frozen on the target.
@@ -51,7 +47,7 @@ type Scores struct {
 	// losses are oldest first, and of this epoch.
 	losses []loss
 	epoch  int64
-	search pace
+	search Pace
 }
 
 // A loss is that of one labelled row.
@@ -67,19 +63,6 @@ var seed = maphash.MakeSeed()
 
 func hashOf(raw []float64) rowHash { return rowHash(maphash.Bytes(seed, arrow.GetBytes(raw))) }
 
-// A pace spreads work out, so that each piece is followed by restFactor times as much rest.
-type pace struct{ rested time.Time }
-
-func (p *pace) worked(began time.Time) {
-	if p.rested.Before(began) {
-		p.rested = began
-	}
-	p.rested = p.rested.Add(restFactor * time.Since(began))
-}
-
-// wait is how long the next piece must wait. It may be negative.
-func (p *pace) wait() time.Duration { return time.Until(p.rested.Add(-restDebt)) }
-
 // NewScores returns the scores of a worker with a label or a response. Run must be called.
 func NewScores(cfg *config.Config, view func() *state.View) *Scores {
 	return &Scores{cfg: cfg, view: view, wake: make(chan struct{}, 1), inline: new(Window), corrected: map[rowHash]bool{}}
@@ -93,10 +76,10 @@ func (s *Scores) AddPublished(messages []protocol.Message, learned int64, model 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	began := time.Now()
-	if s.search.wait() > 0 {
+	if s.search.Wait() > 0 {
 		return
 	}
-	defer s.search.worked(began)
+	defer s.search.Worked(began)
 	var labelled []protocol.Message
 	messages = delivery.Join(messages[sort.Search(len(messages), func(i int) bool { return messages[i].Offset() >= learned }):])
 	for i, rows := len(messages)-1, 0; i >= 0 && rows < windowRows; i-- {
@@ -156,7 +139,7 @@ func (s *Scores) Clear() {
 
 // Run scores what is added, until ctx ends.
 func (s *Scores) Run(ctx context.Context) error {
-	var work pace
+	var work Pace
 	for {
 		select {
 		case <-s.wake:
@@ -165,9 +148,9 @@ func (s *Scores) Run(ctx context.Context) error {
 		}
 		began := time.Now()
 		s.score()
-		work.worked(began)
+		work.Worked(began)
 		select {
-		case <-time.After(work.wait()):
+		case <-time.After(work.Wait()):
 		case <-ctx.Done():
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"slices"
 	"sync"
+	"time"
 
 	pool "github.com/libp2p/go-buffer-pool"
 
@@ -28,9 +29,13 @@ const (
 
 // A Window holds the newest messages that make up windowRows rows or windowBytes bytes,
 // and so less than twice either, unless one row is larger. The zero value is empty,
-// and its methods are safe for concurrent use. A nil Window ignores Add and Clear.
+// and its methods are safe for concurrent use.
 type Window struct {
+	// Paced lets it pass over deliveries, when copying all would take more than its share of a core.
+	Paced bool
+
 	mu      sync.Mutex
+	copying Pace
 	entries []entry // oldest first
 	changes int64
 }
@@ -54,7 +59,8 @@ func (f *fill) full() bool  { return f.rows >= windowRows || f.bytes >= windowBy
 
 // Add takes in a delivery's messages, which the model has mapped. It never waits for a measurement.
 func (w *Window) Add(messages []protocol.Message, model *models.File) {
-	if w == nil {
+	began := time.Now()
+	if w.Paced && w.resting() {
 		return
 	}
 	var added []entry
@@ -75,6 +81,7 @@ func (w *Window) Add(messages []protocol.Message, model *models.File) {
 	slices.Reverse(added)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.copying.Worked(began)
 	first := len(w.entries)
 	for ; first > 0 && !size.full(); first-- {
 		size.add(w.entries[first-1])
@@ -83,11 +90,14 @@ func (w *Window) Add(messages []protocol.Message, model *models.File) {
 	w.entries = append(w.entries, added...)
 }
 
+func (w *Window) resting() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.copying.Wait() > 0
+}
+
 // Clear empties the window.
 func (w *Window) Clear() {
-	if w == nil {
-		return
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.dropBefore(len(w.entries))

@@ -1,93 +1,133 @@
+// Package live shows a fleet's status as a page that keeps itself up to date.
 package live
 
 import (
+	"crypto/sha256"
 	_ "embed"
+	"encoding/base64"
+	"html/template"
 	"math"
+	"strings"
 	"time"
 
+	"github.com/otstream/otstream/internal/fleet/status"
 	"github.com/otstream/otstream/internal/web/page"
 )
 
-// The size of a chart's plot, as live.html has it.
-const chartWidth, chartHeight = 480, 150
+// mostPartitions keeps the lag's table to the longest waits.
+const mostPartitions = 8
 
-//go:embed live.html
-var liveHTML string
+var (
+	//go:embed live.html
+	liveHTML string
+	//go:embed live.js
+	script string
 
-var livePage = page.New(liveHTML)
+	livePage = page.New(liveHTML)
+)
 
-// A Status is a worker's present.
-type Status struct {
-	Time  time.Time
-	Fleet string
-	// NotReady says why the worker cannot map, or is empty.
-	NotReady         string
-	Refitter, Pinned bool
-	// Measured is true while the worker has figures of the rows that it published.
-	Measured        bool
-	RowsIn, RowsOut int64
-	DeadLetters     int64
-	// Lag holds the messages that wait in each partition that the worker owns.
-	Lag map[int]int64
-	// LateLabels counts the fleet's, by what has become of them.
-	LateLabels map[string]int64
-	// Accuracy, in percent, or else RMSE is that of ScoredRows labelled rows, "before" and "after" mapping.
-	Accuracy, RMSE map[string]float64
-	ScoredRows     int64
+// Page returns the status with charts of the recent past, or of a day.
+func Page(s status.Status, day bool) ([]byte, error) {
+	return livePage.Render(view{s, day})
 }
 
-// Page returns the history and a status as an HTML page that reloads itself.
-func (h *History) Page(status Status) ([]byte, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	data := map[string]any{"Status": status, "Last": h.last, "Refit": h.refit, "Models": h.models, "Dead": h.dead}
-	if h.last != nil {
-		data["From"] = h.points[0].time
-		data["Drift"] = h.chart(func(p point) float64 { return p.before }, func(p point) float64 { return p.after })
-		data["Moved"] = h.chart(func(p point) float64 { return p.moved })
-	}
-	return livePage.Render(data)
+// A view is what the template sees.
+type view struct {
+	status.Status
+	Day bool
 }
 
-type chart struct {
-	Lines []page.Path
-	Ticks []tick
+func (view) Script() template.JS { return template.JS(script) }
+
+// ScriptHash lets the page's policy allow that one script.
+func (view) ScriptHash() string {
+	hash := sha256.Sum256([]byte(script))
+	return base64.StdEncoding.EncodeToString(hash[:])
 }
 
-type tick struct{ Value, Y float64 }
+func (v view) When(t time.Time) string      { return status.When(t, v.Time) }
+func (view) Number(n int64) string          { return status.Number(n) }
+func (view) Ranges(partitions []int) string { return status.Ranges(partitions) }
 
-// chart draws some series over time. Its scale is linear near 0 and logarithmic
-// further up, since drift can be a hundred times what mapping leaves.
-func (h *History) chart(series ...func(point) float64) chart {
-	const highest = 1e12
-	height := func(v float64) float64 {
-		if !(v < highest) {
-			v = highest
-		}
-		return math.Log1p(v)
+// Steps splits a next step into prose and commands, by turns.
+func (view) Steps(c status.Condition) (parts []struct{ Prose, Code string }) {
+	for rest := c.Next; rest != ""; {
+		var part struct{ Prose, Code string }
+		part.Prose, rest, _ = strings.Cut(rest, "`")
+		part.Code, rest, _ = strings.Cut(rest, "`")
+		parts = append(parts, part)
 	}
-	top := height(1)
-	for _, p := range h.points {
-		for _, value := range series {
-			top = max(top, height(value(p)))
-		}
-	}
-	up := page.Axis{From: 1.08 * top, Length: chartHeight}
-	across := page.Axis{To: h.last.Time.Sub(h.points[0].time).Seconds(), Length: chartWidth}
-	c := chart{Lines: make([]page.Path, len(series))}
-	for k, value := range series {
-		for _, p := range h.points {
-			c.Lines[k].Line(across.At(p.time.Sub(h.points[0].time).Seconds()), up.At(height(value(p))))
+	return parts
+}
+
+// Waiting returns the partitions with the longest waits.
+func (v view) Waiting() (waiting []status.PartitionLag) {
+	for _, p := range v.Lag.Partitions {
+		if p.Messages > 0 && len(waiting) < mostPartitions {
+			waiting = append(waiting, p)
 		}
 	}
-	c.Ticks = []tick{{0, chartHeight}}
-	for decade := 1.0; decade < highest; decade *= 10 {
-		for _, v := range []float64{decade, 2 * decade, 5 * decade} {
-			const leastGap = 14
-			if y := up.At(height(v)); y >= 0 && c.Ticks[len(c.Ticks)-1].Y-y >= leastGap {
-				c.Ticks = append(c.Ticks, tick{v, math.Round(y)})
-			}
+	return waiting
+}
+
+func (v view) LagChart() chart {
+	return v.chart(amounts, line{"after", v.Lag.History})
+}
+
+func (v view) DriftChart() chart {
+	return v.chart(ratios, line{"before", v.Drift.BeforeHistory}, line{"after", v.Drift.AfterHistory})
+}
+
+func (v view) ScoreChart() chart {
+	return v.chart(amounts, line{"before", v.Score.BeforeHistory}, line{"after", v.Score.AfterHistory})
+}
+
+func (v view) CorrectionChart(s status.Series) chart { return v.chart(deviations, line{"after", s}) }
+
+func (v view) chart(s scale, lines ...line) chart {
+	span := status.RecentHistory
+	if v.Day {
+		span = status.LongHistory
+	}
+	return newChart(v.Time, span, s, lines)
+}
+
+// Bars returns the outlines of a histogram's target, raw and mapped rows.
+func (view) Bars(h status.Histogram) (outlines [3]page.Path) {
+	all, top := [][]int{h.Target, h.Raw, h.Mapped}, 1
+	for _, percentages := range all {
+		for _, p := range percentages {
+			top = max(top, p)
 		}
 	}
-	return c
+	up := page.Axis{From: float64(top), Length: plotSize}
+	for k, percentages := range all {
+		across := page.Axis{To: float64(len(percentages)), Length: plotSize}
+		outlines[k].Line(0, plotSize)
+		for i, p := range percentages {
+			outlines[k].Line(across.At(float64(i)), up.At(float64(p)))
+			outlines[k].Line(across.At(float64(i+1)), up.At(float64(p)))
+		}
+		outlines[k].Line(plotSize, plotSize)
+	}
+	return outlines
+}
+
+// A band is a mean with a deviation to each side, as percentages of a width.
+type band struct{ From, Width float64 }
+
+// Bands places the target's rows and a key's raw ones on one axis, and the mean of its mapped ones.
+func (view) Bands(k status.Key) (b struct {
+	Target, Raw band
+	Mapped      float64
+}) {
+	reach := 1.1 * max(2, math.Abs(k.Mean)+k.Deviation, math.Abs(k.Mean+k.Correction))
+	at := func(v float64) float64 {
+		return math.Round(10*page.Axis{From: -reach, To: reach, Length: plotSize}.At(v)) / 10
+	}
+	around := func(mean, deviation float64) band {
+		return band{at(mean - deviation), math.Round(at(mean+deviation) - at(mean-deviation))}
+	}
+	b.Target, b.Raw, b.Mapped = around(0, 1), around(k.Mean, k.Deviation), at(k.Mean+k.Correction)
+	return b
 }

@@ -1,6 +1,6 @@
 // Package page is the frame and the drawing that otstream's HTML pages share.
-// A page is one document, with no script and nothing loaded from elsewhere;
-// its own Content-Security-Policy forbids both.
+// A page is one document that loads nothing from elsewhere. Its own
+// Content-Security-Policy forbids that, and any script that it does not name.
 package page
 
 import (
@@ -18,7 +18,7 @@ var frame string
 // A Page is a template in the shared frame.
 type Page struct{ template *template.Template }
 
-// New parses text that defines the templates "head" and "body". It panics on a fault.
+// New parses text that defines the templates "head" and "body", and may add to the "policy". It panics on a fault.
 func New(text string) Page {
 	framed := template.Must(template.New("frame").Funcs(template.FuncMap{"ends": ends}).Parse(frame))
 	return Page{template.Must(framed.Parse(text))}
