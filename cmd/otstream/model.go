@@ -65,13 +65,13 @@ func newModelList() *cobra.Command {
 		table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "VERSION\tPUBLISHED\tBYTES\tSTATUS")
 		for _, m := range models {
-			fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", m.Version, m.Published.UTC().Format(time.RFC3339), m.Bytes, status(m))
+			fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", m.Version, m.Published.UTC().Format(time.RFC3339), m.Bytes, modelStatus(m))
 		}
 		return table.Flush()
 	})
 }
 
-func status(m pipeline.ModelInfo) string {
+func modelStatus(m pipeline.ModelInfo) string {
 	switch {
 	case m.Pinned && m.Current:
 		return "current, pinned"

@@ -110,7 +110,7 @@ func printModel(out io.Writer, m pipeline.ModelInfo) error {
 	line("version", m.Version)
 	if !m.Published.IsZero() {
 		line("published", m.Published.UTC().Format(time.RFC3339))
-		line("status", status(m))
+		line("status", modelStatus(m))
 	}
 	const mostNames = 16
 	names := strings.Join(m.Features[:min(len(m.Features), mostNames)], ", ")

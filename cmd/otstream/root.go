@@ -29,7 +29,7 @@ source is the live, drifting data and the target is its training data.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newDemo(), newFit(), newEvaluate(), newMap(), newBackfill(), newRun(), newBroker(), newProduce(), newConsume(), newModel(), newCheck())
+	root.AddCommand(newDemo(), newFit(), newEvaluate(), newMap(), newBackfill(), newRun(), newBroker(), newProduce(), newConsume(), newStatus(), newModel(), newCheck())
 	addCompletions(root)
 	return root
 }
