@@ -2,6 +2,22 @@
 groups:
   - name: otstream
     rules:
+      # Prometheus still lists the worker, so one that was scaled away does not count.
+      - alert: OtstreamWorkerAbsent
+        expr: up == 0 and on (job, instance) last_over_time(otstream_ready[1d])
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: 'Worker {{ $labels.instance }} does not answer. See whether it has crashed or is frozen.'}
+      - alert: OtstreamFleetAbsent
+        expr: group by (job) (last_over_time(otstream_ready[1d])) unless group by (job) (otstream_ready)
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: No worker of the fleet answers. Run otstream status.}
+      - alert: OtstreamWorkerNotReady
+        expr: otstream_ready == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: 'Worker {{ $labels.instance }} cannot map. Its /readyz says why.'}
       - alert: OtstreamRecordsLost
         expr: increase(otstream_offsets_lost_total[15m]) > 0 or (otstream_offsets_lost_total > 0 unless otstream_offsets_lost_total offset 15m)
         labels: {severity: critical}
@@ -10,7 +26,7 @@ groups:
         expr: sum by (job) (otstream_lag_messages) > 1000 and sum by (job) (deriv(otstream_lag_messages[10m])) >= 0
         for: 10m
         labels: {severity: critical}
-        annotations: {summary: The backlog is not shrinking. See /readyz for a reason.}
+        annotations: {summary: The backlog is not shrinking. Run otstream status.}
       - alert: OtstreamPartitionsStalled
         expr: max by (job) (otstream_partitions_stalled) > 0
         for: 1m

@@ -144,3 +144,31 @@ tests:
         exp_alerts:
           - exp_labels: {job: gas, severity: warning}
             exp_annotations: {summary: Most late labels find no row. Check their ids and labels.window.}
+
+  - name: a worker that stops answering or is not ready is named, and one that was scaled away is not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="gas", instance="frozen"}', values: 1x9 0x30}
+      - {series: 'otstream_ready{job="gas", instance="frozen"}', values: 1x9 stale}
+      - {series: 'up{job="gas", instance="scaled-away"}', values: 1x9 stale}
+      - {series: 'otstream_ready{job="gas", instance="scaled-away"}', values: 1x9 stale}
+      - {series: 'otstream_ready{job="gas", instance="last"}', values: 1x4 0 1x3 0x15 stale}
+      - {series: 'up{job="database", instance="other"}', values: 0x40}
+    alert_rule_test:
+      - {alertname: OtstreamWorkerNotReady, eval_time: 12m, exp_alerts: []}
+      - alertname: OtstreamWorkerAbsent
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: gas, instance: frozen, severity: warning}
+            exp_annotations: {summary: Worker frozen does not answer. See whether it has crashed or is frozen.}
+      - alertname: OtstreamWorkerNotReady
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: gas, instance: last, severity: critical}
+            exp_annotations: {summary: Worker last cannot map. Its /readyz says why.}
+      - {alertname: OtstreamFleetAbsent, eval_time: 20m, exp_alerts: []}
+      - alertname: OtstreamFleetAbsent
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: gas, severity: critical}
+            exp_annotations: {summary: No worker of the fleet answers. Run otstream status.}
