@@ -2,9 +2,11 @@ package codec
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -33,6 +35,12 @@ func fixtureModels() map[string]*Model {
 			Features: features, Map: linear, Fill: centre, Notes: notes,
 			Markers: []string{"-200", "n.a."}, Deviations: []float64{1, 0, 4}, MaxMove: 0.5, Target: sample,
 		},
+		"diagonal-3.arrow": {Features: features, Map: must(ot.NewCompactMap(centre, []float64{2, 1, 0.5}, nil, nil, offset)), Notes: notes, Target: &TargetSample{
+			Rows: mat.NewDense(3, 3, []float64{0, 7, -255, 255, 7, 255, 3, 7, 1}), Units: sample.Units,
+		}},
+		"low-rank-3.arrow": {Features: features, Map: must(ot.NewCompactMap(centre, []float64{2, 1, 0.5}, tall, wide, offset)), Notes: notes, By: "device", Keys: map[string]KeyMap{
+			"pump-1": {&keymap.Map{Recipe: keymap.Gains, Centre: centre, Offset: offset, Gains: []float64{2, 1, 0.5}}, 300, 1.5},
+		}},
 		"linear-1.arrow":      {Features: features, Map: linear, Fill: centre, Notes: notes},
 		"factored-1.arrow":    {Features: features, Map: must(ot.NewFactoredMap(centre, tall, wide, offset)), Notes: notes},
 		"kernel-1.arrow":      {Features: features, Map: must(ot.NewKernelMap(linear, kernel, wide, offset)), Notes: notes},
@@ -65,6 +73,28 @@ func TestStoredModelsStillOpenAndEncodeAlike(t *testing.T) {
 	wantEqual(t, len(versions), len(fixtureModels()))
 }
 
+func TestACompactMapHasTheEffectsOfItsMatrix(t *testing.T) {
+	for _, name := range []string{"diagonal-3.arrow", "low-rank-3.arrow"} {
+		m := fixtureModels()[name]
+		compact, got := m.Map.(*ot.LinearMap), m.Effects()
+		m.Map = must(ot.NewLinearMap(compact.Centre(), compact.Matrix(), compact.Offset()))
+		wantEqual(t, fmt.Sprintf("%.9v", got), fmt.Sprintf("%.9v", m.Effects()))
+	}
+}
+
+func TestAWideDiagonalModelIsSmallWithItsSample(t *testing.T) {
+	const n, d = 128, 4096
+	ones, rows := slices.Repeat([]float64{1}, d), mat.NewDense(n, d, nil)
+	rows.Apply(func(i, j int, _ float64) float64 { return math.Sin(float64(i*d + j)) }, rows)
+	data, _, err := EncodeModel(&Model{
+		Features: Features{{Name: "v", Width: d}}, Map: must(ot.NewCompactMap(ones, ones, nil, nil, ones)),
+		Fill: ones, Deviations: ones, Target: &TargetSample{Rows: rows, Units: ones},
+	})
+	wantEqual(t, len(must(data, err)) < 1e6, true)
+	read, _, err := DecodeModel(data)
+	wantEqual(t, mat.EqualApprox(must(read, err).Target.Rows, rows, 1.0/255), true)
+}
+
 func TestBadModelsNameTheirCause(t *testing.T) {
 	good := must(os.ReadFile("testdata/kernel-1.arrow"))
 	swap := func(from, to string) []byte { return bytes.ReplaceAll(good, []byte(from), []byte(to)) }
@@ -73,7 +103,8 @@ func TestBadModelsNameTheirCause(t *testing.T) {
 		"not Arrow":                           []byte("hello world"),
 		"cut short":                           good[:len(good)-1],
 		"without otstream.format":             message(mixed()...),
-		`its format is "model/3"`:             swap("model/1", "model/3"),
+		`its format is "model/4"`:             swap("model/1", "model/4"),
+		"part of its compact map is missing":  swap("model/1", "model/3"),
 		"part of its kernel map is missing":   swap("bias", "bogs"),
 		"has 2 features, but a map from 3 to": swap(`,{"name":"c"}`, `             `),
 	} {

@@ -18,6 +18,7 @@ import (
 type tensorWriter struct {
 	fields  []arrow.Field
 	columns []columnar.Array
+	compact bool // a linear map has gains
 }
 
 func (w *tensorWriter) addMap(t ot.Map) error {
@@ -50,17 +51,22 @@ func (w *tensorWriter) addOptional(m *Model) {
 		w.addVector("max_move", []float64{m.MaxMove})
 	}
 	if m.Target != nil {
-		w.addMatrix("target_rows", m.Target.Rows)
-		w.addVector("target_units", m.Target.Units)
+		w.addSample(m.Target)
 	}
 }
 
 func (w *tensorWriter) addLinear(t *ot.LinearMap) {
 	w.addVector("centre", t.Centre())
-	if u, v := t.Factors(); u != nil {
+	gains, u, v := t.Compact()
+	if w.compact = gains != nil; w.compact {
+		w.addVector("gains", gains)
+	} else {
+		u, v = t.Factors()
+	}
+	if u != nil {
 		w.addMatrix("u", u)
 		w.addMatrix("v", v)
-	} else {
+	} else if !w.compact {
 		w.addMatrix("matrix", t.Matrix())
 	}
 	w.addVector("offset", t.Offset())
@@ -85,8 +91,9 @@ func (w *tensorWriter) add(name string, element arrow.DataType, elements columna
 
 // tensorReader keeps its first error. An absent tensor is nil.
 type tensorReader struct {
-	record columnar.Record
-	err    error
+	record  columnar.Record
+	compact bool // the format has gains
+	err     error
 }
 
 func (r *tensorReader) readMap() ot.Map {
@@ -115,9 +122,7 @@ func (r *tensorReader) readOptional(m *Model) {
 	} else if limit != nil {
 		r.err = cmp.Or(r.err, fmt.Errorf("its column max_move has %d values, not one", len(limit)))
 	}
-	if rows, units := r.matrix("target_rows"), r.vector("target_units"); r.together("sample of the target", rows != nil, units != nil) {
-		m.Target = &TargetSample{Rows: rows, Units: units}
-	}
+	m.Target = r.readSample()
 }
 
 func (r *tensorReader) readLinear() (t *ot.LinearMap) {
@@ -125,6 +130,10 @@ func (r *tensorReader) readLinear() (t *ot.LinearMap) {
 	matrix, u, v := r.matrix("matrix"), r.matrix("u"), r.matrix("v")
 	factored := r.together("factors", u != nil, v != nil)
 	switch {
+	case r.compact:
+		if gains := r.vector("gains"); r.together("compact map", true, gains != nil, centre != nil, offset != nil) {
+			t, r.err = ot.NewCompactMap(centre, gains, u, v, offset)
+		}
 	case !r.together("linear map", centre != nil, offset != nil, factored || matrix != nil):
 	case factored:
 		t, r.err = ot.NewFactoredMap(centre, u, v, offset)

@@ -170,7 +170,8 @@ func (r *refitter) chooseTransport(set *validationSet, base, incumbent *candidat
 	if !r.enoughForTransport(set) || r.t.fairAnchors < minTransportAnchors {
 		return best, nil
 	}
-	best, err := r.searchPulls(set, r.newPullPath(base, base.mapping), base, best)
+	start := r.transportStart(base)
+	best, err := r.searchPulls(set, r.newPullPath(start, start.mapping), base, best)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +196,11 @@ func (r *refitter) chooseTransport(set *validationSet, base, incumbent *candidat
 }
 
 func (r *refitter) enoughForTransport(set *validationSet) bool {
-	return len(set.rows) >= max(minTransportRows, r.g.features)
+	inputs := r.g.features
+	if r.s.wide(inputs) && r.s.Map == mapLinear {
+		inputs = subspaceAxes
+	}
+	return len(set.rows) >= max(minTransportRows, inputs)
 }
 
 // stays reports whether the model in service is kept. It has seen far more rows
