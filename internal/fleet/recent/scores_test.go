@@ -6,7 +6,7 @@ import (
 )
 
 func TestABurstOfWorkIsFreeAndMoreIsPaidForByRest(t *testing.T) {
-	var p pace
+	var p Pace
 	if p.Wait() > 0 {
 		t.Error("the first piece must wait")
 	}
