@@ -39,6 +39,9 @@ func (d *draft) identify(cfg *config.Config, port int) {
 }
 
 func (d *draft) delivered(out *delivery.Outbox) {
+	if out.RowsIn == 0 && len(out.DeadLetters) == 0 {
+		return // as after each poll of the target, which is no sign of a live stream
+	}
 	d.edit(func(r *status.Report) {
 		r.Tally.Delivered(time.Now(), out.RowsIn, out.RowsOut)
 		for _, letter := range out.DeadLetters {

@@ -108,7 +108,7 @@ func TestInABrowserAPinAnIdleSpellAndTheReadersPlace(t *testing.T) {
 	f.otstream("model", "pin", "current")
 	f.open(url)
 	f.requireAgreement("pinned", http.StatusOK, `pinned to model `+f.status().Model.Version+` since \d\d:\d\d:\d\d UTC.*otstream model unpin`)
-	f.eventually("the stream has been idle", func() bool { s := f.status(); return s.Time.Sub(s.Drift.Time) > 5*status.HistoryStep })
+	f.eventually("the stream has been idle", func() bool { s := f.status(); return s.Time.Sub(s.Rows.Last) > 5*status.HistoryStep })
 
 	f.browser.Show(phone, "light")
 	f.browser.Eval(`scrollTo(0, 600); getSelection().selectAllChildren(document.getElementById("rows"))`)
