@@ -168,7 +168,10 @@ func driftPoints(s status.Status) int {
 }
 
 func (f *watchedFleet) readyz() (code int, text string) {
-	response := must(http.Get(f.url + "/readyz"))
+	response, err := http.Get(f.url + "/readyz")
+	if err != nil {
+		f.Fatal(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// HistoryStep is the time between two points of the recent past, which is RecentHistory long.
-	HistoryStep   = 10 * time.Second
+	// HistoryStep is the time between two points of the recent past.
+	HistoryStep = 10 * time.Second
+	// RecentHistory is how far back those reach.
 	RecentHistory = 20 * time.Minute
 	// LongHistory is how far back the coarser points reach.
 	LongHistory = 24 * time.Hour

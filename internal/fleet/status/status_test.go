@@ -252,3 +252,9 @@ func TestHistoryIsBoundedKeepsASpikeAndBreaksAtAGap(t *testing.T) {
 		t.Errorf("%d spikes and %d gaps in %v, under %d keys", spikes, gaps, age, stored)
 	}
 }
+
+func TestPartitionsAreSpeltAsRanges(t *testing.T) {
+	if got := Ranges([]int{0, 1, 2, 5, 7, 8}) + "; " + Ranges(nil); got != "0-2, 5, 7-8; none" {
+		t.Error(got)
+	}
+}

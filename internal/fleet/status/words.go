@@ -28,8 +28,9 @@ func Count(n int64, thing string) string { return Number(n) + " " + thing + eith
 // Ranges spells ascending numbers as "0-3, 7".
 func Ranges(numbers []int) string {
 	var parts []string
-	for from, to := 0, 0; from < len(numbers); from = to + 1 {
-		for to = from; to+1 < len(numbers) && numbers[to+1] == numbers[to]+1; {
+	for to := 0; to < len(numbers); to++ {
+		from := to
+		for to+1 < len(numbers) && numbers[to+1] == numbers[to]+1 {
 			to++
 		}
 		parts = append(parts, strconv.Itoa(numbers[from])+either(to > from, "-"+strconv.Itoa(numbers[to]), ""))
