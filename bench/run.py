@@ -1,7 +1,7 @@
 """Run otstream and its peers in turn on the same inputs, check that they agree, and print the ratios.
 
 It exits with 1 if answers disagree. A ratio under its floor is only marked, as
-timings depend on the machine. docs/performance.md has the method.
+timings depend on the machine. docs/results.md has the method.
 """
 
 import os

@@ -8,7 +8,7 @@ import (
 	"github.com/otstream/otstream/internal/numeric/response"
 )
 
-// This file has what is particular to a target whose labels are a number to predict. docs/responses.md has the method.
+// This file has what is particular to a target whose labels are a number to predict. Package response has the method.
 
 func responsesOf(rows []row) []float64 {
 	labels := make([]string, len(rows))

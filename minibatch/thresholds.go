@@ -1,6 +1,6 @@
 package minibatch
 
-// This file has the thresholds that the learner decides by. docs/defaults.md
+// This file has the thresholds that the learner decides by. docs/development.md
 // defines gap, misfit, agreement and discrepancy. Gaps and misfits are natural
 // logarithms of a ratio of distances, so 0.1 is about 10% further.
 

@@ -39,7 +39,7 @@ type usual struct {
 	measured  bool
 }
 
-// judge decides on a window of rows without bad values. docs/events.md gives the reasons.
+// judge decides on a window of rows without bad values. docs/development.md gives the reasons.
 func (r *refitter) judge(window []row) verdict {
 	t, g := r.t, r.g
 	pool := r.soundPool()

@@ -3,5 +3,5 @@
 //
 // The worker is I/O, clocks and goroutines. What a partition, a learner or the
 // refitter does next is decided in internal/fleet/protocol.
-// docs/architecture.md follows a message through it.
+// docs/development.md follows a message through it.
 package pipeline

@@ -62,7 +62,7 @@ func (o FitOptions) job() fit.Options {
 	}
 }
 
-// MapOptions say what [Map] reads and writes. docs/backfill.md has the rules.
+// MapOptions say what [Map] reads and writes. docs/files.md has the rules.
 type MapOptions struct {
 	// Model is a model file. Without one, Map learns as it goes, onto Target.
 	Model, Target string

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Remakes docs/report.png, the top of the tutorial's report. It needs otstream and chromium on PATH.
+# Remakes docs/report.png, the top of the report in docs/files.md. It needs otstream and chromium on PATH.
 set -euo pipefail
 top=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)

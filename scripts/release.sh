@@ -21,7 +21,7 @@ for platform; do
 	export GOOS=${platform%/*} GOARCH=${platform#*/}
 	name=otstream-$version-$GOOS-$GOARCH
 	scripts/build.sh "$work/$name" "$version"
-	git archive HEAD '*.md' docs examples/alerts.yml examples/alerts_test.yml examples/kubernetes examples/python examples/sensors | tar -x -C "$work/$name"
+	git archive HEAD '*.md' docs examples/alerts.yml examples/alerts_test.yml examples/dashboard.json examples/paper/maps.png examples/kubernetes examples/python examples/sensors | tar -x -C "$work/$name"
 	tar -czf "$work/$name.tar.gz" -C "$work" "$name"
 	OTSTREAM_RELEASE=$version python3 -m pip wheel --quiet --no-deps --wheel-dir "$work" ./python
 done

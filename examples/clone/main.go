@@ -1,6 +1,6 @@
 // Clone pastes part of one picture into another without a seam, and can give it
 // the other's contrast and colours by learning a map between their gradients.
-// See docs/clone.md.
+// See README.md.
 package main
 
 import (

@@ -1,6 +1,6 @@
 // Losses trains two small models with the losses of package ot/loss: a
 // classifier from bags of labels, and a sequence model from targets with
-// insertions and deletions. See docs/losses.md.
+// insertions and deletions. See README.md.
 package main
 
 import (

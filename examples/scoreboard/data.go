@@ -16,7 +16,7 @@ import (
 func load(name string) minibatch.Rows {
 	folder := os.Getenv("OTSTREAM_DATA")
 	if folder == "" {
-		log.Fatal("set OTSTREAM_DATA to the folder of data sets that docs/defaults.md describes")
+		log.Fatal("set OTSTREAM_DATA to the folder of data sets that docs/results.md describes")
 	}
 	table := must(dataset.Open(filepath.Join(folder, name+".parquet"), codec.FileOptions{}))
 	defer table.Close()

@@ -1,5 +1,5 @@
 // Scoreboard measures the default settings against what a user would do
-// instead, and prints the tables of docs/defaults.md.
+// instead, and prints the tables that docs/results.md draws on.
 //
 //	OTSTREAM_DATA=DIR go run ./examples/scoreboard [-seed N] [TABLE ...]
 //	OTSTREAM_DATA=DIR go run ./examples/scoreboard -check

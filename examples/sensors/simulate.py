@@ -1,4 +1,4 @@
-"""Write the tutorial's two CSV files beside this script. The readings are made up.
+"""Write the guides' two CSV files beside this script. The readings are made up.
 
 Five sensors smell four gases. In live.csv they have aged: each has an offset, and
 picks up some of the others' signal.

@@ -9,7 +9,7 @@ import (
 	"github.com/otstream/otstream/internal/numeric/vec"
 )
 
-// This file has what is particular to a target whose labels are a number to predict. docs/responses.md has the method.
+// This file has what is particular to a target whose labels are a number to predict. Package response has the method.
 
 // window returns the key's recent rows under a map, or as they came if that is the identity.
 func (f *fitter) window(m *keymap.Map) response.Window {

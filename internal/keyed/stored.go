@@ -12,7 +12,7 @@ import (
 	"github.com/otstream/otstream/internal/numeric/simd"
 )
 
-// The fields of a stored key. docs/formats.md lists them.
+// The fields of a stored key. The package comment lists them.
 const (
 	tagRows tagged.Tag = 1 + iota
 	tagNext

@@ -5,8 +5,8 @@
 // and piecewise linear in the costs. Its gradient is the optimal solution
 // itself, with a 1 for each cost that is paid and a 0 for the others. Where
 // solutions tie, any one of them is a generalised gradient. One solve therefore
-// serves the forward and the backward pass. docs/losses.md names the paper that
-// they follow.
+// serves the forward and the backward pass. examples/losses/README.md names the
+// paper that they follow.
 //
 // Costs usually come from a model's probabilities. [SoftmaxTo] and
 // [GumbelSoftmaxTo] give those at a temperature, and [SoftmaxGradientTo] carries

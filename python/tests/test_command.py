@@ -90,7 +90,7 @@ def test_inverse(command, mapper, live):
     [("", "matrix"), ("--map kernel", "landmarks"), ("--max-move 0.5", "max_move")],
 )
 def test_the_documented_formula(command, live, training, flags, column):
-    """NumPy alone applies a model file, by docs/models.md."""
+    """NumPy alone applies a model file, by docs/messages.md."""
     command(f"{FIT} {flags}", source=live, target=training)
     command(MAP)
     table = pa.ipc.open_file(Path("command.arrow").read_bytes()).read_all()

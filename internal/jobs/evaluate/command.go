@@ -27,7 +27,7 @@ const (
 	pipeWait = time.Second
 )
 
-// A Command is the user's own model. docs/evaluate.md says what it is given.
+// A Command is the user's own model. docs/files.md says what it is given.
 type Command struct {
 	// Words are the program and its arguments, or empty for no command.
 	Words []string

@@ -128,7 +128,7 @@ func checkBagsOnGas(t testing.TB, rows int, seeds uint64, batches ...int) {
 
 func TestBagsRecoverTheGainOfLabelsOnGas(t *testing.T) { checkBagsOnGas(t, 48, 1, 8, 9) }
 
-// BenchmarkBagsOnAllOfGas gives the figures of docs/losses.md.
+// BenchmarkBagsOnAllOfGas gives the figures of docs/results.md.
 func BenchmarkBagsOnAllOfGas(b *testing.B) {
 	for _, rows := range []int{12, 48} {
 		b.Run(fmt.Sprint(rows), func(b *testing.B) {

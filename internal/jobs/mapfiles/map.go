@@ -18,7 +18,7 @@ import (
 	"github.com/otstream/otstream/internal/jobs/dataset"
 )
 
-// Options say what [Run] reads and writes. docs/backfill.md has the rules.
+// Options say what [Run] reads and writes. docs/files.md has the rules.
 type Options struct {
 	// Model is a model file. Without one, Run learns as it goes, onto Target.
 	Model, Target string

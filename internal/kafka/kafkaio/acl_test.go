@@ -18,7 +18,7 @@ type grant struct {
 	operation kmsg.ACLOperation
 }
 
-// needed lists the ACLs of docs/security.md, by the words that a denial uses.
+// needed lists the ACLs of docs/operations.md, by the words that a denial uses.
 var needed = []struct {
 	grant
 	denial string

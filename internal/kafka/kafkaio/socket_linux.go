@@ -13,8 +13,9 @@ import (
 // socket is a TCP connection whose reads and writes are not announced to Go's
 // scheduler as calls that may block, which they never do. After each announced
 // call that is long, or the first in a while, the runtime's monitor polls every
-// 20 µs. docs/performance.md has what that costs on a virtual machine, measured
-// against a build with the tag stdsockets.
+// 20 µs. On a virtual machine, avoiding that maps about a quarter more rows per
+// CPU-second at 16 features. To measure it, build with the tag stdsockets and run
+// bench/run.py builds --against that binary.
 type socket struct {
 	net.Conn
 	raw syscall.RawConn

@@ -1,4 +1,21 @@
 // Package keymap holds the map of one key: how it is applied, and its stored form.
+//
+// A key's map is numbered fields in the wire format of Protocol Buffers. An empty field is left out, and a reader skips
+// those that it does not know. All but the first are packed doubles, and a matrix is stored row after row. With d
+// features and c classes:
+//
+//   - 1 (recipe): text; identity, shared, offsets, gains, transport, barycentric or steered
+//   - 2 (reach): 1; with classes
+//   - 3, 4 (centre, offset): d; always
+//   - 5 (gains): d; unless there is a matrix
+//   - 6 (matrix): d × d; unless there are gains
+//   - 7 (whiten): d × d; with classes
+//   - 8, 9 (means, anchors): c × d; with classes
+//   - 10 (log shares): c; with classes
+//
+// With u = x − centre, a row's image is u·matrix + offset, or u × gains + offset feature by feature. The recipe identity
+// leaves x as it is. With classes, let D[k] = ‖u·whiten − means[k]‖². If some D[k] ≤ reach, the image is instead the mean
+// of the anchors, weighted by exp(log shares[k] − D[k]/2).
 package keymap
 
 import (

@@ -5,6 +5,25 @@
 //	T(x) = (x − x̄)·L + ȳ,  L = argmin Σ ‖T(xᵢ) − yᵢ‖² + pull·n·‖S·(L − prior)‖²
 //
 // S holds the source's standard deviations. Leave-one-out chooses the prior and the pull.
+//
+// The map is direct standardisation by ridge regression, shrunk toward a prior with a strength, pull, which is +Inf for
+// the prior alone. The priors are the identity, one gain, a gain per feature, and zero. Above 4,096 features there is
+// only the identity.
+//
+// Leave-one-out scores each prior at 18 pulls. A mean offset stays unless it is two standard errors worse than the best.
+// Otherwise the simplest map within one standard error is taken. Errors are measured as a ridge regression on the target
+// would feel them, since a calibration reads the small directions of a spectrum, and plain distance sees only its
+// baseline.
+//
+// # Unpaired rows
+//
+// With 32 or more on the target's side, such as the calibration set, they give the directions and the scale in which
+// errors are measured.
+//
+// With that many on both sides, and twice as many as the features (of which there may be 1,024), they give two more
+// priors: their Gaussian map, and the map that plain fit would learn. These are right only if both sides sample one
+// population. So each is used only if it predicts the pairs better than an offset does, and then beats all the other
+// priors by a standard error.
 package paired
 
 import (

@@ -1,5 +1,21 @@
 // Package recording learns a map between two recordings of one run, by coupling
-// their rows in time order. The method is described in docs/losses.md.
+// their rows in time order.
+//
+//  1. Both recordings are standardised, reduced to at most 16 main axes, and averaged two rows at a time until every
+//     alignment can be considered.
+//  2. Up to six first guesses are tried. Three are straight lines. The others align the readings, their magnitudes (blind
+//     to reversal) and their Mahalanobis lengths (blind to any affine distortion).
+//  3. From each, the refit and a global sequence alignment alternate. A pair costs its negative log likelihood under the
+//     residuals' covariance, so a channel that the map has wrong has little say. A gap costs more to open the rarer gaps
+//     have been.
+//  4. The best supported alignment is refined within 24 rows of itself at each finer level. Last, the alternation
+//     continues with all the features and any kernel.
+//
+// An alignment that may skip rows finds some likeness in any two series. So the search is repeated with the target played
+// backwards. Under 1.5 times that evidence the fit is refused, unless it is nearly exact over most of the run. Under 3
+// times it warns. The check is a guide: short or one-channel recordings of different runs can pass it.
+//
+// A reference with no memory from row to row cannot be aligned across very different clocks.
 package recording
 
 import (

@@ -2,7 +2,40 @@
 //
 // Such a stream is seldom a fair sample of its target: seasons and sites really differ, and the number
 // follows them. So a [Target] tells a fault of the sensors from a change of the world, and where
-// some source rows have the true number, it fits a correction to those. docs/responses.md has the method.
+// some source rows have the true number, it fits a correction to those.
+//
+// The rehearsal. The target is cut into its devices, if four have 32 rows, and otherwise into eight periods. Each is
+// given the moments of the whole. If they differ by more than sampling, and that does not lower a linear model's error,
+// the map is cautious. It is also cautious if the source's rows come in runs, or have moved as the world does. Otherwise
+// the source is a fair sample, and the usual rules apply, transport included. Setting learn.prior, learn.pull or
+// learn.map asks for the usual rules for the shared map.
+//
+// The diagnosis. A cautious map explains the recent rows' mean as a sum of three parts, and takes away the last two. It
+// treats their log deviations likewise.
+//
+//   - The world: It moves the features together, with the covariance of the target's rows, and about as far as the
+//     target's own periods or devices differ
+//   - Drift: It moves every feature independently, by a size that is estimated
+//   - Faults: Up to three features move alone, by any size
+//
+// The account with the highest marginal likelihood wins, and the sensors start at long odds against. Since the world is
+// allowed for, the map is never held. A feature that is no quieter than in some spell of the target is amplified by at
+// most 1.3, as it may only be at rest. When the newest 256 rows differ from the earlier ones by drift or a fault, the
+// earlier ones are dropped.
+//
+// Steering. Source rows with a response correct the map further. Two models are frozen on the target: nearest neighbours,
+// and a linear one that is corrected by its misfit on those neighbours, since a curve in the truth is no error of the
+// sensors. Both judge a correction. A Bayesian regression predicts the second's error on each mapped row, and the row is
+// moved by that much along the direction in which the target's response rises. This starts from one response. From 16,
+// cross-validation also tries coupling each row with target rows of like response, which sets each feature's offset and,
+// from 32 effective rows, its gain, with and without that step. It drops a correction that does not help, or that does
+// harm to a third model, a small forest. In a split, a row pays for a partner with another response. Odd wrong responses
+// count for little. Error codes are ignored: a value some 20 deviations off, or one that repeats outside the target's
+// range.
+//
+// A sample of 256 responses is kept, and 128 for each key. They serve until the sensors change, however long ago the
+// reference left. Once it has been gone for longer than it stayed, only the prediction's bias and gain are corrected, and
+// only if that is more than the mean error on any stretch of as many rows in the target.
 package response
 
 import (

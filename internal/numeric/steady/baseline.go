@@ -1,7 +1,7 @@
 // Package steady tests, for about a nanosecond a value, whether a stream's rows are still like some earlier ones.
 //
 // It compares bounded statistics of each feature: its level, its width, its product with the next feature, and how often it is
-// far off. Each is an exponentially weighted sum at three half-lives, as in a control chart. docs/defaults.md has the method.
+// far off. Each is an exponentially weighted sum at three half-lives, as in a control chart. docs/loop.md says when it is used.
 package steady
 
 import (

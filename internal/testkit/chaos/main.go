@@ -3,10 +3,25 @@
 // Chaos runs a fleet of otstream workers on a three-node Apache Kafka, breaks
 // things, and checks that no row was lost. With -soak it watches their memory
 // instead, and with -crash-loop it times their recovery on the embedded broker.
-// See docs/reliability.md.
+// docs/results.md has its figures.
 //
 // It treats the product as a black box: it imports none of its packages, and
 // reaches Kafka through another client library. Run it from the module's root.
+//
+// The checker requires that:
+//
+//   - every committed input row is in the mapped or the dead topic, whichever it belongs in, and no aborted row is;
+//   - first appearances are in order, on the input's partition and with its key and time;
+//   - no summary ever written counts more rows than the offsets that it covers;
+//   - otstream map, with the model that a record names, gives that record bit for bit, unless its key's map served it;
+//   - each stored key has learned from as many rows as it sent;
+//   - with -exactly-once, no record is repeated, and a read_committed librdkafka consumer that drops nothing reads those
+//     very records;
+//   - no worker exits unasked, and SIGTERM ends one with status 0.
+//
+// Each run ends with a control. It builds a worker that commits before it publishes, kills it while the output is
+// stalled, and fails unless the checker then reports lost rows. With -exactly-once the control fences no zombie, each of
+// its workers is paused in turn, and the checker must report repeats.
 package main
 
 import (

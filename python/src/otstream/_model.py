@@ -29,7 +29,7 @@ def pack(table: pa.Table, apart: Collection[str | None] = ()) -> pa.Table:
 
 
 class Model:
-    """A model file's bytes, and its metadata, which docs/models.md describes."""
+    """A model file's bytes, and its metadata, which docs/messages.md describes."""
 
     def __init__(self, content: bytes) -> None:
         metadata = pa.ipc.open_file(content).schema.metadata

@@ -12,13 +12,17 @@ import (
 	"time"
 )
 
-func TestTutorial(t *testing.T) { runGuide(t, "tutorial.md") }
+// guides are the pages under docs whose sh blocks are run. A sh-session block there is only parsed.
+var guides = []string{"loop.md", "files.md", "fleet.md", "labels.md"}
 
-func TestLateLabelsGuide(t *testing.T) { runGuide(t, "labels.md") }
-
-func TestStandardsGuide(t *testing.T) { runGuide(t, "standards.md") }
-
-func TestResponsesGuide(t *testing.T) { runGuide(t, "responses.md") }
+func TestGuides(t *testing.T) {
+	for _, name := range guides {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			runGuide(t, name)
+		})
+	}
+}
 
 // runGuide runs a page's sh blocks in one shell, on free ports, and
 // looks for each line of a text block in the output of the commands before it.
