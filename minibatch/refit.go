@@ -280,7 +280,7 @@ func (r *refitter) update(incumbent *candidate, summaries map[int]*Summary, prev
 	}
 	g, halfLife := r.g, float64(r.s.HalfLife)
 	if incumbent.mapping.u != nil && incumbent.recipe.prior == priorFeature {
-		next.prior.gains = incumbent.prior.followedGains(previous.moments, g.moments)
+		next.prior.gains = incumbent.prior.followedGains(previous.moments, g.moments, r.report.Stuck)
 	}
 	sums := moments.New(incumbent.mapping.inputCount(), g.features)
 	for _, partition := range slices.Sorted(maps.Keys(summaries)) {

@@ -22,6 +22,8 @@ const (
 	rowsPerAxis = 4
 	// leastUniqueness, in standard space, keeps the usual gain for a feature that the axes explain all but fully.
 	leastUniqueness = 0.001
+	// maxUniquenessFactor is more than cross-talk takes off a gain. A feature that asks for more has nothing of its own in these rows.
+	maxUniquenessFactor = 8
 	// maxAxes bounds a stored subspace, with room for a later release to take more.
 	maxAxes = 512
 	// powerIterations are enough for the axes that stand out, and the others may be any.
@@ -64,14 +66,21 @@ func (r *refitter) transportStart(base *candidate) *candidate {
 	if !r.s.wide(r.g.features) || base.recipe.prior != priorFeature || !r.s.Bias {
 		return base
 	}
-	n, gains := min(len(rows), t.fairAnchors), slices.Clone(base.prior.gains)
+	n, gains, factors := min(len(rows), t.fairAnchors), slices.Clone(base.prior.gains), identity(r.g.features).gains
 	prior := &mapping{centre: base.prior.centre, gains: gains, offset: base.prior.offset}
 	want := uniquenesses(mat.DenseCopyOf(head(t.y, n)))
 	// The axes depend on the gains.
 	for range 3 {
 		for f, have := range uniquenesses(t.standardise(prior.apply(matrix(thin(rows, n))))) {
-			gains[f] *= math.Sqrt((want[f] + leastUniqueness) / (have + leastUniqueness))
+			factors[f] *= math.Sqrt((want[f] + leastUniqueness) / (have + leastUniqueness))
 		}
+		usual := median(factors)
+		for f, factor := range factors {
+			if factor > maxUniquenessFactor*usual || slices.Contains(r.report.Stuck, f) {
+				factors[f] = usual
+			}
+		}
+		floats.MulTo(gains, base.prior.gains, factors)
 	}
 	start := *base
 	start.prior, start.mapping = prior, prior
@@ -99,10 +108,10 @@ func uniquenesses(z *mat.Dense) []float64 {
 }
 
 // followedGains returns the gains of a prior from transportStart, after each feature's variance has gone from one set of moments to the next.
-func (m *mapping) followedGains(before, now featureMoments) []float64 {
+func (m *mapping) followedGains(before, now featureMoments, stuck []int) []float64 {
 	gains := slices.Clone(m.gains)
 	for f := range gains {
-		if change := math.Sqrt(before.variance[f] / now.variance[f]); change > 0 && finite(change) {
+		if change := math.Sqrt(before.variance[f] / now.variance[f]); change > 0 && finite(change) && !slices.Contains(stuck, f) {
 			gains[f] *= change
 		}
 	}

@@ -76,7 +76,11 @@ func TestWideRowsAreTransportedOnEvidence(t *testing.T) {
 		driver := Driver{Settings: s, Reference: ref}
 		for range 2 {
 			l := NewLearner(s, d, 0, nil)
-			l.Admit(Rows{X: drift.apply(draw().X)})
+			x := drift.apply(draw().X)
+			if drift == crossTalk {
+				x.SetCol(9, make([]float64, n)) // a stuck sensor must get no large gain
+			}
+			l.Admit(Rows{X: x})
 			summary, err := driver.Summarise(t.Context(), l)
 			if err != nil {
 				t.Fatal(err)
