@@ -35,7 +35,9 @@ type Refitter struct {
 	overdue map[int]state.Grant
 	// passedOver times each partition that waits while others get the grants.
 	passedOver map[int]timer
-	free       freeWait
+	// asked runs while a partition asks for a grant after a change, and there has been no refit since.
+	asked timer
+	free  freeWait
 }
 
 // NewRefitter returns the machine of a worker that has just become the refitter.

@@ -7,6 +7,8 @@ const (
 	suspectRows = 192
 	// mostSteady is the longest that a slow stream goes without learning.
 	mostSteady = 3600 * Second
+	// changeGrace is how long a partition that was at the head may take to fetch its part of a burst, and to say so.
+	changeGrace = Second / 4
 	// reportsPerRound is how often a free partition tells its position, in the time that a round waits for it.
 	reportsPerRound = 3
 )
@@ -126,8 +128,13 @@ type freeWait struct {
 // awaitFree returns what to do while the model in service still has rows to serve from before a change, or else nil.
 // Each empty round tells the partitions that wait that the refitter is alive.
 func (r *Refitter) awaitFree(in Input, round round) Action {
+	_, pending := pendingChange(in.View)
+	someAtHead := len(round.waiting)+len(round.busy)+round.free < r.partitions
+	if r.asked.runWhile(pending && len(round.waiting) > 0, in.Now); someAtHead && r.asked.within(changeGrace, in.Now) {
+		return Wait{refitterTick}
+	}
 	// A request from before the steady guide may be of a partition that is about to report a change.
-	if _, pending := pendingChange(in.View); round.free == 0 || !pending && len(round.waiting) == 0 {
+	if round.free == 0 || !pending && len(round.waiting) == 0 {
 		r.free = freeWait{}
 		return nil
 	}

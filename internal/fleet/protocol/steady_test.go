@@ -129,3 +129,13 @@ func TestAfterAChangeTheFleetLearnsForAWhile(t *testing.T) {
 		}
 	}
 }
+
+func TestPartitionsAtTheHeadGetAMomentToJoinAChange(t *testing.T) {
+	s := newScript(t, 2).steady()
+	r := s.refitter()
+	s.changeAt(100)
+	s.ask(0, 7, 100)
+	s.decide(r, "wait")
+	s.Now += changeGrace
+	s.decide(r, "write grants")
+}

@@ -134,7 +134,7 @@ func finite32AVX2(x []float32) bool
 func reflectAVX2(z []float64, moved []float64, correction []float64, cost []float64, keep float64, scale float64)
 
 //go:noescape
-func tallyAVX2(values []float64, sizes []float64, products []float64, far []float64, z []float64, rows int)
+func tallyAVX2(values []float64, sizes []float64, products []float64, far []float64, z []float64, partners []float64, rows int)
 
 //go:noescape
 func leastAVX2(cost []float64, price []float64, below float64) (value float64, at int)

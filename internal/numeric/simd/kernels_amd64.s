@@ -8219,9 +8219,9 @@ DATA tallySign<>+16(SB)/8, $0x8000000000000000
 DATA tallySign<>+24(SB)/8, $0x8000000000000000
 GLOBL tallySign<>(SB), RODATA|NOPTR, $32
 
-// func tallyAVX2(values []float64, sizes []float64, products []float64, far []float64, z []float64, rows int)
+// func tallyAVX2(values []float64, sizes []float64, products []float64, far []float64, z []float64, partners []float64, rows int)
 // Requires: AVX
-TEXT ·tallyAVX2(SB), NOSPLIT, $0-128
+TEXT ·tallyAVX2(SB), NOSPLIT, $0-152
 	MOVQ    values_base+0(FP), AX
 	MOVQ    sizes_base+24(FP), CX
 	MOVQ    products_base+48(FP), DX
@@ -8234,10 +8234,10 @@ TEXT ·tallyAVX2(SB), NOSPLIT, $0-128
 	VMOVUPD tallyOne<>+0(SB), Y3
 	VMOVUPD tallySign<>+0(SB), Y4
 	VXORPD  Y5, Y5, Y5
-	MOVQ    rows+120(FP), R9
+	MOVQ    partners_base+120(FP), R8
+	MOVQ    rows+144(FP), R9
 
 repeat290:
-	LEAQ 8(SI), R8
 	XORQ R10, R10
 	LEAQ -4(DI), R11
 	CMPQ R10, R11
@@ -8304,6 +8304,7 @@ sweep293:
 
 swept294:
 	LEAQ (SI)(DI*8), SI
+	LEAQ (R8)(DI*8), R8
 	DECQ R9
 	JNZ  repeat290
 	VZEROUPPER

@@ -45,7 +45,7 @@ type path struct {
 	finite64  func(x []float64) bool
 	finite32  func(x []float32) bool
 	reflect   func(z, moved, correction, cost []float64, keep, scale float64)
-	tally     func(values, sizes, products, far, z []float64, rows int)
+	tally     func(values, sizes, products, far, z, partners []float64, rows int)
 
 	least  func(cost, price []float64, below float64) (value float64, at int)
 	relax  func(distance, via, rank, cost, price []float64, start, mark float64) (least, chosen float64)

@@ -98,15 +98,15 @@ func BenchmarkVectors(b *testing.B) {
 func TestTallyAtEveryLength(t *testing.T) {
 	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
 		got := make([]float64, 8)
-		if Tally(got, []float64{-8.5, 2, 0, 1, math.Inf(1)}); !slices.Equal(got, []float64{-4, 3, 4, 3, -8, 4, 0.5, 0}) {
+		if Tally(got, []float64{-8.5, 2, 0, 1}, []float64{2, 0, 1, math.Inf(1)}); !slices.Equal(got, []float64{-4, 3, 4, 3, -8, 4, 0.5, 0}) {
 			t.Fatalf("the sums are %v", got)
 		}
 		for d := 1; d <= 20; d++ {
 			z, got := fenced(t, rng, 1, 3*d+1).RawRowView(0), fenced(t, rng, 1, 4*d).RawRowView(0)
 			floats.Scale(6, z)
 			want := slices.Clone(got)
-			tallyGo(want[:d], want[d:2*d], want[2*d:3*d], want[3*d:], z, 3)
-			if Tally(got, z); !floats.EqualApprox(got, want, 1e-13) {
+			tallyGo(want[:d], want[d:2*d], want[2*d:3*d], want[3*d:], z[:3*d], z[1:], 3)
+			if Tally(got, z[:3*d], z[1:]); !floats.EqualApprox(got, want, 1e-13) {
 				t.Fatalf("%d features: the sums are %v, want %v", d, got, want)
 			}
 		}

@@ -1,6 +1,6 @@
 // Package steady tests, for about a nanosecond a value, whether a stream's rows are still like some earlier ones.
 //
-// It compares bounded statistics of each feature: its level, its width, its product with the next feature, and how often it is
+// It compares bounded statistics of each feature: its level, its width, its product with the feature most like it, and how often it is
 // far off. Each is an exponentially weighted sum at three half-lives, as in a control chart. docs/defaults.md has the method.
 package steady
 
@@ -22,6 +22,8 @@ const statistics = 4
 type Baseline struct {
 	// A feature is standardised as (x − Centre)·Scale.
 	Centre, Scale []float64
+	// Partners has, for each feature, the other that is most correlated with it.
+	Partners []int
 	// Means and Variances are those of a row's statistics, over so many Rows. The variances allow for rows that come in runs.
 	Means, Variances []float64
 	Rows             float64
@@ -36,6 +38,7 @@ func NewBaseline(x *mat.Dense) *Baseline {
 	first := n % runRows
 	b := &Baseline{Rows: float64(n - first), Means: make([]float64, statistics*d)}
 	b.setFrame(x)
+	b.setPartners(x)
 	short, long := make([]float64, statistics*d), make([]float64, statistics*d)
 	shortSquares, longSquares := make([]float64, statistics*d), make([]float64, statistics*d)
 	for from := first; from < n; from += runRows {
@@ -100,13 +103,52 @@ func (b *Baseline) setFrame(x *mat.Dense) {
 	}
 }
 
+// setPartners looks among the features of the same block, on the last rows.
+func (b *Baseline) setPartners(x *mat.Dense) {
+	n, d := x.Dims()
+	z := mat.NewDense(LeastRows, d, nil)
+	values := z.RawMatrix().Data
+	b.standardise(values, x, n-LeastRows)
+	means := make([]float64, d)
+	for i, v := range values {
+		values[i] = max(-simd.TallyBound, min(simd.TallyBound, v))
+		means[i%d] += values[i] / LeastRows
+	}
+	simd.StandardiseRows(values, values, d, means, slices.Repeat([]float64{1}, d))
+	for first := 0; first < d; first += partnerBlock {
+		size := min(partnerBlock, d-first)
+		block, gram := z.Slice(0, LeastRows, first, first+size).(*mat.Dense), mat.NewDense(size, size, nil)
+		simd.MulTransA(gram, block, block)
+		for f := range size {
+			partner, most := f, 0.0
+			for k, product := range gram.RawRowView(f) {
+				if strength := product * product / gram.At(k, k); k != f && strength > most {
+					partner, most = k, strength
+				}
+			}
+			b.Partners = append(b.Partners, first+partner)
+		}
+	}
+}
+
+// standardise fills z with x's rows from one on.
+func (b *Baseline) standardise(z []float64, x *mat.Dense, from int) {
+	raw := x.RawMatrix()
+	simd.StandardiseRows(z, raw.Data[from*raw.Stride:], raw.Stride, b.Centre, b.Scale)
+}
+
 // tally adds the statistics of some of x's rows to sums.
 func (b *Baseline) tally(sums []float64, x *mat.Dense, from, to int) {
-	d, raw := len(b.Centre), x.RawMatrix()
-	z := spare.Borrow[float64]((to-from)*d + 1)
-	defer spare.GiveBack(z)
-	simd.StandardiseRows(z[:len(z)-1], raw.Data[from*raw.Stride:], raw.Stride, b.Centre, b.Scale)
-	z[len(z)-1] = 0
-	simd.Tally(sums, z)
-	sums[3*d-1] = 0 // the last feature has no next one
+	d := len(b.Centre)
+	space := spare.Borrow[float64](2 * (to - from) * d)
+	defer spare.GiveBack(space)
+	z, partners := space[:len(space)/2], space[len(space)/2:]
+	b.standardise(z, x, from)
+	for at := 0; at < len(z); at += d {
+		row, beside := z[at:][:d], partners[at:][:len(b.Partners)]
+		for f, partner := range b.Partners {
+			beside[f] = row[partner]
+		}
+	}
+	simd.Tally(sums, z, partners)
 }

@@ -162,3 +162,20 @@ func BenchmarkWatch(b *testing.B) {
 		w.Add(x)
 	}
 }
+
+func TestABrokenRelationIsSeenWhateverTheOrderOfTheFeatures(t *testing.T) {
+	interleaved := func(broken bool) source {
+		return func(rng *rand.Rand, row []float64) {
+			causes := []float64{rng.NormFloat64(), rng.NormFloat64()}
+			for f := range row {
+				row[f] = 0.8*causes[f%2] + 0.6*rng.NormFloat64()
+			}
+			if broken {
+				row[4] = rng.NormFloat64()
+			}
+		}
+	}
+	if rows := rowsToAlarm(1, 16, 1000, interleaved(false), interleaved(true)); rows < 0 {
+		t.Error("a sensor that gives only noise passes")
+	}
+}

@@ -6,6 +6,8 @@ const (
 	LeastRows = 256
 	// frameRows give a feature's scale to about 15%, which only places the bounds.
 	frameRows = 64
+	// partnerBlock bounds the cost of finding partners in wide rows.
+	partnerBlock = 128
 	// Variances are taken from sums of batchRows, which is quicker than from single rows, and compared with those of runRows.
 	batchRows = 4
 	runRows   = 32

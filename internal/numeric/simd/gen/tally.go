@@ -15,12 +15,11 @@ func tally() {
 	}
 	constants := []operand.Mem{number("Low", -bound), number("High", bound), number("Far", 2*bound), number("One", 1), number("Sign", math.Copysign(0, -1))}
 
-	function("tallyAVX2", "func(values, sizes, products, far, z []float64, rows int)")
+	function("tallyAVX2", "func(values, sizes, products, far, z, partners []float64, rows int)")
 	values, sizes, products, far, z, d := base("values"), base("sizes"), base("products"), base("far"), base("z"), length("values")
 	low, high, reach, one, sign, none := loaded(constants[0]), loaded(constants[1]), loaded(constants[2]), loaded(constants[3]), loaded(constants[4]), zero()
-	following := b.GP64()
+	partners := base("partners")
 	repeat(integer("rows"), func() {
-		b.LEAQ(at(z, double.size), following)
 		sweep(double, d, 1, func(s step) {
 			clip := func(v, low, high vector) {
 				b.VMINPD(high, v, v)
@@ -30,20 +29,21 @@ func tally() {
 				b.VADDPD(s.source(sums, 0), v, v)
 				s.store(v, sums, 0)
 			}
-			u, next, size := s.load(z, 0), s.load(following, 0), b.YMM()
+			u, partner, size := s.load(z, 0), s.load(partners, 0), b.YMM()
 			b.VANDNPD(u, sign, size)
 			b.VSUBPD(reach, size, size)
 			clip(size, none, one)
 			add(size, far)
 			clip(u, low, high)
-			clip(next, low, high)
-			b.VMULPD(u, next, next)
-			add(next, products)
+			clip(partner, low, high)
+			b.VMULPD(u, partner, partner)
+			add(partner, products)
 			b.VANDNPD(u, sign, size)
 			add(size, sizes)
 			add(u, values)
 		})
 		b.LEAQ(at(z, 0).Idx(d, uint8(double.size)), z)
+		b.LEAQ(at(partners, 0).Idx(d, uint8(double.size)), partners)
 	})
 	finish()
 }
