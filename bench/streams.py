@@ -207,7 +207,7 @@ def learning(run: Run, cluster: Cluster) -> None:
             python = s.drain(s.python(str(run.scratch / "target.npy")))
         require(ours.skipped == 0, f"{case}: otstream skipped {ours.skipped:.0%} of the rows")
         detail = f"{rates(ours.per_cpu_second, python.per_cpu_second)}; drift left {s.error(ours):.2f} and {s.error(python):.2f}"
-        show(case, ours.per_cpu_second / python.per_cpu_second, detail, 4)
+        show(case, ours.per_cpu_second / python.per_cpu_second, detail, 3)
 
 
 def latency(s: Stream, settings: Sequence[str], rows_per_second: float) -> str:
