@@ -1,5 +1,13 @@
 // Package parquetfile reads and writes Parquet files as columnar records. Pages of
 // floats go through package floatpages, and all others through Arrow's library.
+//
+// JSON and UUID columns are read as the extension types arrow.json and arrow.uuid.
+// A field whose Parquet type Arrow lacks, such as ENUM or BSON, names it in its
+// metadata under otstream.parquet, and is written back as such. Arrow's schema is
+// stored, so that pyarrow restores vectors, categoricals and time zones, unless
+// the input is Parquet without one. Spark's schema is updated for features that
+// become float64, and for added columns. Reading holds a page and a dictionary of
+// each column in memory.
 package parquetfile
 
 import (
