@@ -92,7 +92,7 @@ func Consume(ctx context.Context, cfg config.Config, o ConsumeOptions, log *zap.
 		return c.counts, err
 	}
 	if c.counts.Messages == 0 {
-		return c.counts, fmt.Errorf("topic %s holds no Arrow message, nor any that messages.format reads, so there are no columns to write", o.Topic)
+		return c.counts, fmt.Errorf("topic %s is empty so far, or holds no Arrow message, nor any that messages.format reads, so there are no columns to write", o.Topic)
 	}
 	c.counts.MoreFiles = len(files.drafts) - 1
 	return c.counts, files.publish()
