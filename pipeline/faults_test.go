@@ -140,7 +140,7 @@ func TestNothingIsCommittedOrLearnedWhileOutputIsRefused(t *testing.T) {
 	committed, admitted := r.committed(), r.admitted()
 	resume := broker.Stall(r.cfg.Topics.Mapped)
 	r.sendSource(8, 32)
-	r.awaitAnswer("/readyz", "503 ", "\nthe output of partition")
+	r.awaitAnswer("/readyz", "503 the output of partition")
 	if r.committed() != committed || r.admitted() != admitted {
 		t.Errorf("offsets went from %d to %d, and rows admitted from %d to %d", committed, r.committed(), admitted, r.admitted())
 	}

@@ -27,7 +27,11 @@ func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.
 			return false, err
 		}
 		t.columns = target.Columns()
-		if why := cmp.Or(notNumbers("target", &target), undecodable); len(t.columns) == 0 && why != nil && !t.warned {
+		var why error
+		if len(t.columns) == 0 {
+			why = cmp.Or(notNumbers("target", &target), undecodable)
+		}
+		if t.metrics.draft.unreadableTarget(why); why != nil && !t.warned {
 			t.warned = true
 			t.log.Warn("the target has no column of numbers yet, so the features cannot be chosen", zap.Error(why))
 		}

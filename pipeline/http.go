@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -44,14 +45,20 @@ func (w *worker) serveHTTP() (stop func(), err error) {
 	}, nil
 }
 
-// serveReadiness says how the fleet is doing, and then the worker. The code is of the
-// worker alone, so that a probe does not take it down for another's fault.
+// serveReadiness answers with "ready", or with one line that says why not. With ?verbose it says how the fleet is doing,
+// and then the worker. The code is of the worker alone, so that a probe does not take it down for another's fault.
 func (w *worker) serveReadiness(out http.ResponseWriter, request *http.Request) {
-	fleet, reason := w.observer.Status(request.Context(), probePatience), w.health.reason()
+	reason := w.health.reason()
+	body := cmp.Or(reason, "ready")
+	if request.URL.Query().Has("verbose") {
+		body = w.observer.Status(request.Context(), probePatience).Lines() + body
+	} else if reason != "" {
+		body = w.observer.Status(request.Context(), probePatience).WhyNotReady(reason, strings.HasPrefix(reason, warmingUp))
+	}
 	out.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	out.Header().Set("X-Content-Type-Options", "nosniff")
 	if reason != "" {
 		out.WriteHeader(http.StatusServiceUnavailable)
 	}
-	fmt.Fprintln(out, fleet.Lines()+cmp.Or(reason, "ready"))
+	fmt.Fprintln(out, body)
 }

@@ -53,7 +53,8 @@ func TestRoutes(t *testing.T) {
 	r.start()
 	r.awaitAnswer("/healthz", "200 ok")
 	r.awaitAnswer("/metrics", "otstream_ready 0")
-	r.awaitAnswer("/readyz", "503 The fleet waits for rows on both", "\nwarming up: ")
+	r.awaitAnswer("/readyz", "503 The fleet waits for rows on both", ". Publish the training data", " --brokers "+r.cfg.Brokers[0])
+	r.awaitAnswer("/readyz?verbose", "503 The fleet waits for rows on both", "\nwarming up: ")
 	if answer := r.request(http.MethodPost, "/readyz"); !strings.HasPrefix(answer, "405") {
 		t.Errorf("a POST got %s", answer)
 	}
@@ -61,7 +62,8 @@ func TestRoutes(t *testing.T) {
 	r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: []byte("hello world")}, kafkaio.Record{Value: withNaN})
 	r.sendTarget(600)
 	r.sendSource(16, 32)
-	r.awaitAnswer("/readyz", "200 ", "\nready\n")
+	r.awaitAnswer("/readyz", "200 ready\n")
+	r.awaitAnswer("/readyz?verbose", "200 The fleet ", "\nready\n")
 	r.awaitAnswer("/metrics",
 		"otstream_rows_in_total 517", "otstream_rows_out_total 516", `otstream_rows_dead_total{cause="value"} 1`,
 		`otstream_dead_letters_total{cause="undecodable"} 1`, `otstream_lag_messages{partition="3"} 0`, "otstream_refitter 1", "otstream_ready 1",

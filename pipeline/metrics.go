@@ -161,6 +161,7 @@ func (m *metrics) becomeRefitter() (undo func()) {
 	m.refitter.Set(1)
 	return func() {
 		m.refitter.Set(0)
+		m.draft.unreadableTarget(nil)
 		m.findings.clear()
 	}
 }

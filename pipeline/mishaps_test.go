@@ -119,7 +119,7 @@ func TestARecreatedSourceIsReadFromItsStart(t *testing.T) {
 }
 
 func TestTheTargetTopicMayGoButNotTheState(t *testing.T) {
-	r := newRig(t, onePartition, func(c *config.Config) { c.MaxStaleness++ }) // with one of its own the fleet is never steady, and goes on refitting
+	r := newRig(t, onePartition, func(c *config.Config) { c.MaxStaleness++ }) // awaitNewModel needs refits, which a steady fleet does not make
 	r.warm()()
 	joins, stopped := r.logs.FilterMessage("joined the group").Len(), make(chan error, 1)
 	go func() { stopped <- Run(t.Context(), r.cfg, r.log) }()

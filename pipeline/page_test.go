@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"math"
 	"net/http"
 	"strings"
@@ -41,5 +42,67 @@ func TestTheLivePageShowsAWorkerWithoutHTTP(t *testing.T) {
 	s := must(topics.Status(t.Context(), r.cfg, r.log))
 	if len(s.Workers) != 1 || s.Workers[0].State == status.Lost || len(s.Findings.Events) != 1 {
 		t.Errorf("after a clean exit there are the workers %+v, and the events %+v", s.Workers, s.Findings.Events)
+	}
+}
+
+func TestAnUnreadableTopicIsAFault(t *testing.T) {
+	for _, side := range []string{"source", "target"} {
+		t.Run(side, func(t *testing.T) {
+			r := newRig(t, onePartition, serveHTTP)
+			topic := r.cfg.Topics.Target
+			if side == "source" {
+				topic = r.cfg.Topics.Source
+				r.sendTarget(600)
+			}
+			r.start()
+			r.awaitLog("joined the group", 1)
+			r.publish(topic, 0, kafkaio.Record{Value: []byte(`{"x": 1}`)})
+			r.awaitAnswer("/readyz?verbose", "can read no rows from "+topic+": ", "it looks like JSON")
+			r.awaitAnswer("/readyz", "503 The fleet can read no rows from "+topic+". Restart")
+		})
+	}
+}
+
+func TestPassedRowsAndTheTargetsRejectionsHaveTheirShares(t *testing.T) {
+	r := newRig(t, onePartition, serveHTTP, func(c *config.Config) { c.Features.Missing = "pass" })
+	r.sendTarget(600)
+	r.sendSource(16, 32)
+	r.start()
+	r.awaitAnswer("/readyz", "200 ready")
+	for range 20 {
+		withNaN, _ := r.messageWithNaN()
+		r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: withNaN})
+		r.publish(r.cfg.Topics.Target, 0, kafkaio.Record{Value: withNaN})
+	}
+	r.awaitAnswer("/", "published 20 of the last 612 rows (3%) unmapped", "rejected 20 of the last 700 rows on "+r.cfg.Topics.Target)
+}
+
+func TestAFatalErrorStaysInTheStatusWithoutSecrets(t *testing.T) {
+	r := newRig(t, onePartition)
+	r.sendTarget(600)
+	r.publish(r.cfg.Topics.Source, 0, wrongFile(2000))
+	err := Run(t.Context(), r.cfg, r.log)
+	s := must(topics.Status(t.Context(), r.cfg, r.log))
+	if err == nil || len(s.Also) != 1 || !strings.Contains(s.Also[0].Sentence, "with an error: choose features") {
+		t.Errorf("after %v there are %+v and %+v", err, s.Condition, s.Also)
+	}
+	var d draft
+	r.cfg.SASL.Password = "hunter2"
+	if d.failed(&r.cfg, errors.New("https://me:pw@host refused hunter2")); d.report.Failure != "https://host refused ***" {
+		t.Error(d.report.Failure)
+	}
+}
+
+func TestAFleetThatRefitsNothingNoticesThatItsStateIsGone(t *testing.T) {
+	r := newRig(t, onePartition, serveHTTP)
+	r.sendTarget(600)
+	r.sendSource(16, 32)
+	stopped := make(chan error, 1)
+	go func() { stopped <- Run(t.Context(), r.cfg, r.log) }()
+	r.awaitAnswer("/readyz?verbose", "and 0 messages wait.\nNothing needs doing")
+	r.deleteTopic(r.cfg.Topics.State)
+	r.eventually("the worker stops", func() bool { return len(stopped) > 0 })
+	if err := <-stopped; err == nil || !strings.Contains(err.Error(), r.cfg.Topics.State+" was deleted") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -266,6 +266,7 @@ func (p *partition) warn(w protocol.Warn, in input) {
 	switch w.Condition {
 	case protocol.NoRows:
 		if err := w.Message.(*delivery.Message).Err(); err != nil {
+			p.metrics.draft.unreadableSource(err)
 			p.log.Warn("some source messages cannot be decoded, and will go to the dead topic after the warm-up", zap.Int64("offset", w.Message.Offset()), zap.Error(err))
 		}
 	case protocol.StreamOutruns:

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +20,7 @@ import (
 type draft struct {
 	mu     sync.Mutex
 	report status.Report
+	source string
 }
 
 func (d *draft) edit(change func(*status.Report)) {
@@ -35,19 +38,58 @@ func (d *draft) identify(cfg *config.Config, port int) {
 	}
 	d.edit(func(r *status.Report) {
 		r.ID, r.Name, r.Group, r.MapOnly = rand.Text()[:10], name, cfg.Group, cfg.MapOnly
+		r.Started, d.source = time.Now().UTC(), cfg.Topics.Source
 	})
 }
 
 func (d *draft) delivered(out *delivery.Outbox) {
-	if out.RowsIn == 0 && len(out.DeadLetters) == 0 {
-		return // as after each poll of the target, which is no sign of a live stream
+	if out.RowsIn+out.Taken == 0 && len(out.DeadLetters) == 0 {
+		return
+	}
+	count := func(t status.Tally, in, good int) status.Tally {
+		t.Delivered(time.Now(), in, good)
+		t.Newer.Unmapped += int64(out.Passed)
+		for _, letter := range out.DeadLetters {
+			t.Rejected(letter.Cause, letter.Origin, letter.Text, letter.Rows)
+		}
+		return t
 	}
 	d.edit(func(r *status.Report) {
-		r.Tally.Delivered(time.Now(), out.RowsIn, out.RowsOut)
-		for _, letter := range out.DeadLetters {
-			r.Tally.Rejected(letter.Cause, letter.Origin, letter.Text, letter.Rows)
+		if out.Topic() == d.source {
+			r.Tally = count(r.Tally, out.RowsIn, out.RowsOut)
+			return
+		}
+		others := map[string]status.Tally{} // earlier reports share the old one
+		maps.Copy(others, r.Others)
+		others[out.Topic()] = count(others[out.Topic()], out.Taken, out.Taken)
+		r.Others = others
+	})
+}
+
+// unreadableTarget notes why the target gives no columns, or with nil that it is not at fault.
+func (d *draft) unreadableTarget(why error) {
+	d.edit(func(r *status.Report) {
+		if r.UnreadableTarget = ""; why != nil {
+			r.UnreadableTarget = why.Error()
 		}
 	})
+}
+
+func (d *draft) unreadableSource(why error) {
+	d.edit(func(r *status.Report) { r.UnreadableSource = why.Error() })
+}
+
+var urlCredentials = regexp.MustCompile(`://[^/\s]*@`)
+
+// failed notes the error that stops the worker. Errors quote no secret, but whoever reads the page may not be trusted with one, so it makes sure.
+func (d *draft) failed(cfg *config.Config, err error) {
+	text := urlCredentials.ReplaceAllString(err.Error(), "://")
+	for _, secret := range []string{cfg.SASL.Password, cfg.OAuth.ClientSecret, cfg.Registry.Password} {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	d.edit(func(r *status.Report) { r.Failure = text })
 }
 
 func (d *draft) serving(version string, notes map[string]string) {

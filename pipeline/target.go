@@ -120,6 +120,7 @@ func (t *targetReader) add(ctx context.Context, partition int, records []kafkaio
 		if input == nil {
 			continue
 		}
+		out.Taken += len(input.Rows())
 		rows := learning.CompleteRows(input)
 		if rows.Keys, err = m.KeysOf(input, t.cfg.By); err != nil {
 			t.log.Warn("a target message's keys go unused", zap.Int64("offset", m.Offset()), zap.Error(err))

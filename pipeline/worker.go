@@ -143,7 +143,12 @@ func (w *worker) run(ctx context.Context) error {
 		group.Go(func() error { return scores.Run(ctx) })
 	}
 	w.reporter = &monitor.Reporter{Store: w.store, Log: w.log}
-	group.Go(func() error { return w.reporter.Run(ctx, w.report) })
+	// The reporter ends last, when the worker has left the group and knows why.
+	reporting, stopReporting := context.WithCancel(context.WithoutCancel(ctx))
+	var reporter sync.WaitGroup
+	defer reporter.Wait()
+	defer stopReporting()
+	reporter.Go(func() { _ = w.reporter.Run(reporting, w.report) }) // it returns only the cancellation
 	group.Go(func() error { return w.observer.Run(ctx, w.client, w.store) })
 	group.Go(func() error {
 		defer stopFollowing()
@@ -152,7 +157,10 @@ func (w *worker) run(ctx context.Context) error {
 		}
 		return w.participate(ctx)
 	})
-	if err = group.Wait(); errors.Is(err, errNoKeyColumn) {
+	if err = group.Wait(); err != nil && !isCancellation(err) {
+		w.metrics.draft.failed(&w.cfg, err)
+	}
+	if errors.Is(err, errNoKeyColumn) {
 		return errors.Join(err, w.releaseBy(context.WithoutCancel(ctx)))
 	}
 	return err

@@ -168,7 +168,7 @@ func driftPoints(s status.Status) int {
 }
 
 func (f *watchedFleet) readyz() (code int, text string) {
-	response, err := http.Get(f.url + "/readyz")
+	response, err := http.Get(f.url + "/readyz?verbose")
 	if err != nil {
 		f.Fatal(err)
 	}

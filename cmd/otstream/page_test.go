@@ -59,7 +59,7 @@ func TestInABrowserTheSourceIsMissingAndThenLacksAFeature(t *testing.T) {
 		f.publish(".source", i%pagePartitions, f.rows(240, "", nil, awkward))
 	}
 	f.requireText("6,000 rows in 25 messages", "7,200 read, 1,200 published, 6,000 rejected")
-	f.requireAgreement("rejecting", http.StatusOK, `has rejected 6,000 of the last .*`+regexp.QuoteMeta(`<script>alert(1)</script> & \"温度\" حرارة`)+`.*\nMend the producer.*\.dead`)
+	f.requireAgreement("rejecting", http.StatusOK, `has rejected 6,000 of the last .*`+regexp.QuoteMeta(`<script>alert(1)</script> & "温度" حرارة`)+`.*\nMend the producer.*\.dead`)
 	f.requireBrokersLag(0)
 	f.look("rejected")
 }

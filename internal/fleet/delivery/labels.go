@@ -23,7 +23,8 @@ type Label struct {
 }
 
 // Labels returns the rows of a message from the labels topic, and queues what is bad for the dead topic.
-func (m *Message) Labels(out *Outbox, features codec.Features, cfg *config.Config) []Label {
+func (m *Message) Labels(out *Outbox, features codec.Features, cfg *config.Config) (taken []Label) {
+	defer func() { out.Taken += len(taken) }()
 	batch, err := m.Batch()
 	if err != nil {
 		out.deadMessage(*m.record, CauseUndecodable, 0, err)

@@ -167,6 +167,27 @@ func (m *Message) mapTo(out *Outbox, model *models.File, cfg *config.Config, key
 		out.deadRows(*m.record, mapped.Rejected, mapped.Cause)
 	}
 	m.dead = rows - mapped.Output.Rows()
+	out.Passed += m.passed(mapped.Output.Rows(), model, cfg)
+}
+
+// passed counts those of the message's published rows that features.missing let through unmapped.
+func (m *Message) passed(published int, model *models.File, cfg *config.Config) int {
+	if model == nil || codec.Missing(cfg.Features.Missing) != codec.MissingPass {
+		return 0
+	}
+	features := model.Model.Features
+	batch, err := m.batchFor(features, cfg)
+	if err == nil {
+		batch, err = batch.MaskMarkers(features, model.Model.Markers)
+	}
+	if err != nil {
+		return 0 // mapping has reported it
+	}
+	complete, err := batch.Extract(features, outcome(cfg), codec.MissingPass, nil)
+	if err != nil {
+		return 0
+	}
+	return max(0, published-len(complete.Rows()))
 }
 
 // outcome is the column that mapping checks. Only the learner reads it.

@@ -48,6 +48,8 @@ type Outbox struct {
 	Mapped, Dead    []kafkaio.Record
 	RowsIn, RowsOut int
 	DeadLetters     []DeadLetter
+	// Passed counts those of RowsOut that a model left unmapped for a gap, and Taken the good rows of a topic that is not mapped.
+	Passed, Taken int
 
 	mappedTopic, deadTopic kafkaio.Topic
 	topic                  string
@@ -78,6 +80,9 @@ func (d DeadLetter) Log(log *zap.Logger) {
 func NewOutbox(mapped, dead kafkaio.Topic, topic string, partition int) *Outbox {
 	return &Outbox{mappedTopic: mapped, deadTopic: dead, topic: topic, partition: partition}
 }
+
+// Topic is the one that the messages came from.
+func (o *Outbox) Topic() string { return o.topic }
 
 func (o *Outbox) appendOrigin(dst []byte, offset int64) []byte {
 	dst = strconv.AppendInt(append(append(dst, o.topic...), '/'), int64(o.partition), 10)

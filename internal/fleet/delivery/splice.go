@@ -35,6 +35,7 @@ func (m *Message) mapEvents(out *Outbox, model *models.File, cfg *config.Config,
 		index     int
 	)
 	m.dead = 0
+	before := out.RowsOut
 	for part := range m.Parts() {
 		if part.err != nil {
 			out.deadMessage(*part.record, CauseUndecodable, 0, part.err)
@@ -59,6 +60,7 @@ func (m *Message) mapEvents(out *Outbox, model *models.File, cfg *config.Config,
 			m.dead += dead
 		}
 	}
+	out.Passed += m.passed(out.RowsOut-before, model, cfg)
 }
 
 // failEvents deals with a fault of a whole batch. One record's fault must not be another's, so each of several is tried alone.

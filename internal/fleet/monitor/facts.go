@@ -17,7 +17,7 @@ import (
 // Blank returns the facts that the resolved settings give.
 func Blank(cfg *config.Config) status.Facts {
 	t := cfg.Topics
-	return status.Facts{Time: time.Now(), Fleet: cfg.Name, Group: cfg.Group, Topics: status.Topics{Source: t.Source, Target: t.Target, Dead: t.Dead}}
+	return status.Facts{Time: time.Now(), Fleet: cfg.Name, Group: cfg.Group, Brokers: cfg.Brokers, Topics: status.Topics{Source: t.Source, Target: t.Target, Dead: t.Dead}}
 }
 
 // Read asks for the facts, and writes nothing. It calls view last, so that a worker that has left the group has withdrawn its report.

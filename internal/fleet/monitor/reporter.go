@@ -36,7 +36,7 @@ func (r *Reporter) Refitted(view *state.View, report minibatch.Report, features 
 	r.findings = status.FindingsOf(view, r.findings).After(time.Now(), report, features)
 }
 
-// Run writes what report returns whenever that is due, and withdraws it once ctx ends.
+// Run writes what report returns whenever that is due, and its farewell once ctx ends.
 func (r *Reporter) Run(ctx context.Context, report func() status.Report) error {
 	// A write that was cancelled could land after the withdrawal.
 	writing, abandon := context.WithCancel(context.WithoutCancel(ctx))
@@ -55,7 +55,7 @@ func (r *Reporter) Run(ctx context.Context, report func() status.Report) error {
 			records, lastFindings, findingsWritten = append(records, findings.Record()), findings, next.Time
 		}
 		if stopped {
-			write(writing, r.Store, r.Log, append(records, next.Withdrawal()))
+			write(writing, r.Store, r.Log, append(records, next.Farewell(r.Store.View())...))
 			return ctx.Err()
 		}
 		if next.Due(last) {

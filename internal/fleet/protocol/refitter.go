@@ -88,7 +88,7 @@ func (r *Refitter) Refitted(now Millis, failed bool) {
 func (r *Refitter) warmupBegun(view *state.View, round round) bool {
 	switch PhaseOf(view) {
 	case ChoosingFeatures:
-		return r.target.HasColumns && surveyedRows(view, r.partitions) > 0
+		return r.target.HasColumns && SurveyedRows(view, r.partitions) > 0
 	case WarmingUp:
 		// After a reset, the stream may pause for long before its first row.
 		return round.admitted > 0 || !HasModel(view)

@@ -53,8 +53,8 @@ func (v *survey) report(s Settings, in Input, id int) (out actions) {
 	return out
 }
 
-// surveyedRows counts the rows in the partitions' surveys.
-func surveyedRows(view *state.View, partitions int) (rows int) {
+// SurveyedRows counts the rows in the partitions' surveys.
+func SurveyedRows(view *state.View, partitions int) (rows int) {
 	for id := range partitions {
 		rows += view.Columns(id).Body.Rows
 	}

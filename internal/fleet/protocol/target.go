@@ -62,7 +62,7 @@ func (r *Refitter) stepTarget(in Input) Action {
 		return ReadTarget{}
 	}
 	// Enough of the source must have been seen that one odd message cannot decide the features.
-	if surveyedRows(in.View, r.partitions) < s.WarmupRows && !r.warming.reached(s.WarmupTimeout, in.Now) {
+	if SurveyedRows(in.View, r.partitions) < s.WarmupRows && !r.warming.reached(s.WarmupTimeout, in.Now) {
 		return ReadTarget{}
 	}
 	return ReadTarget{Choose: true, Source: surveyedColumns(in.View, r.partitions), Essential: !HasModel(in.View)}
@@ -86,5 +86,5 @@ func (r *Refitter) referenceImminent(view *state.View) bool {
 	if t.Chosen {
 		return t.HasRows
 	}
-	return t.HasColumns && !t.choiceFailed.running && surveyedRows(view, r.partitions) >= r.settings.WarmupRows
+	return t.HasColumns && !t.choiceFailed.running && SurveyedRows(view, r.partitions) >= r.settings.WarmupRows
 }

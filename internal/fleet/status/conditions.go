@@ -2,9 +2,11 @@ package status
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/otstream/otstream/internal/fleet/protocol"
 )
@@ -12,8 +14,8 @@ import (
 const (
 	// notableRejections is the share of rejected rows above which they are more than the odd glitch, and grossRejections that of a broken stream.
 	notableRejections, grossRejections = 0.01, 0.5
-	// backlogMessages is the lag above which a fleet is behind, as in examples/alerts.yml.
-	backlogMessages = 1000
+	// A fleet is behind if its lag is above backlogMessages and has not shrunk over backlogSpan, which is the rule of OtstreamFallingBehind in examples/alerts.yml.
+	backlogMessages, backlogSpan = 1000, 10 * time.Minute
 	// These say when the map does harm, as in examples/alerts.yml: on so many rows, accuracy falls by so much, or the error grows by such a factor.
 	harmRows, harmAccuracy, harmError = 100, 0.05, 1.2
 	// A key stands out if a feature is corrected by oddCorrection deviations, at which the learner names one too,
@@ -60,14 +62,20 @@ type diagnosis struct {
 
 // conditions returns at least one, the most pressing first.
 func (d *diagnosis) conditions() []Condition {
-	if d.absence(); d.found == nil {
+	d.absence()
+	manned := d.found == nil
+	if manned {
 		d.warmUp()
 		d.workers()
 		d.rejections()
+		d.unmapped()
 		d.backlog()
 	}
 	d.service()
-	if d.sensors(); d.found == nil {
+	if d.sensors(); manned {
+		d.departures()
+	}
+	if d.found == nil {
 		d.health()
 	}
 	levels := []Level{Fault, Warning, OK}
@@ -80,7 +88,11 @@ func (d *diagnosis) add(code string, level Level, next, sentence string, args ..
 }
 
 func (d *diagnosis) command(words string) string {
-	return fmt.Sprintf("`otstream %s --name %s`", words, d.facts.Fleet)
+	return fmt.Sprintf("`otstream %s --name %s%s`", words, shellWord(d.facts.Fleet), d.brokers())
+}
+
+func (d *diagnosis) brokers() string {
+	return either(len(d.facts.Brokers) == 0, "", " --brokers "+shellWord(strings.Join(d.facts.Brokers, ",")))
 }
 
 func (d *diagnosis) in(state WorkerState) []Worker {
@@ -93,23 +105,67 @@ func (d *diagnosis) waiting() string {
 }
 
 func (d *diagnosis) absence() {
-	if len(d.in(Lost)) < len(d.status.Workers) {
+	if slices.ContainsFunc(d.status.Workers, func(w Worker) bool { return !w.gone() }) {
 		return
 	}
-	next := "Start one with " + d.command("run") + "."
+	next := "Start a worker with the fleet's settings: " + d.command("run") + ", with the config file or flags that it ran with."
 	if d.otherGroups != nil {
-		next += fmt.Sprintf(" Some run in another consumer group, which `--set group=%s` shows.", d.otherGroups[0])
+		next += fmt.Sprintf(" Some run in another consumer group, which `--set %s` shows.", shellWord("group="+d.otherGroups[0]))
 	}
 	d.add("no_workers", Fault, next, "No worker is running, and %s on %s.", d.waiting(), d.facts.Topics.Source)
+	d.failures(Fault)
+}
+
+func (d *diagnosis) failures(level Level) {
+	if failed := d.in(Failed); len(failed) > 0 {
+		last := slices.MaxFunc(failed, func(a, b Worker) int { return a.Heard.Compare(b.Heard) })
+		d.add("worker_failed", level, "Mend that"+either(d.replaced(last), ".", ", and restart it."), "Worker %s stopped at %s with an error: %s.", last.Name, When(last.Heard, d.facts.Time), last.Reason)
+	}
+}
+
+// replaced reports whether a worker has started since one was last heard.
+func (d *diagnosis) replaced(w Worker) bool {
+	return slices.ContainsFunc(d.running, func(r Report) bool { return r.Started.After(w.Heard) })
+}
+
+// departures are the last of the warnings, since the other workers carry on.
+func (d *diagnosis) departures() {
+	d.failures(Warning)
+	if lost := d.in(Lost); len(lost) > 0 {
+		next := "See whether it has crashed or is frozen, and restart it. The others take its partitions."
+		if !slices.ContainsFunc(lost, func(w Worker) bool { return !d.replaced(w) }) {
+			next = "Another worker has joined since. See in its log why it went."
+		}
+		d.add("worker_lost", Warning, next, "%s been silent since %s, and dropped out of the group.", named(lost, "has", "have"), When(lost[0].Heard, d.facts.Time))
+	}
+}
+
+// unreadable returns a topic that has messages but has given no rows, and a worker's error.
+func (d *diagnosis) unreadable() (topic, why string) {
+	f := d.facts
+	noSourceRows := protocol.SurveyedRows(f.View, f.Partitions) == 0 && d.status.Lag.Messages > 0
+	for _, r := range d.running {
+		if r.UnreadableTarget != "" {
+			return f.Topics.Target, r.UnreadableTarget
+		}
+		if r.UnreadableSource != "" && noSourceRows {
+			topic, why = f.Topics.Source, r.UnreadableSource
+		}
+	}
+	return topic, why
 }
 
 func (d *diagnosis) warmUp() {
 	f, model := d.facts, d.status.Model
-	learns := slices.ContainsFunc(d.status.Workers, func(w Worker) bool { return !w.MapOnly && w.State != Lost })
-	needsTarget := f.TargetEmpty && protocol.PhaseOf(f.View) == protocol.ChoosingFeatures
+	learns := slices.ContainsFunc(d.status.Workers, func(w Worker) bool { return !w.MapOnly && !w.gone() })
+	choosing := protocol.PhaseOf(f.View) == protocol.ChoosingFeatures
+	topic, why := d.unreadable()
+	needsTarget := f.TargetEmpty && choosing
 	needsSource := d.status.Lag.Complete && d.status.Lag.Messages == 0 && d.status.Rows.In == 0
-	publishTarget := fmt.Sprintf("Publish the training data with `otstream produce --topic %s FILE`.", f.Topics.Target)
+	publishTarget := fmt.Sprintf("Publish the training data with `otstream produce --topic %s%s FILE`.", shellWord(f.Topics.Target), d.brokers())
 	switch {
+	case choosing && why != "":
+		d.add("unreadable", Fault, "Restart the workers with the `messages.format` that its producer sends, or mend the producer.", "The fleet can read no rows from %s: %s.", topic, why)
 	case model != nil && learns && needsTarget:
 		d.add("no_target", Warning, publishTarget, "The fleet maps with model %s and learns nothing, since %s has no rows for it.", model.Version, f.Topics.Target)
 	case model != nil:
@@ -122,7 +178,7 @@ func (d *diagnosis) warmUp() {
 	case needsSource:
 		d.add("no_source", Warning, "Send live rows to "+f.Topics.Source+".", "The fleet has its target, and waits for rows on %s.", f.Topics.Source)
 	default:
-		d.add("warming_up", Warning, "If that outlasts `warmup_timeout`, read the workers' logs.", "The fleet is fitting its first model, and %s.", d.waiting())
+		d.add("warming_up", Warning, "If that outlasts `warmup_timeout`, read the workers' logs.", "The fleet is %s, and %s.", either(choosing, "looking for features in its source and target", "fitting its first model"), d.waiting())
 	}
 }
 
@@ -152,10 +208,6 @@ func (d *diagnosis) workers() {
 		d.add("stalled", Fault, "Read the log of the worker that owns them, and look for a quota.", "No worker maps the messages in %s %s.",
 			either(len(stalled) == 1, "partition", "partitions"), Ranges(stalled))
 	}
-	if lost := d.in(Lost); len(lost) > 0 {
-		d.add("worker_lost", Warning, "See whether it has crashed or is frozen, and restart it. The others take its partitions.",
-			"%s been silent since %s, and dropped out of the group.", named(lost, "has", "have"), When(lost[0].Heard, now))
-	}
 	if !d.status.Lag.Complete {
 		d.add("leader_silent", Fault, "Check the brokers.", "The brokers do not answer for %d of the source's %d partitions.", d.facts.Partitions-len(d.facts.Source), d.facts.Partitions)
 	}
@@ -165,7 +217,21 @@ func (d *diagnosis) workers() {
 }
 
 func (d *diagnosis) rejections() {
-	rows := d.status.Rows
+	byTopic := rowsByTopic(d.running, d.facts.Topics.Source)
+	for _, topic := range slices.Sorted(maps.Keys(byTopic)) {
+		d.rejectionsOf(topic, byTopic[topic])
+	}
+}
+
+func (d *diagnosis) unmapped() {
+	r := d.status.Rows.Recent
+	if share := float64(r.Unmapped) / float64(max(1, r.Published)); share > notableRejections {
+		d.add("unmapped", Warning, "Mend the sensor or the producer, or map such rows with `--missing impute`.",
+			"The fleet has published %s of the last %s (%.0f%%) unmapped, since they lack a value.", Number(r.Unmapped), Count(r.Published, "row"), 100*share)
+	}
+}
+
+func (d *diagnosis) rejectionsOf(topic string, rows Rows) {
 	r := rows.Recent
 	share := float64(r.Rejected+r.Unreadable) / float64(max(1, r.Published+r.Rejected+r.Unreadable))
 	if share <= notableRejections || len(rows.Rejections) == 0 {
@@ -179,13 +245,13 @@ func (d *diagnosis) rejections() {
 		parts = append(parts, Count(r.Unreadable, "unreadable message"))
 	}
 	d.add("rejecting", either(share >= grossRejections, Fault, Warning), fmt.Sprintf("Mend the producer. What was rejected is in %s.", d.facts.Topics.Dead),
-		"The fleet has rejected %s: %s.", strings.Join(parts, ", and "), rows.Rejections[0].Text)
+		"The fleet has rejected %s on %s: %s.", strings.Join(parts, ", and "), topic, rows.Rejections[0].Text)
 }
 
 func (d *diagnosis) backlog() {
-	if lag := d.status.Lag; d.status.Model != nil && lag.Messages > backlogMessages && lag.PerMinute > backlogMessages {
+	if lag := d.status.Lag; d.status.Model != nil && lag.Messages > backlogMessages && lag.Earlier != nil && !lag.shrinks(d.facts.Time) {
 		d.add("falling_behind", Warning, "If that lasts, add workers, up to one for each partition, or raise `max_staleness`.",
-			"The fleet is falling behind: %s, and %s more each minute.", d.waiting(), Number(lag.PerMinute))
+			"The fleet is falling behind: %s, and %s.", d.waiting(), either(lag.PerMinute > 0, Number(lag.PerMinute)+" more each minute", "the backlog has not shrunk over the last minutes"))
 	}
 }
 
@@ -193,7 +259,8 @@ func (d *diagnosis) service() {
 	s := d.status
 	if m := s.Model; m != nil && m.Pinned {
 		d.add("pinned", Warning, d.command("model unpin")+" returns to the newest model.",
-			"The fleet is pinned to model %s%s, and does not follow drift.", m.Version, either(m.Since.IsZero(), "", " since "+When(m.Since, s.Time)))
+			"The fleet is pinned to model %s%s, and does not follow drift.%s", m.Version, either(m.Since.IsZero(), "", " since "+When(m.Since, s.Time)),
+			either(s.Keys != nil || d.facts.View.Source().Body.By != "", " The keys' own maps are off, unless that model's file holds them.", ""))
 	}
 	if score := s.Score; score != nil && score.Rows >= harmRows && either(score.IsAccuracy(), score.Before-score.After > harmAccuracy, score.After > harmError*score.Before) {
 		d.add("harm", Fault, "Look for a forgotten pin or wrong labels.", "Labelled rows are predicted worse mapped than unmapped: %s.", score)
@@ -214,7 +281,7 @@ func (d *diagnosis) sensors() {
 	if keys := d.status.Keys; keys != nil && len(keys.Leading) == Listed {
 		if k := keys.Leading[0]; math.Abs(k.Correction) >= oddCorrection && k.Moved >= oddFactor*keys.Leading[Listed-1].Moved {
 			d.add("key_moved", Warning, "Check that sensor. If it was replaced, run "+d.command("model reset --key KEY")+".",
-				"Key %s stands out: its feature %s is corrected by %+.1f standard deviations.", k.Name, k.Feature, k.Correction)
+				"Key %s stands out: its feature %s %s corrected by %+.1f standard deviations.", k.Name, k.Feature, either(keys.NotApplied, "would, without the pin, be", "is"), k.Correction)
 		}
 	}
 	if f := d.status.Findings; len(f.Sensors) > 0 {

@@ -11,6 +11,8 @@ type Keys struct {
 	Asleep  int64 `json:"asleep"`
 	Held    int64 `json:"held"`
 	Leading []Key `json:"leading,omitempty"`
+	// NotApplied says that a pin keeps the maps that the keys learn out of service.
+	NotApplied bool `json:"not_applied,omitempty"`
 }
 
 // A Key is one that has a map of its own. All its figures are in the target's standard deviations.
@@ -38,7 +40,7 @@ func NewKeys(awake, asleep, held int64, keys []Key) *Keys {
 		k := &keys[i]
 		k.Feature, k.Moved, k.Correction, k.Mean, k.Deviation = clip(k.Feature), round(k.Moved), round(k.Correction), round(k.Mean), round(k.Deviation)
 	}
-	return &Keys{awake, asleep, held, keys}
+	return &Keys{Awake: awake, Asleep: asleep, Held: held, Leading: keys}
 }
 
 func keysOf(running []Report) (all *Keys) {

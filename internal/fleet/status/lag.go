@@ -54,6 +54,18 @@ func lagOf(f Facts, h history) *Lag {
 	return lag
 }
 
+// shrinks reports whether the least-squares line through the last backlogSpan falls, as Prometheus's deriv does.
+func (l *Lag) shrinks(now time.Time) bool {
+	n, sumT, sumV, sumTV := 1.0, 0.0, 0.0, 0.0 // the present is the origin
+	for _, s := range l.History {
+		if age := now.Sub(s.Time); age <= backlogSpan {
+			t, v := -age.Seconds(), s.Value-float64(l.Messages)
+			n, sumT, sumV, sumTV = n+1, sumT+t, sumV+v, sumTV+t*v
+		}
+	}
+	return n*sumTV < sumT*sumV
+}
+
 func (l *Lag) of(partitions []int) (messages int64) {
 	for _, p := range l.Partitions {
 		if slices.Contains(partitions, p.Partition) {

@@ -23,9 +23,10 @@ const (
 // A Report is what only one worker knows.
 type Report struct {
 	// ID is drawn when the worker starts. Name is its host, with its HTTP port or else its process.
-	ID   string    `json:"id"`
-	Name string    `json:"name"`
-	Time time.Time `json:"time"`
+	ID      string    `json:"id"`
+	Name    string    `json:"name"`
+	Time    time.Time `json:"time"`
+	Started time.Time `json:"started,omitzero"`
 	// Member is its id in the consumer group, or empty before it has joined.
 	Group   string `json:"group"`
 	Member  string `json:"member,omitempty"`
@@ -33,16 +34,24 @@ type Report struct {
 	// NotReady is why it cannot map. WarmingUp says that the fleet's first model is all that it lacks.
 	NotReady  string `json:"not_ready,omitempty"`
 	WarmingUp bool   `json:"warming_up,omitempty"`
+	// Failure is the error that it stopped with.
+	Failure string `json:"failure,omitempty"`
+	// UnreadableSource is the error of a message that it could not decode during the warm-up.
+	// UnreadableTarget is why the target gives the refitter no columns.
+	UnreadableSource string `json:"unreadable_source,omitempty"`
+	UnreadableTarget string `json:"unreadable_target,omitempty"`
 	// Stalled lists the partitions, of the whole fleet, that it has seen stand still.
 	Stalled []int `json:"stalled,omitempty"`
 	// Model is the version that it serves, and Why says how that was chosen.
 	Model string `json:"model,omitempty"`
 	Why   string `json:"why,omitempty"`
 
-	Tally   Tally    `json:"tally,omitzero"`
-	Figures *Figures `json:"figures,omitempty"`
-	Score   *Score   `json:"score,omitempty"`
-	Keys    *Keys    `json:"keys,omitempty"`
+	// Tally is of the source, and Others are of the target and the labels, by topic.
+	Others  map[string]Tally `json:"others,omitempty"`
+	Tally   Tally            `json:"tally,omitzero"`
+	Figures *Figures         `json:"figures,omitempty"`
+	Score   *Score           `json:"score,omitempty"`
+	Keys    *Keys            `json:"keys,omitempty"`
 }
 
 func (r Report) key() state.Key[state.Report] { return state.ReportKey(workerPrefix + r.ID) }
@@ -58,11 +67,24 @@ func (r Report) Due(last Report) bool {
 // Record returns the report's stored form.
 func (r Report) Record() state.Record {
 	r.Time, r.NotReady, r.Why = r.Time.UTC().Truncate(time.Millisecond), clip(r.NotReady), clip(r.Why)
+	r.Failure, r.UnreadableSource, r.UnreadableTarget = clipError(r.Failure), clipError(r.UnreadableSource), clipError(r.UnreadableTarget)
 	return store(r.key(), r)
 }
 
 // Withdrawal returns the record that removes the report.
 func (r Report) Withdrawal() state.Record { return state.Record{Key: string(r.key())} }
+
+// Farewell returns the last records of a worker that stops. Its report stays only if it failed,
+// and those that it had replaced under the same name go, since they would show again.
+func (r Report) Farewell(view *state.View) []state.Record {
+	records := []state.Record{either(r.Failure == "", r.Withdrawal(), r.Record())}
+	for _, old := range reports(view) {
+		if old.Name == r.Name && old.Time.Before(r.Started) && old.ID != r.ID {
+			records = append(records, old.Withdrawal())
+		}
+	}
+	return records
+}
 
 func (r Report) forgotten(now time.Time) bool { return now.Sub(r.Time) > forgottenAfter }
 

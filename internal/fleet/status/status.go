@@ -12,6 +12,7 @@ type Facts struct {
 	Time         time.Time
 	Fleet, Group string
 	Topics       Topics
+	Brokers      []string
 	// SilentSince is when the brokers last answered, if they have stopped. Fault is any other reason why
 	// they could not be asked. With either, nothing below is set.
 	SilentSince time.Time
@@ -87,8 +88,11 @@ func Of(f Facts) Status {
 	s.Lag, s.LateLabels, s.Findings = lagOf(f, h), f.LateLabels, FindingsOf(f.View, Findings{})
 	d := diagnosis{facts: f}
 	s.Workers, d.running, d.otherGroups = workersOf(f, s.Lag)
-	s.Rows, s.Model, s.Score, s.Keys = rowsOf(d.running), modelOf(f.View, d.running), scoreOf(d.running), keysOf(d.running)
+	s.Rows, s.Model, s.Score, s.Keys = rowsOf(d.running, f.Topics.Source), modelOf(f.View, d.running), scoreOf(d.running), keysOf(d.running)
 	s.Drift, s.Features = driftOf(d.running, s.Findings)
+	if s.Keys != nil {
+		s.Keys.NotApplied = f.View.Pinned()
+	}
 	s.addHistory(h)
 	d.status = s
 	all := d.conditions()

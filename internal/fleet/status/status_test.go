@@ -99,6 +99,31 @@ func TestEachStateHasItsSentence(t *testing.T) {
 		{"fault leader_silent", func(f *fleet) { delete(f.Source, 1) }},
 		{"warning rebalancing", func(f *fleet) { f.Rebalancing = true }},
 
+		{"`otstream run --name gas --brokers '[::1]:1,b:2'`", func(f *fleet) {
+			f.Members, f.a.Time, f.b.Time, f.Brokers = nil, ago(12), ago(12), []string{"[::1]:1", "b:2"}
+		}},
+		{"warning held", func(f *fleet) { f.b.Time, f.Members = ago(11), f.Members[:1]; f.found(minibatch.Report{Held: true}) }},
+		{"Another worker has joined", func(f *fleet) { f.b.Time, f.a.Started, f.Members = ago(11), ago(5), f.Members[:1] }},
+		{"The fleet is looking for features", func(f *fleet) { f.unlearn(false); backlog(f, 1) }},
+		{`column "a"b"`, func(f *fleet) { f.a.Tally.Rejected("value", "", `column "a\"b"`, 100) }},
+		{"The keys' own maps are off", func(f *fleet) {
+			f.keys(1)
+			f.write(state.PinKey.Record(state.Pin{Pointer: state.Pointer{Version: "v1"}}, nil))
+		}},
+		{"warning falling_behind: The fleet is falling behind: 1,000,000 messages wait, and the backlog has not shrunk", func(f *fleet) {
+			backlog(f, 1e6)
+			f.Time = ago(30)
+			f.write(Remember(f.View, f.status())...)
+			f.Time = noon
+		}},
+		{"ok mapping", func(f *fleet) {
+			backlog(f, 1e6)
+			f.Time = ago(30)
+			f.write(Remember(f.View, f.status())...)
+			f.Time = noon
+			backlog(f, 9e5)
+		}},
+
 		{"warning no_rows", func(f *fleet) { f.unlearn(true) }},
 		{"warning no_target: The fleet has no model, since gas.target has no rows, and 1,234 messages wait", func(f *fleet) { f.unlearn(true); backlog(f, 1234) }},
 		{"warning no_source", func(f *fleet) { f.unlearn(false) }},
@@ -107,7 +132,7 @@ func TestEachStateHasItsSentence(t *testing.T) {
 		{"warning no_target: The fleet maps with model v2 and learns nothing", func(f *fleet) { f.TargetEmpty = true; f.write(protocol.ResetTarget(f.View, nil, 0)) }},
 
 		{"ok mapping", func(f *fleet) { f.a.Tally.Rejected("value", "", "NaN", 5) }},
-		{"warning rejecting: The fleet has rejected 100 of the last 2,100 rows: NaN.", func(f *fleet) { f.a.Tally.Rejected("value", "", "NaN", 100) }},
+		{"warning rejecting: The fleet has rejected 100 of the last 2,100 rows on gas.source: NaN.", func(f *fleet) { f.a.Tally.Rejected("value", "", "NaN", 100) }},
 		{"fault rejecting: The fleet has rejected 1 unreadable message", func(f *fleet) {
 			f.a.Tally.Delivered(noon.Add(time.Hour), 0, 0)
 			f.a.Tally.Rejected("undecodable", "", "not Arrow", 0)
@@ -256,5 +281,18 @@ func TestHistoryIsBoundedKeepsASpikeAndBreaksAtAGap(t *testing.T) {
 func TestPartitionsAreSpeltAsRanges(t *testing.T) {
 	if got := Ranges([]int{0, 1, 2, 5, 7, 8}) + "; " + Ranges(nil); got != "0-2, 5, 7-8; none" {
 		t.Error(got)
+	}
+}
+
+func TestAJoiningWorkerIsListedOnceAndItsPredecessorStaysGone(t *testing.T) {
+	f := newFleet()
+	f.b.Member, f.b.NotReady, f.b.Started = "", "joining the consumer group", noon
+	f.write(Report{ID: "old", Name: "b", Group: "gas", Time: noon.Add(-time.Minute)}.Record())
+	if workers := f.status().Workers; len(workers) != 2 {
+		t.Errorf("while it joins there are %+v", workers)
+	}
+	f.write(f.b.Farewell(f.View)...)
+	if f.Members = f.Members[:1]; len(Of(f.Facts).Workers) != 1 {
+		t.Errorf("once it has stopped there are %+v", Of(f.Facts).Workers)
 	}
 }

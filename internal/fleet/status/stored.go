@@ -58,9 +58,14 @@ func round(v float64) float64 {
 }
 
 // clip bounds a text of the user's.
-func clip(text string) string {
-	if len(text) > mostTextBytes {
-		return strings.ToValidUTF8(text[:mostTextBytes], "") + "…"
+func clip(text string) string { return clipTo(text, mostTextBytes) }
+
+// clipError leaves an error its way out, which comes last, and its names as typed.
+func clipError(text string) string { return clipTo(AsTyped(text), 4*mostTextBytes) }
+
+func clipTo(text string, bytes int) string {
+	if len(text) > bytes {
+		return strings.ToValidUTF8(text[:bytes], "") + "…"
 	}
 	return strings.ToValidUTF8(text, "?")
 }

@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 )
@@ -22,19 +23,22 @@ type Tally struct {
 	Older  Outcomes  `json:"older,omitzero"`
 }
 
-// Outcomes counts rows that were published and rejected, and messages whose rows could not be counted.
+// Outcomes counts rows that were published (or, of another topic than the source, taken in) and rejected,
+// and messages whose rows could not be counted. Unmapped are those of the published that had a gap, and went out as they came.
 type Outcomes struct {
 	Published  int64 `json:"published"`
 	Rejected   int64 `json:"rejected"`
 	Unreadable int64 `json:"unreadable_messages"`
+	Unmapped   int64 `json:"unmapped"`
 }
 
 func (o Outcomes) plus(p Outcomes) Outcomes {
-	return Outcomes{o.Published + p.Published, o.Rejected + p.Rejected, o.Unreadable + p.Unreadable}
+	return Outcomes{o.Published + p.Published, o.Rejected + p.Rejected, o.Unreadable + p.Unreadable, o.Unmapped + p.Unmapped}
 }
 
-// A Rejection counts the dead letters of one cause. Time, Origin and Text are the last one's.
+// A Rejection counts the dead letters of one topic and cause. Time, Origin and Text are the last one's.
 type Rejection struct {
+	Topic    string    `json:"topic,omitempty"`
 	Cause    string    `json:"cause"`
 	Rows     int64     `json:"rows"`
 	Messages int64     `json:"messages"`
@@ -60,14 +64,14 @@ func (t *Tally) Rejected(cause, origin, text string, rows int) {
 	if t.Newer.Rejected += int64(rows); rows == 0 {
 		t.Newer.Unreadable++
 	}
-	t.Rejections = withRejection(t.Rejections, Rejection{cause, int64(rows), 1, t.Last, origin, clip(text)})
+	t.Rejections = withRejection(t.Rejections, Rejection{"", cause, int64(rows), 1, t.Last, origin, clip(AsTyped(text))})
 }
 
 // withRejection returns a new list, the latest first.
 func withRejection(all []Rejection, r Rejection) []Rejection {
 	var others []Rejection
 	for _, old := range all {
-		if old.Cause != r.Cause {
+		if old.Cause != r.Cause || old.Topic != r.Topic {
 			others = append(others, old)
 			continue
 		}
@@ -86,20 +90,50 @@ type Rows struct {
 	Out  int64     `json:"out"`
 	Last time.Time `json:"last,omitzero"`
 	// Recent counts those within a minute of the Last.
-	Recent     Outcomes    `json:"recent"`
+	Recent Outcomes `json:"recent"`
+	// Rejections are of all topics, and the fields above of the source alone.
 	Rejections []Rejection `json:"rejections,omitempty"`
 }
 
-func rowsOf(running []Report) (rows Rows) {
+func rowsOf(running []Report, source string) Rows {
+	byTopic := rowsByTopic(running, source)
+	rows := byTopic[source]
+	for _, topic := range slices.Sorted(maps.Keys(byTopic)) {
+		if topic == source {
+			continue
+		}
+		for _, r := range byTopic[topic].Rejections {
+			rows.Rejections = withRejection(rows.Rejections, r)
+		}
+	}
+	return rows
+}
+
+func rowsByTopic(running []Report, source string) map[string]Rows {
+	tallies, byTopic := map[string][]Tally{}, map[string]Rows{}
 	for _, r := range running {
-		rows.In, rows.Out, rows.Last = rows.In+r.Tally.In, rows.Out+r.Tally.Out, later(rows.Last, r.Tally.Last)
-		for _, rejection := range r.Tally.Rejections {
+		tallies[source] = append(tallies[source], r.Tally)
+		for topic, t := range r.Others {
+			tallies[topic] = append(tallies[topic], t)
+		}
+	}
+	for topic, all := range tallies {
+		byTopic[topic] = sum(topic, all)
+	}
+	return byTopic
+}
+
+func sum(topic string, tallies []Tally) (rows Rows) {
+	for _, t := range tallies {
+		rows.In, rows.Out, rows.Last = rows.In+t.In, rows.Out+t.Out, later(rows.Last, t.Last)
+		for _, rejection := range t.Rejections {
+			rejection.Topic = topic
 			rows.Rejections = withRejection(rows.Rejections, rejection)
 		}
 	}
-	for _, r := range running {
-		if rows.Last.Sub(r.Tally.Last) < recentSpan {
-			rows.Recent = rows.Recent.plus(r.Tally.Newer).plus(r.Tally.Older)
+	for _, t := range tallies {
+		if rows.Last.Sub(t.Last) < recentSpan {
+			rows.Recent = rows.Recent.plus(t.Newer).plus(t.Older)
 		}
 	}
 	return rows

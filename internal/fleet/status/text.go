@@ -27,6 +27,22 @@ func printable(text string) string {
 // Lines returns the sentence and the next step, each on a line.
 func (c Condition) Lines() string { return printable(c.Sentence) + "\n" + printable(c.Next) + "\n" }
 
+// WhyNotReady is the line of a probe: the sentence and the next step that explain a worker's reason, or else that reason.
+// It quotes no message. Nor does it add the word "ready", which programs look for.
+func (s Status) WhyNotReady(reason string, warmingUp bool) string {
+	for _, c := range slices.Concat([]Condition{s.Condition}, s.Also) {
+		if c.Code == "unreadable" {
+			c.Sentence, _, _ = strings.Cut(c.Sentence, ": ")
+			c.Sentence += "."
+		}
+		explains := c.Code == "brokers_silent" || warmingUp && slices.Contains([]string{"unreadable", "no_rows", "no_target", "no_source"}, c.Code)
+		if line := printable(c.Sentence + " " + c.Next); explains && !strings.Contains(line, "ready") {
+			return line
+		}
+	}
+	return reason
+}
+
 // WriteText writes all but the histories and the histograms.
 func (s Status) WriteText(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
@@ -65,7 +81,7 @@ func (s Status) WriteText(out io.Writer) error {
 	}
 	if s.Keys != nil {
 		row("keys", s.Keys)
-		section(len(s.Keys.Leading), "KEY", "MOVED", "ROWS", "FEATURE", "CORRECTION")
+		section(len(s.Keys.Leading), "KEY", "MOVED", "ROWS", "FEATURE", "CORRECTION"+either(s.Keys.NotApplied, " (NOT APPLIED)", ""))
 		for _, k := range s.Keys.Leading {
 			row(k.Name, fmt.Sprintf("%.2f", k.Moved), Number(k.Rows), k.Feature, signed(k.Correction))
 		}

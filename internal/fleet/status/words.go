@@ -2,9 +2,11 @@ package status
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // When spells a time in UTC, with its day unless that is now's.
@@ -36,6 +38,27 @@ func Ranges(numbers []int) string {
 		parts = append(parts, strconv.Itoa(numbers[from])+either(to > from, "-"+strconv.Itoa(numbers[to]), ""))
 	}
 	return either(parts == nil, "none", strings.Join(parts, ", "))
+}
+
+var goString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// AsTyped takes Go's escapes out of the quoted names in a sentence, which may come from
+// another package. A name with characters that cannot be seen keeps them.
+func AsTyped(sentence string) string {
+	return goString.ReplaceAllStringFunc(sentence, func(quoted string) string {
+		name, err := strconv.Unquote(quoted)
+		if err != nil || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }) {
+			return quoted
+		}
+		return `"` + name + `"`
+	})
+}
+
+var plainWord = regexp.MustCompile(`^[\w.,:/=@-]+$`)
+
+// shellWord quotes a text, if a shell would not take it as one word.
+func shellWord(text string) string {
+	return either(plainWord.MatchString(text), text, "'"+strings.ReplaceAll(text, "'", `'\''`)+"'")
 }
 
 func (l *Lag) String() string {
@@ -71,7 +94,7 @@ func (s *Score) String() string {
 }
 
 func (k *Keys) String() string {
-	return fmt.Sprintf("%s awake, %s asleep, %s held", Number(k.Awake), Number(k.Asleep), Number(k.Held))
+	return fmt.Sprintf("%s awake, %s asleep, %s held", Number(k.Awake), Number(k.Asleep), Number(k.Held)) + either(k.NotApplied, "; their corrections are not applied under the pin", "")
 }
 
 // Describe says what a worker does.
@@ -79,6 +102,8 @@ func (w Worker) Describe(now time.Time) string {
 	switch w.State {
 	case NotReady:
 		return "not ready: " + w.Reason
+	case Failed:
+		return fmt.Sprintf("failed at %s: %s", When(w.Heard, now), w.Reason)
 	case Silent, Lost:
 		return fmt.Sprintf("%s since %s", w.State, When(w.Heard, now))
 	case NoFigures:

@@ -19,13 +19,15 @@ const (
 	Silent WorkerState = "silent"
 	// Lost has left the group without saying so.
 	Lost WorkerState = "lost"
+	// Failed has stopped with an error.
+	Failed WorkerState = "failed"
 )
 
 // A Worker is a member of the group, or has reported lately.
 type Worker struct {
 	Name  string      `json:"name"`
 	State WorkerState `json:"state"`
-	// Reason says why it is not ready.
+	// Reason says why it is not ready, or has failed.
 	Reason     string    `json:"reason,omitempty"`
 	Heard      time.Time `json:"heard,omitzero"`
 	Partitions []int     `json:"partitions"`
@@ -37,15 +39,18 @@ type Worker struct {
 	warmingUp  bool
 }
 
+func (w Worker) gone() bool { return w.State == Lost || w.State == Failed }
+
 // workersOf also returns the reports of those that run, and the other groups that have such workers.
 func workersOf(f Facts, lag *Lag) (workers []Worker, running []Report, otherGroups []string) {
 	all := slices.DeleteFunc(reports(f.View), func(r Report) bool { return r.forgotten(f.Time) })
 	slices.SortFunc(all, func(a, b Report) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	workers, unreported := []Worker{}, slices.Clone(f.Members)
+	var joining []int
 	for _, r := range all {
 		age := f.Time.Sub(r.Time)
 		if r.Group != f.Group {
-			if age <= silentAfter && !slices.Contains(otherGroups, r.Group) {
+			if age <= silentAfter && r.Failure == "" && !slices.Contains(otherGroups, r.Group) {
 				otherGroups = append(otherGroups, r.Group)
 			}
 			continue
@@ -63,16 +68,27 @@ func workersOf(f Facts, lag *Lag) (workers []Worker, running []Report, otherGrou
 			if unreported = slices.Delete(unreported, place, place+1); age > silentAfter {
 				w.State = Silent
 			}
-		case !dropped:
+		case !dropped && r.Failure == "":
+			if r.NotReady != "" {
+				joining = append(joining, len(workers))
+			}
 		case slices.ContainsFunc(all, func(other Report) bool { return other.Name == r.Name && other.Time.After(r.Time) }):
 			continue // it was restarted
 		default:
 			w.State = Lost
 		}
+		if r.Failure != "" {
+			w.State, w.Reason = Failed, r.Failure
+		}
 		if w.State == Ready || w.State == NotReady {
 			running = append(running, r)
 		}
 		workers = append(workers, w)
+	}
+	// A worker learns its id only once it has joined, so it is a member before its report can say which.
+	slices.SortStableFunc(unreported, func(a, b Member) int { return len(a.Partitions) - len(b.Partitions) })
+	for _, i := range first(joining, len(unreported)) {
+		workers[i].Partitions, unreported = unreported[0].Partitions, unreported[1:]
 	}
 	for _, m := range unreported {
 		workers = append(workers, Worker{Name: m.Host, State: NoFigures, Partitions: m.Partitions})

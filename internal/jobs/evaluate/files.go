@@ -10,6 +10,7 @@ import (
 	"github.com/otstream/otstream/codec"
 	"github.com/otstream/otstream/config"
 	"github.com/otstream/otstream/internal/fleet/models"
+	"github.com/otstream/otstream/internal/fleet/status"
 	"github.com/otstream/otstream/internal/jobs/dataset"
 	"github.com/otstream/otstream/minibatch"
 )
@@ -150,5 +151,5 @@ func wrongCallf(format string, args ...any) error {
 }
 
 func (r *Report) warn(format string, args ...any) {
-	r.Warnings = append(r.Warnings, asTyped(fmt.Sprintf(format, args...)))
+	r.Warnings = append(r.Warnings, status.AsTyped(fmt.Sprintf(format, args...)))
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+
+	"github.com/otstream/otstream/internal/fleet/status"
 )
 
 // What the verdict, the text and the page say of keys.
@@ -35,10 +37,10 @@ func (r *Keys) table(measure Measure, most int) table {
 		} else {
 			figures = distanceCells(*k.Distance)
 		}
-		row := append(plain(asTyped(shortName(k.Key)), cmp.Or(k.Recipe, "-"), strconv.Itoa(rows)), figures[:len(figures)-1]...)
+		row := append(plain(status.AsTyped(shortName(k.Key)), cmp.Or(k.Recipe, "-"), strconv.Itoa(rows)), figures[:len(figures)-1]...)
 		t.Rows = append(t.Rows, append(row, plain(string(k.Outcome))...))
 	}
-	t.Caption = asTyped(fmt.Sprintf("The keys of %q, worst first. The margins hold for all keys together.", r.By))
+	t.Caption = status.AsTyped(fmt.Sprintf("The keys of %q, worst first. The margins hold for all keys together.", r.By))
 	if judged > 0 && len(r.Keys[0].Models) > 1 {
 		t.Caption += " Each has the model that gains least."
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/otstream/otstream/internal/fleet/status"
 	"github.com/otstream/otstream/internal/jobs/holdout"
 )
 
@@ -66,7 +67,7 @@ func (r *Report) details(most int) (tables []table) {
 			t.Headings = append(t.Headings, m.Name)
 		}
 		for _, c := range r.Classes[:min(most, len(r.Classes))] {
-			row := plain(asTyped(shortName(c.Class)), strconv.Itoa(c.Rows))
+			row := plain(status.AsTyped(shortName(c.Class)), strconv.Itoa(c.Rows))
 			for _, m := range r.Models {
 				recall := c.Recall[m.Name]
 				row = append(row, cell{Text: fmt.Sprintf("%.0f / %.0f / %.0f", 100*recall.Unadapted, 100*recall.ZScore, 100*recall.Mapped)})
@@ -135,10 +136,10 @@ func (r *Report) facts() [][2]string {
 		if s.OnTarget != nil {
 			whose = fmt.Sprintf("nearest neighbours (%s on the target), a linear model and a random forest, frozen on the target", r.Measure.spell(*s.OnTarget))
 		}
-		facts = append(facts, [2]string{r.Measure.word(), asTyped(fmt.Sprintf("for %q on %d source rows, of %s", r.Column, s.Rows, whose))})
+		facts = append(facts, [2]string{r.Measure.word(), status.AsTyped(fmt.Sprintf("for %q on %d source rows, of %s", r.Column, s.Rows, whose))})
 	}
 	if r.Keys != nil {
-		facts = append(facts, [2]string{"z-scored", asTyped(fmt.Sprintf("each key of %q by its own mean and standard deviation", r.Keys.By))})
+		facts = append(facts, [2]string{"z-scored", status.AsTyped(fmt.Sprintf("each key of %q by its own mean and standard deviation", r.Keys.By))})
 	}
 	return append(facts,
 		[2]string{"distance", "energy distance to the target; a smaller one does not imply better predictions"},

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/otstream/otstream/internal/fleet/status"
 	"github.com/otstream/otstream/internal/jobs/holdout"
 )
 
@@ -125,7 +126,7 @@ func (r *Report) conclude() {
 	if r.HeldOut == holdout.Fitted {
 		r.Verdict += " These rows were in the fit, which flatters the map."
 	}
-	r.Verdict, r.Tone = asTyped(r.Verdict), r.tone()
+	r.Verdict, r.Tone = status.AsTyped(r.Verdict), r.tone()
 }
 
 func (r *Report) tone() Tone {
