@@ -1,11 +1,15 @@
 package live
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/otstream/otstream/internal/fleet/status"
+	"github.com/otstream/otstream/internal/testkit/browsertest"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -33,4 +37,26 @@ func TestUsersTextStaysText(t *testing.T) {
 	if got := strings.Count(string(page), "&lt;i&gt;温度&lt;/i&gt;"); err != nil || got != 10 || strings.Contains(string(page), "<i>") {
 		t.Errorf("%v, and the text is there %d times:\n%s", err, got, page)
 	}
+}
+
+func TestASelectionPausesItsWholeBlock(t *testing.T) {
+	var name atomic.Value
+	name.Store("old")
+	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+		text := name.Load().(string)
+		page, _ := Page(status.Status{Time: noon, Fleet: text, Condition: status.Condition{Sentence: text, Next: text}}, false)
+		_, _ = out.Write(page)
+	}))
+	defer server.Close()
+	b := browsertest.Start(t)
+	b.Open(server.URL)
+	b.Eval(`getSelection().selectAllChildren(document.getElementById("sentence"))`)
+	name.Store("new")
+	b.Await(`document.title.startsWith("new")`)
+	const banner = `(c => c.textContent + ("paused" in c.dataset))(document.getElementById("condition"))`
+	if got := b.Eval(banner); got != "oldoldtrue" {
+		t.Fatalf("the banner is %s", got)
+	}
+	b.Eval(`getSelection().removeAllRanges()`)
+	b.Await(banner + ` == "newnewfalse"`)
 }
