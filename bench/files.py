@@ -66,7 +66,7 @@ def history(run: Run) -> None:
         if not run.wants(case := f"{d} features"):
             continue
         rng, program = np.random.default_rng(d), run.program("cmd/otstream")
-        truth = samples.draw("clusters", run.pick(1 << 26, 1 << 19) // d, d, rng)
+        truth = samples.draw("clusters", run.pick(1 << 27, 1 << 19) // d, d, rng)
         sent = samples.drift(d)(truth)
         with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
             model, source, target, out = (Path(folder, name) for name in ("model.arrow", "in.parquet", "target.parquet", "out.parquet"))

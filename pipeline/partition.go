@@ -18,6 +18,9 @@ import (
 // idleFetch is how long a fetch at the head of the stream waits for data.
 const idleFetch = 500 * time.Millisecond
 
+// sampleGap spaces out the copies of a backlog's rows for the figures, which otherwise take a twentieth of the mapping's time.
+const sampleGap = 250 * time.Millisecond
+
 // A partition carries out the actions of a protocol.Partition.
 type partition struct {
 	id     int
@@ -48,6 +51,8 @@ type partition struct {
 	memory    delivery.Memory // for decoded events, which last as long as their records
 	// published is the delivery that the next commit covers.
 	published *published
+	// sampled is when the figures last got the partition's rows.
+	sampled time.Time
 }
 
 // published is a delivery whose output the brokers have acknowledged.
@@ -236,7 +241,10 @@ func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) e
 		p.learner.Pass(out.RowsOut)
 		p.metrics.rowsSteady.Add(float64(out.RowsOut))
 	}
-	p.metrics.published.Add(messages, model)
+	if !p.machine.Behind() || time.Since(p.sampled) >= sampleGap {
+		p.metrics.published.Add(messages, model)
+		p.sampled = time.Now()
+	}
 	p.metrics.scores.AddPublished(a.Messages, a.Learned, model)
 	p.populations.Observe(in.Now, a.Messages, model)
 	p.published = &published{out, time.UnixMilli(a.Messages[0].Timestamp())}

@@ -90,7 +90,10 @@ func NewPartition(s Settings, source Topic, id int, view *state.View, offsets Of
 func (p *Partition) Committed() int64 { return p.committed }
 
 // CatchingUp reports whether the partition works through a backlog without waiting for refits.
-func (p *Partition) CatchingUp() bool { return p.bound.lifted && !p.queue.reachesEnd() }
+func (p *Partition) CatchingUp() bool { return p.bound.lifted && p.Behind() }
+
+// Behind reports whether the partition has more to fetch at once.
+func (p *Partition) Behind() bool { return !p.queue.reachesEnd() }
 
 // Step returns the partition's next actions. end is the broker's latest word on where it ends.
 func (p *Partition) Step(in Input, end Watermark) []Action {
