@@ -176,10 +176,11 @@ func (h *history) tasks(ctx context.Context, pieces iter.Seq2[dataset.Piece, err
 				if t.Piece = part(p, from, to); h.keys != nil {
 					t.done = new(h.mapByKey(t))
 				}
+				last := to == p.Rows() // the task may consume the piece
 				if !yield(t, nil) {
 					return
 				}
-				if to == p.Rows() {
+				if last {
 					break
 				}
 			}
