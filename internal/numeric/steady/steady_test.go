@@ -27,7 +27,8 @@ func (s source) draw(rng *rand.Rand, n, d int) *mat.Dense {
 }
 
 // rowsToAlarm returns how many later rows it takes to see a change, or -1.
-func rowsToAlarm(seed uint64, d, most int, earlier, later source) int {
+func rowsToAlarm(seed uint64, most int, earlier, later source) int {
+	const d = 16
 	rng, w := rand.New(rand.NewPCG(seed, 0)), Watch{}
 	w.Remember(earlier.draw(rng, recentRows, d))
 	w.Start(d, nil)
@@ -73,7 +74,7 @@ func TestSteadyRowsOfAnyShapePass(t *testing.T) {
 	} {
 		alarms := 0
 		for seed := range uint64(8) {
-			if rowsToAlarm(seed, 16, 50_000, s, s) >= 0 {
+			if rowsToAlarm(seed, 50_000, s, s) >= 0 {
 				alarms++
 			}
 		}
@@ -104,7 +105,7 @@ func TestEachKindOfChangeIsSeenInTime(t *testing.T) {
 		"a code in 2% of rows":     {changed(func(rng *rand.Rand, v float64) float64 { return v - 9999*float64(rng.IntN(50)/49) }), 2000},
 	} {
 		for seed := range uint64(4) {
-			if rows := rowsToAlarm(seed, 16, c.within, gaussian, c.later); rows < 0 || rows > c.within {
+			if rows := rowsToAlarm(seed, c.within, gaussian, c.later); rows < 0 || rows > c.within {
 				t.Errorf("%s, seed %d: seen after %d rows", name, seed, rows)
 			}
 		}
@@ -112,7 +113,7 @@ func TestEachKindOfChangeIsSeenInTime(t *testing.T) {
 }
 
 func TestRowsInLongRunsAreNotSteady(t *testing.T) {
-	if s := inRuns(64); rowsToAlarm(1, 16, 4000, s, s) < 0 {
+	if s := inRuns(64); rowsToAlarm(1, 4000, s, s) < 0 {
 		t.Error("they pass")
 	}
 }
@@ -175,7 +176,7 @@ func TestABrokenRelationIsSeenWhateverTheOrderOfTheFeatures(t *testing.T) {
 			}
 		}
 	}
-	if rows := rowsToAlarm(1, 16, 1000, interleaved(false), interleaved(true)); rows < 0 {
+	if rows := rowsToAlarm(1, 1000, interleaved(false), interleaved(true)); rows < 0 {
 		t.Error("a sensor that gives only noise passes")
 	}
 }
