@@ -21,7 +21,7 @@ type regression struct {
 func newRegression(design *mat.Dense, y []float64) regression {
 	n, p := design.Dims()
 	gram, pull := mat.NewDense(p, p, nil), make([]float64, p)
-	simd.MulTransA(gram, design, design)
+	simd.Gram(gram, design)
 	for i, v := range y {
 		simd.AddScaled(pull, v, design.RawRowView(i))
 	}

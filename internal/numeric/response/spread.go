@@ -57,7 +57,7 @@ func principalAxes(z *mat.Dense) (axes *mat.Dense, variances []float64) {
 	n, d := z.Dims()
 	if d <= min(n, maxAxes) {
 		gram := mat.NewDense(d, d, nil)
-		simd.MulTransA(gram, z, z)
+		simd.Gram(gram, z)
 		axes, variances = eigen(gram)
 		floats.Scale(1/float64(n), variances)
 		return axes, variances

@@ -1,4 +1,4 @@
-// Package steady tests, for about a nanosecond a value, whether a stream's rows are still like some earlier ones.
+// Package steady tests cheaply whether a stream's rows are still like some earlier ones.
 //
 // It compares bounded statistics of each feature: its level, its width, its product with the feature most like it, and how often it is
 // far off. Each is an exponentially weighted sum at three half-lives, as in a control chart. docs/loop.md says when it is used.
@@ -118,7 +118,7 @@ func (b *Baseline) setPartners(x *mat.Dense) {
 	for first := 0; first < d; first += partnerBlock {
 		size := min(partnerBlock, d-first)
 		block, gram := z.Slice(0, LeastRows, first, first+size).(*mat.Dense), mat.NewDense(size, size, nil)
-		simd.MulTransA(gram, block, block)
+		simd.Gram(gram, block)
 		for f := range size {
 			partner, most := f, 0.0
 			for k, product := range gram.RawRowView(f) {
