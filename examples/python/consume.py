@@ -16,17 +16,17 @@ from sklearn.preprocessing import StandardScaler
 class Repeats:
     """Recognises the output that a worker publishes again after a crash.
 
-    Each source partition's output first appears in order, so its furthest offset and part are
+    Each source partition's output first appears in order, so its furthest epoch, offset and part are
     enough. To drop repeats across restarts too, store `furthest` together with your results.
     """
 
     def __init__(self) -> None:
-        self.furthest: dict[bytes, tuple[int, int]] = {}
+        self.furthest: dict[bytes, tuple[int, int, int]] = {}
 
-    def seen(self, origin: bytes, part: bytes | None) -> bool:
+    def seen(self, origin: bytes, epoch: bytes | None, part: bytes | None) -> bool:
         partition, _, offset = origin.rpartition(b"/")
-        place = (int(offset), int(part.split(b"/")[0]) if part else 0)
-        if place <= self.furthest.get(partition, (-1, 0)):
+        place = (int(epoch or 0), int(offset), int(part.split(b"/")[0]) if part else 0)
+        if place <= self.furthest.get(partition, (-1, 0, 0)):
             return True
         self.furthest[partition] = place
         return False
@@ -44,7 +44,7 @@ def mapped_tables(brokers: str, topic: str, group: str) -> Generator[pa.Table, N
             if message.error():
                 raise KafkaException(message.error())
             headers = {key: value for key, value in dict(message.headers() or []).items() if isinstance(value, bytes)}
-            if not repeats.seen(headers["otstream-origin"], headers.get("otstream-part")):
+            if not repeats.seen(headers["otstream-origin"], headers.get("otstream-origin-epoch"), headers.get("otstream-part")):
                 yield pa.ipc.open_stream(message.value()).read_all()
             consumer.store_offsets(message)
 

@@ -52,13 +52,16 @@ class StreamTest(unittest.TestCase):
     def test_repeats_are_dropped(self) -> None:
         self.create("replayed")
         first = [("s/0/9", ""), ("s/1/0", ""), ("s/0/10", "1/2")]
-        places = [*first, *first, ("s/0/10", "2/2"), ("s/1/1", "")]
+        after_a_cut = [("s/0/7", ""), ("s/0/7", "")]  # a new leader gives out the lost offsets again
+        places = [*first, *first, ("s/0/10", "2/2"), *after_a_cut, ("s/1/1", "")]
         producer = Producer({"bootstrap.servers": self.brokers})
         for number, (origin, part) in enumerate(places):
             headers: dict[str, str | bytes | None] = {"otstream-origin": origin}
+            if (origin, part) in after_a_cut:
+                headers["otstream-origin-epoch"] = "1"
             if part:
                 headers["otstream-part"] = part
             producer.produce("replayed", encode(pa.record_batch({"number": [number]})), headers=headers)
         self.assertEqual(producer.flush(60), 0)
         with closing(mapped_tables(self.brokers, "replayed", "test")) as tables:
-            self.assertEqual([next(tables)["number"][0].as_py() for _ in range(5)], [0, 1, 2, 6, 7])
+            self.assertEqual([next(tables)["number"][0].as_py() for _ in range(6)], [0, 1, 2, 6, 7, 9])
