@@ -22,8 +22,8 @@ usage: scripts/kafka.sh COMMAND [--dir D] [--port P] [--nodes 1|3] [--node N] [-
 
 Node N serves plain text on P+N, and SCRAM-SHA-512 over TLS on P+20+N. There
 the user "otstream" has no permission until given ACLs through the plain port.
-On P+25+N, SASL sessions end after 10 s. It takes OAUTHBEARER with any unsigned
-JWT, and PLAIN as "admin". That user may do anything.
+On P+25+N, SASL sessions end after 10 s, and it takes PLAIN as "admin". That user
+may do anything. Both take OAUTHBEARER with any unsigned JWT.
 It needs Java 17 or later, and Maven to download.
 OTSTREAM_TEST_KAFKA_VERSION chooses another Apache Kafka than 4.4.0.
 EOF
@@ -45,7 +45,7 @@ jvm=(java -Xms64m -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1
 	-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info)
 
 fetch() {
-	[[ -d $libs ]] && return
+	[[ -f $libs/kafka-tools-$version.jar ]] && return
 	command -v mvn >/dev/null || fail "downloading Apache Kafka needs Maven (mvn)"
 	echo "kafka.sh: downloading Apache Kafka $version to $libs" >&2
 	mkdir -p "$cache"
@@ -57,12 +57,16 @@ fetch() {
   <groupId>otstream</groupId><artifactId>kafka</artifactId><version>0</version>
   <dependencies>
     <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>$version</version></dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId><artifactId>kafka-tools</artifactId><version>$version</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
     <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
   </dependencies>
 </project>
 EOF
 	mvn -B -q -f "$work/pom.xml" dependency:copy-dependencies -DoutputDirectory="$work/libs" >&2
-	[[ -d $libs ]] || mv "$work/libs" "$libs"
+	if [[ -d $libs ]]; then mv "$work/libs/kafka-tools-$version.jar" "$libs"; else mv "$work/libs" "$libs"; fi
 	rm -r "$work"
 }
 
@@ -119,7 +123,8 @@ leader.imbalance.check.interval.seconds=10
 ssl.keystore.type=PKCS12
 ssl.keystore.location=$dir/broker.p12
 ssl.keystore.password=$password
-sasl.enabled.mechanisms=SCRAM-SHA-512
+sasl.enabled.mechanisms=SCRAM-SHA-512,OAUTHBEARER
+listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.expiring.sasl.enabled.mechanisms=OAUTHBEARER,PLAIN
 listener.name.expiring.connections.max.reauth.ms=10000

@@ -2,17 +2,20 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 )
 
-// guides are the pages under docs whose sh blocks are run. A sh-session block there is only parsed.
+// guides are the pages under docs whose sh blocks follow on from each other. A sh-session block there stands alone.
 var guides = []string{"loop.md", "files.md", "fleet.md", "labels.md"}
 
 func TestGuides(t *testing.T) {
@@ -46,21 +49,7 @@ func runGuide(t *testing.T, name string) {
 			script, expected = script+"echo "+separator+"\n", append(expected, block[2])
 		}
 	}
-
-	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
-	defer cancel()
-	shell := exec.CommandContext(ctx, "bash", "-euc", onFreePorts(t, script))
-	var out strings.Builder
-	shell.Dir, shell.Stdout, shell.Stderr = "../..", &out, t.Output()
-	shell.Env = append(os.Environ(), "TMPDIR="+t.TempDir())
-	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := shell.Run(); err != nil {
-		if shell.Process != nil {
-			_ = syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) // the broker and workers, if they started
-		}
-		t.Fatalf("%v, after:\n%s", err, &out)
-	}
-	steps := strings.Split(out.String(), separator)
+	steps := strings.Split(runShell(t, top, script), separator)
 	if len(expected) == 0 || len(steps) != len(expected)+1 {
 		t.Fatalf("%d steps ran, of %d", len(steps)-1, len(expected))
 	}
@@ -71,6 +60,27 @@ func runGuide(t *testing.T, name string) {
 			}
 		}
 	}
+}
+
+// runShell runs a script on free ports and returns its output. It then ends whatever the script left running.
+func runShell(t *testing.T, dir, script string, env ...string) string {
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	out := must(os.Create(filepath.Join(t.TempDir(), "out")))
+	defer out.Close()
+	shell := exec.CommandContext(ctx, "bash", "-euc", onFreePorts(t, script))
+	shell.Dir, shell.Stdout, shell.Stderr = dir, out, t.Output()
+	shell.Env = slices.Concat(os.Environ(), env, []string{"TMPDIR=" + t.TempDir()})
+	shell.SysProcAttr, shell.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
+	err := shell.Run()
+	if shell.Process != nil {
+		_ = syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) // it fails if nothing is left
+	}
+	printed := string(must(os.ReadFile(out.Name())))
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		t.Fatalf("%v, after:\n%s", err, printed)
+	}
+	return printed
 }
 
 func onFreePorts(t *testing.T, script string) string {

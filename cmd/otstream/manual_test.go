@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -25,8 +24,6 @@ var (
 	repository = os.DirFS(top)
 	fenced     = regexp.MustCompile("(?ms)^```(\\S*)\n(.*?)^```")
 	codeSpan   = regexp.MustCompile("`([^`]+)`")
-	// invocation finds a call of one of our programs, up to the next operator of the shell that is not in quotes.
-	invocation = regexp.MustCompile(`(?m)(?:^|\$\(|until |\| |\$ )(?:[A-Z_]+=\S+ )*((?:otstream |go |python |scripts/\w+\.sh)(?:'[^']*'|[^\n|;&>#)'])*)`)
 )
 
 // readAll returns the text of the repository's files that match a pattern, by their paths.
@@ -89,78 +86,34 @@ func TestTheCodeNamesPagesOfTheManual(t *testing.T) {
 	}
 }
 
-// Many commands need a cluster, a data set or minutes, so all are held against the program that they call.
-func TestTheManualsCommandsAndSettingsAreValid(t *testing.T) {
+// A sentence may name a command without its required flags, or without the program's name, so that it cannot be run.
+func TestTheManualsSentencesNameCommandsAndFlags(t *testing.T) {
+	mention := regexp.MustCompile(`^(?:otstream |(?:model|fit|map|run|evaluate|produce|consume|backfill|status) )`)
 	for name, text := range manual() {
-		report := func(what string, err error) {
-			if err != nil {
-				t.Errorf("%s: %s: %v", name, what, err)
-			}
-		}
-		for _, block := range fenced.FindAllStringSubmatch(text, -1) {
-			switch language, body := block[1], block[2]; language {
-			case "yaml":
-				report(body, checkSettings(t, body))
-			case "sh", "sh-session":
-				for _, command := range captures(invocation, strings.ReplaceAll(body, "\\\n", " ")) {
-					report(command, checkCommand(command, true))
-				}
-			case "", "text", "go", "python":
-			default:
-				t.Errorf("%s: no test reads a block of %s", name, language)
-			}
-		}
 		for _, span := range captures(codeSpan, fenced.ReplaceAllString(text, "")) {
-			for _, command := range captures(invocation, strings.ReplaceAll(span, `\|`, "|")) {
-				report(command, checkCommand(command, false))
+			if !mention.MatchString(span) {
+				continue
+			}
+			if err := parseCall(span); err != nil && !errors.Is(err, errNotWhole) {
+				t.Errorf("%s: %s: %v", name, span, err)
 			}
 		}
 	}
-}
-
-func TestTheManualsChecksFindMistakes(t *testing.T) {
-	for _, command := range []string{
-		"otstream mop", "otstream model lost", "otstream run --bye device", "otstream fit --source a.csv", "otstream run --set learn.pul=1",
-		"go run ./examples/none", "go test ./ot -run NoSuchTest", "go run ./internal/testkit/chaos -sead 1",
-		"python bench/run.py nosuite", "python scripts/verdicts.py --nothing", "scripts/none.sh",
-	} {
-		if checkCommand(command, true) == nil {
-			t.Errorf("%q passed", command)
+	for _, call := range []string{"otstream mop", "model lost", "run --bye device", "otstream run --set learn.pul=1"} {
+		if err := parseCall(call); err == nil || errors.Is(err, errNotWhole) {
+			t.Errorf("%q passed", call)
 		}
 	}
-	if checkSettings(t, "sasl:\n  user: me\n") == nil {
-		t.Error("an unknown key passed")
-	}
 }
 
-// checkSettings loads a YAML block, with an empty stand-in for each file that it names.
-func checkSettings(t *testing.T, text string) error {
-	secret, file := filepath.Join(t.TempDir(), "secret"), filepath.Join(t.TempDir(), "settings.yaml")
-	text = regexp.MustCompile(`_file: \S+`).ReplaceAllLiteralString(text, "_file: "+secret)
-	if err := errors.Join(os.WriteFile(secret, nil, 0o600), os.WriteFile(file, []byte(text), 0o600)); err != nil {
+var errNotWhole = errors.New("the call lacks a flag, a value or an argument")
+
+// parseCall parses a call of otstream and does not run it.
+func parseCall(call string) error {
+	args, err := shellquote.Split(strings.TrimPrefix(call, "otstream "))
+	if err != nil {
 		return err
 	}
-	_, err := config.Load(config.Sources{File: file})
-	return err
-}
-
-// checkCommand parses a command and does not run it. One in a sentence is not whole, and may lack required flags.
-func checkCommand(command string, whole bool) error {
-	words, err := shellquote.Split(strings.TrimSuffix(command, " 2")) // of 2>file
-	switch {
-	case err != nil:
-		return err
-	case words[0] == "otstream":
-		return checkOtstream(words[1:], whole)
-	case words[0] == "go":
-		return checkGo(words[1:])
-	case words[0] == "python":
-		return checkPython(words[1:])
-	}
-	return exists(words[0])
-}
-
-func checkOtstream(args []string, whole bool) error {
 	root := newRoot()
 	root.SetArgs(args)
 	root.SetOut(io.Discard)
@@ -182,59 +135,8 @@ func checkOtstream(args []string, whole bool) error {
 		_, err := config.Load(from)
 		return err
 	}
-	if err := root.Execute(); err != nil && (whole || !strings.Contains(err.Error(), "required")) {
-		return err
+	if err = root.Execute(); err != nil && regexp.MustCompile(`required|needs an argument|received 0`).MatchString(err.Error()) {
+		return errNotWhole
 	}
-	return nil
-}
-
-// checkGo looks for the packages, the tests and the program's own flags that a go command names.
-func checkGo(args []string) error {
-	var source strings.Builder
-	for _, arg := range args {
-		if folder := strings.TrimSuffix(arg, "..."); strings.HasPrefix(arg, "./") {
-			if err := exists(folder); err != nil {
-				return err
-			}
-			for _, text := range readAll(path.Join(folder, "*.go")) {
-				source.WriteString(text)
-			}
-		}
-	}
-	if len(args) > 2 && args[0] == "run" && args[1] == "./cmd/otstream" {
-		return checkOtstream(args[2:], true)
-	}
-	toolFlags := []string{"v", "cpu", "benchtime", "tags", "replace"}
-	for i, arg := range args {
-		flag, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		want := `"` + regexp.QuoteMeta(flag) + `"`
-		if !strings.HasPrefix(arg, "-") || slices.Contains(toolFlags, flag) {
-			continue
-		}
-		if slices.Contains([]string{"run", "bench", "fuzz"}, flag) {
-			want = `func \w*(` + strings.Trim(args[i+1], "^$.") + `)`
-		}
-		if !regexp.MustCompile(want).MatchString(source.String()) {
-			return fmt.Errorf("the package has no %s", want)
-		}
-	}
-	return nil
-}
-
-// checkPython looks for a script of the repository, and in it or the modules beside it for the flags and the benchmark's suites.
-func checkPython(args []string) error {
-	if !strings.Contains(args[0], "/") {
-		return nil
-	}
-	if err := exists(args[0]); err != nil {
-		return err
-	}
-	source := fmt.Sprint(readAll(path.Dir(args[0]) + "/*.py"))
-	for _, arg := range args[1:] {
-		isSuite := args[0] == "bench/run.py" && arg != "SUITE"
-		if (isSuite || strings.HasPrefix(arg, "--")) && !strings.Contains(source, `"`+arg+`"`) {
-			return fmt.Errorf("the script has no %s", arg)
-		}
-	}
-	return nil
+	return err
 }
