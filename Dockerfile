@@ -1,4 +1,4 @@
-# Untested: this file has never been built by a container engine.
+# Built only by buildah, with a local Go in place of the golang image.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
