@@ -97,7 +97,7 @@ func (f fault) String() string {
 	if f.kind == unread {
 		return "the line has too many cells, holds units or totals, or is not one JSON object; it is kept in " + textfile.UnreadColumn
 	}
-	place := fmt.Sprintf("column %.80q", f.site.Name)
+	place := fmt.Sprintf("column %.256q", f.site.Name)
 	if f.site.Width > 0 && f.index >= 0 {
 		place += fmt.Sprintf(", element %d", f.index)
 	}

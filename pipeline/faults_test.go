@@ -206,6 +206,7 @@ func TestTheFleetOutlivesRetention(t *testing.T) {
 	r.start()
 	r.awaitLog("retention deleted source messages", 1)
 	r.awaitAnswer("/metrics", "otstream_offsets_lost_total 3")
+	r.awaitAnswer("/", "Retention has deleted 3 messages", "3 messages lost to retention")
 	r.awaitNewModel()
 	if miss := r.errorFrom(r.awaitRows(from), from, len(r.truth)); miss > 1 {
 		t.Errorf("with the target gone, rows are %.2f from the truth", miss)

@@ -75,6 +75,7 @@ func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.
 	if a.Essential {
 		return true, fault
 	}
+	t.metrics.draft.notLearning(fault)
 	t.log.Error("nothing is learned, and the model in service stays", zap.Error(fault))
 	return true, nil
 }
@@ -97,6 +98,7 @@ func (t *targetReader) settle(source []codec.Column) error {
 		return fmt.Errorf("%w: a fleet learns at most %d features, and %s are %d (choose fewer with --features, or fit a model and run --map-only)",
 			codec.ErrSelection, minibatch.MaxFeatures, features, features.Dims())
 	}
+	t.metrics.draft.notLearning(nil)
 	t.log.Info("chose the features", zap.Stringer("features", features))
 	for _, sentence := range codec.LeftOut(source, t.columns, t.cfg.Selection(), features) {
 		t.log.Info("not mapped: " + sentence)

@@ -59,7 +59,7 @@ func TestAWorkerThatWaitsForTheKeysTopicIsNotReady(t *testing.T) {
 	limits := changelog.NewLimits(cfg.Keys)
 	owner := must(changelog.Restore(t.Context(), log, changelog.NewScope(0, "device", codec.Features{{Name: "x"}}), limits, nil, 0))
 	p := &partition{
-		cfg: &cfg, health: h, machine: new(protocol.Partition), keys: &partitionKeys{owner: owner, worker: &workerKeys{limits: limits, targets: newKeyTargets(keyed.Settings{}, nil), leading: map[int][]status.Key{}}},
+		cfg: &cfg, health: h, machine: new(protocol.Partition), keys: &partitionKeys{owner: owner, worker: &workerKeys{limits: limits, targets: newKeyTargets(keyed.Settings{}, nil), ranked: map[int]status.Keys{}}},
 	}
 	for _, action := range []protocol.Action{protocol.WriteKeys{}, protocol.TendKeys{}} {
 		var reason string

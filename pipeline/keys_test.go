@@ -72,6 +72,7 @@ func TestOperatingAFleetOfKeys(t *testing.T) {
 	delete(d.rows, "d3")
 	d.awaitLog("keys.max", 1)
 	d.requireGauge("otstream_key_rows_refused_total", 50, 50)
+	d.awaitAnswer("/", "Some keys get the shared map")
 
 	must(d.fleet().Pin(ctx, "current"))
 	if d.logs.FilterMessageSnippet("--all-keys").Len() != 1 {

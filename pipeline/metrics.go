@@ -162,6 +162,7 @@ func (m *metrics) becomeRefitter() (undo func()) {
 	return func() {
 		m.refitter.Set(0)
 		m.draft.unreadableTarget(nil)
+		m.draft.notLearning(nil)
 		m.findings.clear()
 	}
 }

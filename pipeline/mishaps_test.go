@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,15 +58,17 @@ func TestABadStartDoesNotBlockTheWarmup(t *testing.T) {
 }
 
 func TestAWrongTargetDoesNotStopAFleetThatHasAModel(t *testing.T) {
-	r := newRig(t, onePartition, func(c *config.Config) { c.StalenessTimeout, c.WarmupTimeout = time.Hour, 500*time.Millisecond })
+	r := newRig(t, onePartition, serveHTTP, func(c *config.Config) { c.StalenessTimeout, c.WarmupTimeout = time.Hour, 500*time.Millisecond })
 	r.warm()
 	r.check(r.fleet().ResetTarget(t.Context()))
 	r.publish(r.cfg.Topics.Target, 0, wrongFile(700))
 	r.sendSource(40, 64)
 	r.awaitLog("nothing is learned", 1)
 	r.awaitRows(0)
+	r.awaitAnswer("/", "The fleet learns nothing: choose features")
 	r.sendTarget(600)
 	r.awaitNewModel()
+	r.eventually("the page has learning go on", func() bool { return !strings.Contains(r.request(http.MethodGet, "/"), "learns nothing") })
 }
 
 func TestASmallBacklogDoesNotWaitForTheChoiceOfFeatures(t *testing.T) {

@@ -83,7 +83,7 @@ func TestAFatalErrorStaysInTheStatusWithoutSecrets(t *testing.T) {
 	r.publish(r.cfg.Topics.Source, 0, wrongFile(2000))
 	err := Run(t.Context(), r.cfg, r.log)
 	s := must(topics.Status(t.Context(), r.cfg, r.log))
-	if err == nil || len(s.Also) != 1 || !strings.Contains(s.Also[0].Sentence, "with an error: choose features") {
+	if err == nil || len(s.Also) != 1 || !strings.Contains(s.Sentence, "with an error: choose features") {
 		t.Errorf("after %v there are %+v and %+v", err, s.Condition, s.Also)
 	}
 	var d draft
@@ -91,6 +91,32 @@ func TestAFatalErrorStaysInTheStatusWithoutSecrets(t *testing.T) {
 	if d.failed(&r.cfg, errors.New("https://me:pw@host refused hunter2")); d.report.Failure != "https://host refused ***" {
 		t.Error(d.report.Failure)
 	}
+}
+
+func TestAWorkerThatIsRefusedAtItsStartIsInTheStatus(t *testing.T) {
+	r := newRig(t, onePartition)
+	r.warm()()
+	r.refused(func(c *config.Config) { c.By = "device" }, `not "device"`)
+	if s := must(topics.Status(t.Context(), r.cfg, r.log)); s.Code != "worker_failed" || !strings.Contains(s.Sentence, `not "device"`) {
+		t.Errorf("the status is %+v", s.Condition)
+	}
+}
+
+func TestAnUnreadableMessageWeighsAsMuchAsAGoodOne(t *testing.T) {
+	r := newRig(t, onePartition, serveHTTP)
+	r.sendTarget(600)
+	r.sendSource(4, 500)
+	r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: r.sourceMessage(500)[:999]})
+	r.start()
+	r.awaitAnswer("/", "rejected 1 unreadable message", "2,000 published, 0 rejected; 1 unreadable message")
+}
+
+func TestRowsWithoutKeysAreAWarning(t *testing.T) {
+	r := newRig(t, onePartition, serveHTTP, byRecordKey)
+	r.sendTarget(600)
+	r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: r.sourceMessage(2000)})
+	r.start()
+	r.awaitAnswer("/", "No row has had a key")
 }
 
 func TestAFleetThatRefitsNothingNoticesThatItsStateIsGone(t *testing.T) {

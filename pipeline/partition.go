@@ -185,6 +185,7 @@ func (p *partition) fetch(ctx context.Context, a protocol.Fetch, in input) error
 	}
 	if fetched.Lost > 0 && !p.topics.Source.Compacted { // compaction leaves each key its last record
 		p.metrics.lostOffsets.Add(float64(fetched.Lost))
+		p.metrics.draft.lost(fetched.Lost)
 		p.log.Error("retention deleted source messages before they were mapped", zap.Int64("from", p.machine.Committed()), zap.Int64("offsets", fetched.Lost))
 	}
 	if fetched.Rewound {
@@ -220,6 +221,7 @@ func (p *partition) publish(ctx context.Context, a protocol.Publish, in input) e
 	messages, model := delivery.Join(a.Messages), in.model
 	p.meter() // a delivery that no commit followed
 	out := delivery.NewOutbox(p.topics.Mapped, p.topics.Dead, p.source.Name, p.id)
+	out.Messages = len(a.Messages)
 	if p.keys.held() {
 		if err := p.keys.mapTo(ctx, out, a, in, p.machine); err != nil {
 			return err

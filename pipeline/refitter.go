@@ -97,7 +97,7 @@ func (r *refitter) refit(ctx context.Context, view *state.View, a protocol.Refit
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if err != nil {
+	if r.metrics.draft.notLearning(err); err != nil {
 		r.metrics.solverFailures.Inc()
 		r.log.Error("a refit failed; the model in service stays", zap.Error(err))
 		return nil, nil
@@ -110,7 +110,8 @@ func (r *refitter) refit(ctx context.Context, view *state.View, a protocol.Refit
 		}
 	}
 	var payload []byte
-	a.Guide.Steady = a.Guide.Steady && driver.Guide.Steady(r.settings)
+	// A finding lasts until the next refit, which a steady source would put off.
+	a.Guide.Steady = a.Guide.Steady && !report.Ambiguous && driver.Guide.Steady(r.settings)
 	a.Guide.Sections, payload, err = driver.Guide.MarshalParts()
 	return append(records, state.GuideKey.Record(a.Guide, payload)), err
 }

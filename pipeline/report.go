@@ -38,7 +38,7 @@ func (d *draft) identify(cfg *config.Config, port int) {
 	}
 	d.edit(func(r *status.Report) {
 		r.ID, r.Name, r.Group, r.MapOnly = rand.Text()[:10], name, cfg.Group, cfg.MapOnly
-		r.Started, d.source = time.Now().UTC(), cfg.Topics.Source
+		r.Started, r.Dead, d.source = time.Now().UTC(), cfg.Topics.Dead, cfg.Topics.Source
 	})
 }
 
@@ -48,7 +48,7 @@ func (d *draft) delivered(out *delivery.Outbox) {
 	}
 	count := func(t status.Tally, in, good int) status.Tally {
 		t.Delivered(time.Now(), in, good)
-		t.Newer.Unmapped += int64(out.Passed)
+		t.Newer.Unmapped, t.Newer.Messages = t.Newer.Unmapped+int64(out.Passed), t.Newer.Messages+int64(out.Messages)
 		for _, letter := range out.DeadLetters {
 			t.Rejected(letter.Cause, letter.Origin, letter.Text, letter.Rows)
 		}
@@ -66,13 +66,27 @@ func (d *draft) delivered(out *delivery.Outbox) {
 	})
 }
 
+func (d *draft) lost(messages int64) {
+	d.edit(func(r *status.Report) {
+		r.Tally.Lost = status.Loss{Messages: r.Tally.Lost.Messages + messages, Time: time.Now().UTC().Truncate(time.Second)}
+	})
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// notLearning notes what keeps the refitter from learning, or with nil that nothing does.
+func (d *draft) notLearning(why error) {
+	d.edit(func(r *status.Report) { r.NotLearning = errorText(why) })
+}
+
 // unreadableTarget notes why the target gives no columns, or with nil that it is not at fault.
 func (d *draft) unreadableTarget(why error) {
-	d.edit(func(r *status.Report) {
-		if r.UnreadableTarget = ""; why != nil {
-			r.UnreadableTarget = why.Error()
-		}
-	})
+	d.edit(func(r *status.Report) { r.UnreadableTarget = errorText(why) })
 }
 
 func (d *draft) unreadableSource(why error) {

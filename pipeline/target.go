@@ -40,6 +40,7 @@ type targetReader struct {
 func (t *targetReader) restart(view *state.View) error {
 	stored, next := view.Reference(), view.Reset().TargetFrom
 	t.header, t.sample, t.columns, t.warned = state.Reference{Label: t.cfg.Outcome()}, nil, nil, false
+	t.metrics.draft.notLearning(nil)
 	if stored.Found() {
 		sample, err := state.Payload[minibatch.Reference](stored)
 		if err != nil {

@@ -112,10 +112,13 @@ func (w *worker) run(ctx context.Context) error {
 	if w.store, err = cluster.OpenStore(ctx, w.client, w.cfg.Topics.State); err != nil {
 		return err
 	}
-	if err := cluster.CheckState(w.store.View(), w.cfg); err != nil {
-		return err
+	w.reporter = &monitor.Reporter{Store: w.store, Log: w.log}
+	if err = cluster.CheckState(w.store.View(), w.cfg); err == nil {
+		err = w.adopt(file)
 	}
-	if err := w.adopt(file); err != nil {
+	if err != nil {
+		w.metrics.draft.failed(&w.cfg, err)
+		w.reporter.Refused(ctx, w.report())
 		return err
 	}
 	w.loader = newModelLoader(&w.cfg, w.store, w.archive(), w.metrics, w.log)
@@ -142,7 +145,6 @@ func (w *worker) run(ctx context.Context) error {
 		scores := w.metrics.watchLabels(&w.cfg, w.store)
 		group.Go(func() error { return scores.Run(ctx) })
 	}
-	w.reporter = &monitor.Reporter{Store: w.store, Log: w.log}
 	// The reporter ends last, when the worker has left the group and knows why.
 	reporting, stopReporting := context.WithCancel(context.WithoutCancel(ctx))
 	var reporter sync.WaitGroup

@@ -50,8 +50,9 @@ type workerKeys struct {
 
 	mu     sync.Mutex
 	places map[string]int
-	// leading has the keys of each partition that moved most.
-	leading map[int][]status.Key
+	// ranked has each partition's moves, and its keys that moved most.
+	ranked  map[int]status.Keys
+	refused time.Time
 }
 
 func newWorkerKeys(cfg *config.Config, store *cluster.Store, file *models.File, m *metrics, log *zap.Logger) *workerKeys {
@@ -61,7 +62,7 @@ func newWorkerKeys(cfg *config.Config, store *cluster.Store, file *models.File, 
 	}
 	k := &workerKeys{
 		limits: changelog.NewLimits(cfg.Keys), targets: newKeyTargets(keyed.Settings{Learn: cfg.Learn, Barycentric: cfg.Keys.Barycentric}, store),
-		reminders: reminders(log), fileEpoch: store.View().Reset().Epoch, places: map[string]int{}, leading: map[int][]status.Key{},
+		reminders: reminders(log), fileEpoch: store.View().Reset().Epoch, places: map[string]int{}, ranked: map[int]status.Keys{},
 
 		ownRows:      counter("key_rows_own_total", "Rows that were mapped by their key's own map."),
 		refusedRows:  counter("key_rows_refused_total", "Rows that got the shared map, since their key is too long or there is no room for it."),
@@ -104,6 +105,9 @@ func (k *workerKeys) count(c keyed.Counts) {
 	k.refits.Add(float64(c.Refits))
 	if c.Refused > 0 {
 		k.refusedRows.Add(float64(c.Refused))
+		k.mu.Lock()
+		k.refused = time.Now().UTC().Truncate(time.Second)
+		k.mu.Unlock()
 		awake, _, bytes := k.limits.Used()
 		k.reminders.Warn("some keys get the shared map, since keys.max or keys.max_bytes is reached or they are too long",
 			zap.Int64("keys", awake), zap.Int("keys.max", k.limits.Max), zap.Int64("bytes", bytes), zap.Int("keys.max_bytes", k.limits.MaxBytes), zap.Int("longest", keyed.MaxKeyBytes))
@@ -112,11 +116,14 @@ func (k *workerKeys) count(c keyed.Counts) {
 
 // rank notes the keys of a partition that moved most. The table and the view must be of one epoch.
 func (k *workerKeys) rank(partition int, table *keyed.Table, view *state.View) {
-	var keys []status.Key
+	keys := status.Keys{Moves: status.Moves{}}
 	if target, reference := k.targets.latest.Load(), view.Reference(); target.target != nil && reference.Found() && target.epoch == reference.Body.TargetEpoch {
 		names := reference.Body.Features.Names()
+		for moved := range table.Moves {
+			keys.Moves.Add(moved)
+		}
 		for _, c := range table.Leading(target.target, status.Listed) {
-			keys = append(keys, status.Key{
+			keys.Leading = append(keys.Leading, status.Key{
 				Name: changelog.Spell(c.Key.Name()), Rows: c.Key.Rows(), Held: c.Key.Held(), Moved: c.Key.Moved(),
 				Feature: names[c.Feature], Correction: c.Shift, Mean: c.Mean, Deviation: c.Deviation,
 			})
@@ -124,20 +131,21 @@ func (k *workerKeys) rank(partition int, table *keyed.Table, view *state.View) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.leading[partition] = keys
+	k.ranked[partition] = keys
 }
 
 func (k *workerKeys) unrank(partition int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	delete(k.leading, partition)
+	delete(k.ranked, partition)
 }
 
 func (k *workerKeys) report() *status.Keys {
 	awake, asleep, _ := k.limits.Used()
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return status.NewKeys(awake, asleep, k.limits.Held.Load(), slices.Concat(slices.Collect(maps.Values(k.leading))...))
+	counts := status.Keys{Awake: awake, Asleep: asleep, Held: k.limits.Held.Load(), Refused: k.refused, AllNull: !k.sawKey.Load() && k.nullRows.Load() >= manyNullRows}
+	return status.SumKeys(slices.AppendSeq([]status.Keys{counts}, maps.Values(k.ranked))...)
 }
 
 // place notes that a key has come in a partition, and warns if it came in another before.

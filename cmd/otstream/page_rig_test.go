@@ -184,10 +184,7 @@ func (f *watchedFleet) requireAgreement(code string, readyCode int, pattern stri
 	var lines string
 	// `status` cannot know when the brokers stopped answering before it ran.
 	plain := func(text string) string {
-		if code == "brokers_silent" {
-			text = regexp.MustCompile(`\d\d:\d\d:\d\d`).ReplaceAllString(text, "TIME")
-		}
-		return strings.ReplaceAll(text, "`", "")
+		return regexp.MustCompile("`| This worker last heard them at .*").ReplaceAllString(text, "")
 	}
 	f.eventually("the three agree on "+code, func() bool {
 		lines = plain(f.browser.Eval(`[...document.querySelectorAll("#condition p")].map(p => p.textContent + "\n").join("")`))

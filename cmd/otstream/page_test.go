@@ -22,7 +22,8 @@ func TestInABrowserTheBrokersStop(t *testing.T) {
 	f.open(url)
 	f.requireAgreement("mapping", http.StatusOK, `^The fleet maps with 1 worker, and 0 messages wait\.\nNothing needs doing`)
 	broker.Close()
-	f.requireAgreement("brokers_silent", http.StatusServiceUnavailable, `^The brokers have not answered since TIME UTC\.\nCheck the brokers`)
+	f.requireAgreement("brokers_silent", http.StatusServiceUnavailable, `^The brokers do not answer\.\nCheck the brokers`)
+	f.requireText("This worker last heard them at")
 	if _, text := f.readyz(); strings.Contains(text, "joining") {
 		t.Errorf("/readyz says %q", text)
 	}

@@ -33,6 +33,15 @@ func (t *Table) Leading(target *Target, n int) (leading []Correction) {
 	return leading
 }
 
+// Moves yields how far each key that has its own map is moved.
+func (t *Table) Moves(yield func(float64) bool) {
+	for _, k := range t.keys {
+		if k.own != nil && !yield(k.moved) {
+			return
+		}
+	}
+}
+
 func (k *Key) correction(t *Target) Correction {
 	mean, variance := k.latestMoments()
 	affine, mapped := *k.own, make([]float64, len(mean))

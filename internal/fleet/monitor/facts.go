@@ -17,7 +17,12 @@ import (
 // Blank returns the facts that the resolved settings give.
 func Blank(cfg *config.Config) status.Facts {
 	t := cfg.Topics
-	return status.Facts{Time: time.Now(), Fleet: cfg.Name, Group: cfg.Group, Brokers: cfg.Brokers, Topics: status.Topics{Source: t.Source, Target: t.Target, Dead: t.Dead}}
+	usual := config.Config{Name: cfg.Name}.Resolved().Topics
+	ownTopics := t.Source != usual.Source || t.Target != usual.Target || t.State != usual.State || t.Models != usual.Models || t.Keys != usual.Keys
+	return status.Facts{
+		Time: time.Now(), Fleet: cfg.Name, Group: cfg.Group, Brokers: cfg.Brokers, Topics: status.Topics{Source: t.Source, Target: t.Target, Dead: t.Dead},
+		NeedsSettings: ownTopics || cfg.TLS.Enabled || cfg.SASL.Mechanism != "",
+	}
 }
 
 // Read asks for the facts, and writes nothing. It calls view last, so that a worker that has left the group has withdrawn its report.

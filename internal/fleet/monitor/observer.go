@@ -91,7 +91,7 @@ func (o *Observer) facts(ctx context.Context, patience time.Duration) status.Fac
 	}
 	if store.Silence() > SilentAfter {
 		facts := Blank(o.cfg)
-		facts.SilentSince = store.Heard()
+		facts.Silent, facts.Heard = true, store.Heard()
 		return facts
 	}
 	return o.latest.Load().facts

@@ -69,6 +69,13 @@ func (r *Reporter) Run(ctx context.Context, report func() status.Report) error {
 	}
 }
 
+// Refused writes the one report of a worker whose settings do not fit the fleet.
+func (r *Reporter) Refused(ctx context.Context, report status.Report) {
+	ctx, cancel := context.WithTimeout(ctx, farewell)
+	defer cancel()
+	write(ctx, r.Store, r.Log, report.Farewell(r.Store.View()))
+}
+
 // KeepHistory adds a point at each step, and removes the reports that have expired, until ctx ends. The owner of partition 0 calls it.
 func KeepHistory(ctx context.Context, observer *Observer, store *cluster.Store, log *zap.Logger) error {
 	for {

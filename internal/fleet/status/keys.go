@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // Keys counts those of a worker or of a fleet, and lists the awake ones that moved most.
@@ -11,6 +12,10 @@ type Keys struct {
 	Asleep  int64 `json:"asleep"`
 	Held    int64 `json:"held"`
 	Leading []Key `json:"leading,omitempty"`
+	Moves   Moves `json:"moves,omitempty"`
+	// AllNull says that a worker has had many rows, and none with a key. Refused is when a key last found no room.
+	AllNull bool      `json:"all_null,omitempty"`
+	Refused time.Time `json:"refused,omitzero"`
 	// NotApplied says that a pin keeps the maps that the keys learn out of service.
 	NotApplied bool `json:"not_applied,omitempty"`
 }
@@ -32,23 +37,34 @@ type Key struct {
 	History Series `json:"history,omitempty"`
 }
 
-// NewKeys keeps those of some keys that moved most.
-func NewKeys(awake, asleep, held int64, keys []Key) *Keys {
-	keys = slices.SortedFunc(slices.Values(keys), func(a, b Key) int { return cmp.Or(cmp.Compare(b.Moved, a.Moved), cmp.Compare(a.Name, b.Name)) })
-	keys = firstDistinct(keys, func(k Key) string { return k.Name })
-	for i := range keys {
-		k := &keys[i]
-		k.Feature, k.Moved, k.Correction, k.Mean, k.Deviation = clip(k.Feature), round(k.Moved), round(k.Correction), round(k.Mean), round(k.Deviation)
-	}
-	return &Keys{Awake: awake, Asleep: asleep, Held: held, Leading: keys}
-}
-
-func keysOf(running []Report) (all *Keys) {
-	for _, r := range running {
-		if k := r.Keys; k != nil {
-			all = cmp.Or(all, new(Keys))
-			all = NewKeys(all.Awake+k.Awake, all.Asleep+k.Asleep, all.Held+k.Held, slices.Concat(all.Leading, k.Leading))
+// SumKeys adds up the keys of partitions or workers, and keeps those that moved most.
+func SumKeys(parts ...Keys) *Keys {
+	all := Keys{Moves: Moves{}}
+	for _, k := range parts {
+		all.Awake, all.Asleep, all.Held, all.Leading = all.Awake+k.Awake, all.Asleep+k.Asleep, all.Held+k.Held, append(all.Leading, k.Leading...)
+		all.AllNull, all.Refused = all.AllNull || k.AllNull, later(all.Refused, k.Refused)
+		for bin, count := range k.Moves {
+			all.Moves[bin] += count
 		}
 	}
-	return all
+	slices.SortFunc(all.Leading, func(a, b Key) int { return cmp.Or(cmp.Compare(b.Moved, a.Moved), cmp.Compare(a.Name, b.Name)) })
+	all.Leading = firstDistinct(all.Leading, func(k Key) string { return k.Name })
+	for i := range all.Leading {
+		k := &all.Leading[i]
+		k.Feature, k.Moved, k.Correction, k.Mean, k.Deviation = clip(k.Feature), round(k.Moved), round(k.Correction), round(k.Mean), round(k.Deviation)
+	}
+	return &all
+}
+
+func keysOf(running []Report) *Keys {
+	var parts []Keys
+	for _, r := range running {
+		if r.Keys != nil {
+			parts = append(parts, *r.Keys)
+		}
+	}
+	if parts == nil {
+		return nil
+	}
+	return SumKeys(parts...)
 }

@@ -54,16 +54,22 @@ func lagOf(f Facts, h history) *Lag {
 	return lag
 }
 
-// shrinks reports whether the least-squares line through the last backlogSpan falls, as Prometheus's deriv does.
-func (l *Lag) shrinks(now time.Time) bool {
+// isBehind reports whether the lag has been over backlogMessages for trendSpan or more, the least-squares line through that
+// spell does not fall, and at the last minute's pace it outlasts backlogSpan.
+func (l *Lag) isBehind(now time.Time) bool {
+	var length time.Duration
 	n, sumT, sumV, sumTV := 1.0, 0.0, 0.0, 0.0 // the present is the origin
-	for _, s := range l.History {
-		if age := now.Sub(s.Time); age <= backlogSpan {
-			t, v := -age.Seconds(), s.Value-float64(l.Messages)
-			n, sumT, sumV, sumTV = n+1, sumT+t, sumV+v, sumTV+t*v
+	for _, s := range slices.Backward(l.History) {
+		age := now.Sub(s.Time)
+		if unbroken := s.Value > backlogMessages && age-length <= gapSteps*HistoryStep; !unbroken || age > backlogSpan {
+			break
 		}
+		t, v := -age.Seconds(), s.Value-float64(l.Messages)
+		length, n, sumT, sumV, sumTV = age, n+1, sumT+t, sumV+v, sumTV+t*v
 	}
-	return n*sumTV < sumT*sumV
+	lasts := l.Messages > backlogMessages && length >= trendSpan
+	shrinks := n*sumTV < sumT*sumV || l.Messages+l.PerMinute*int64(backlogSpan.Minutes()) < 0
+	return lasts && !shrinks
 }
 
 func (l *Lag) of(partitions []int) (messages int64) {

@@ -31,6 +31,8 @@ type Report struct {
 	Group   string `json:"group"`
 	Member  string `json:"member,omitempty"`
 	MapOnly bool   `json:"map_only,omitempty"`
+	// Dead is its topic of dead letters.
+	Dead string `json:"dead,omitempty"`
 	// NotReady is why it cannot map. WarmingUp says that the fleet's first model is all that it lacks.
 	NotReady  string `json:"not_ready,omitempty"`
 	WarmingUp bool   `json:"warming_up,omitempty"`
@@ -40,6 +42,8 @@ type Report struct {
 	// UnreadableTarget is why the target gives the refitter no columns.
 	UnreadableSource string `json:"unreadable_source,omitempty"`
 	UnreadableTarget string `json:"unreadable_target,omitempty"`
+	// NotLearning is the error that keeps the refitter from choosing the features, or that its last refit ended in.
+	NotLearning string `json:"not_learning,omitempty"`
 	// Stalled lists the partitions, of the whole fleet, that it has seen stand still.
 	Stalled []int `json:"stalled,omitempty"`
 	// Model is the version that it serves, and Why says how that was chosen.
@@ -68,6 +72,7 @@ func (r Report) Due(last Report) bool {
 func (r Report) Record() state.Record {
 	r.Time, r.NotReady, r.Why = r.Time.UTC().Truncate(time.Millisecond), clip(r.NotReady), clip(r.Why)
 	r.Failure, r.UnreadableSource, r.UnreadableTarget = clipError(r.Failure), clipError(r.UnreadableSource), clipError(r.UnreadableTarget)
+	r.NotLearning = clipError(r.NotLearning)
 	return store(r.key(), r)
 }
 

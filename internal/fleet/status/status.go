@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/otstream/otstream/internal/fleet/protocol"
@@ -13,10 +14,13 @@ type Facts struct {
 	Fleet, Group string
 	Topics       Topics
 	Brokers      []string
-	// SilentSince is when the brokers last answered, if they have stopped. Fault is any other reason why
-	// they could not be asked. With either, nothing below is set.
-	SilentSince time.Time
-	Fault       string
+	// NeedsSettings says that a command cannot reach the fleet by its name and its brokers alone.
+	NeedsSettings bool
+	// Silent says that the brokers do not answer, and Heard when they last did, if that is known.
+	// Fault is any other reason why they could not be asked. With either, nothing below is set.
+	Silent bool
+	Heard  time.Time
+	Fault  string
 
 	View        *state.View
 	Members     []Member
@@ -90,6 +94,12 @@ func Of(f Facts) Status {
 	s.Workers, d.running, d.otherGroups = workersOf(f, s.Lag)
 	s.Rows, s.Model, s.Score, s.Keys = rowsOf(d.running, f.Topics.Source), modelOf(f.View, d.running), scoreOf(d.running), keysOf(d.running)
 	s.Drift, s.Features = driftOf(d.running, s.Findings)
+	for _, r := range d.running {
+		s.Topics.Dead = cmp.Or(r.Dead, s.Topics.Dead)
+	}
+	if s.Model != nil && !someoneLearns(s.Workers) {
+		s.Model.Steady = false // nobody checks the rows
+	}
 	if s.Keys != nil {
 		s.Keys.NotApplied = f.View.Pinned()
 	}

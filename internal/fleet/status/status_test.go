@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -65,11 +66,30 @@ func (f *fleet) found(report minibatch.Report) {
 }
 
 func (f *fleet) keys(moved ...float64) {
-	var keys []Key
+	parts := [2]Keys{{Moves: Moves{}}, {Moves: Moves{}}}
 	for i, m := range moved {
-		keys = append(keys, Key{Name: fmt.Sprint("d", i), Moved: m, Feature: "x", Correction: -2 * m})
+		k := &parts[i%2]
+		k.Awake, k.Leading = k.Awake+1, append(k.Leading, Key{Name: fmt.Sprint("d", i), Moved: m, Feature: "x", Correction: -2 * m})
+		k.Moves.Add(m)
 	}
-	f.b.Keys = NewKeys(100_000, 0, 0, keys)
+	f.a.Keys, f.b.Keys = SumKeys(parts[0]), SumKeys(parts[1])
+}
+
+// lagged gives the fleet a lag at each of the last steps of its history, and the last one now. A negative one is a gap.
+func (f *fleet) lagged(lags ...int64) {
+	for i, n := range lags {
+		f.Time, f.Source[1] = noon.Add(time.Duration(i+1-len(lags))*HistoryStep), protocol.Offsets{Committed: 5, End: 5 + n}
+		if n >= 0 && i < len(lags)-1 {
+			f.write(Remember(f.View, f.status())...)
+		}
+	}
+}
+
+func (f *fleet) rejectTarget(at time.Time) {
+	var target Tally
+	target.Delivered(at, 10, 10)
+	target.Rejected("value", "", "NaN", 2)
+	f.a.Others = map[string]Tally{"gas.target": target}
 }
 
 func TestEachStateHasItsSentence(t *testing.T) {
@@ -110,18 +130,37 @@ func TestEachStateHasItsSentence(t *testing.T) {
 			f.keys(1)
 			f.write(state.PinKey.Record(state.Pin{Pointer: state.Pointer{Version: "v1"}}, nil))
 		}},
-		{"warning falling_behind: The fleet is falling behind: 1,000,000 messages wait, and the backlog has not shrunk", func(f *fleet) {
-			backlog(f, 1e6)
-			f.Time = ago(30)
-			f.write(Remember(f.View, f.status())...)
-			f.Time = noon
+		{"`otstream model unpin --name gas --config SETTINGS`", func(f *fleet) {
+			f.NeedsSettings = true
+			f.write(state.PinKey.Record(state.Pin{Pointer: state.Pointer{Version: "v1"}}, nil))
 		}},
-		{"ok mapping", func(f *fleet) {
-			backlog(f, 1e6)
-			f.Time = ago(30)
-			f.write(Remember(f.View, f.status())...)
-			f.Time = noon
-			backlog(f, 9e5)
+		{"fault worker_failed: Worker b stopped at 11:59:58 UTC with an error: by is wrong.", func(f *fleet) {
+			f.Members, f.a.Time, f.b.Time, f.b.Failure = nil, ago(3600), ago(2), "by is wrong"
+		}},
+
+		{"warning falling_behind: The fleet is falling behind: 5,000 messages wait, and the backlog has not shrunk", func(f *fleet) { f.lagged(slices.Repeat([]int64{5000}, 8)...) }},
+		{"falling behind: 8,000 messages wait, and 6,000 more each minute.", func(f *fleet) { f.lagged(0, 2000, 3000, 4000, 5000, 6000, 7000, 8000) }},
+		{"ok mapping", func(f *fleet) { f.lagged(1000, 1000, 1000, 1000, 1000, 1000, 1000, 1000) }},
+		{"ok mapping", func(f *fleet) { f.lagged(0, 0, 0, 0, 0, 0, 0, 5000) }},                                       // a burst
+		{"ok mapping", func(f *fleet) { f.lagged(2000, 2000, 2000, -1, -1, -1, -1, 9e5, 8e5) }},                      // after an outage
+		{"ok mapping", func(f *fleet) { f.lagged(9000, 8990, 8980, 8970, 8960, 8950, 8940, 8930) }},                  // slowly
+		{"ok mapping", func(f *fleet) { f.lagged(2e3, 2e3, 2e3, 2e3, 2e3, 2e3, 9e5, 8e5, 7e5, 6e5, 5e5, 4e5, 3e5) }}, // soon gone
+
+		{"fault records_lost: Retention has deleted 176 messages", func(f *fleet) { f.a.Tally.Lost, f.b.Tally.Lost = Loss{100, ago(5000)}, Loss{76, ago(600)} }},
+		{"ok mapping", func(f *fleet) { f.a.Tally.Lost = Loss{100, ago(1000)} }},
+		{"fault rejecting: The fleet has rejected 2 unreadable messages on gas.source: cut.\nMend the producer. What was rejected is in own.", func(f *fleet) {
+			f.a.Tally.Newer.Messages, f.b.Dead = 4, "own"
+			f.a.Tally.Rejected("undecodable", "", "cut", 0)
+			f.a.Tally.Rejected("undecodable", "", "cut", 0)
+		}},
+		{"warning rejecting: The fleet has rejected 2 of the last 12 rows on gas.target", func(f *fleet) { f.rejectTarget(ago(50)) }},
+		{"ok mapping", func(f *fleet) { f.rejectTarget(ago(70)) }},
+
+		{"warning not_learning: The fleet learns nothing: no features.", func(f *fleet) { f.b.NotLearning = "no features" }},
+		{"warning not_learning: No worker learns, so model v2", func(f *fleet) { f.a.MapOnly, f.b.MapOnly = true, true }},
+		{"ok mapping: The fleet maps with 2 map-only workers", func(f *fleet) {
+			f.a.MapOnly, f.b.MapOnly = true, true
+			f.write(state.GuideKey.Record(state.Guide{Steady: true}, nil), state.CurrentKey.Record(state.Current{Pointer: state.Pointer{Version: "v3"}, FromFile: true}, nil))
 		}},
 
 		{"warning no_rows", func(f *fleet) { f.unlearn(true) }},
@@ -140,12 +179,6 @@ func TestEachStateHasItsSentence(t *testing.T) {
 		{"ok mapping", func(f *fleet) {
 			f.a.Tally.Rejected("value", "", "NaN", 9000)
 			f.b.Tally.Delivered(noon.Add(2*time.Minute), 1, 1)
-		}},
-		{"warning falling_behind: The fleet is falling behind: 5,000 messages wait, and 10,000 more each minute.", func(f *fleet) {
-			f.Time = ago(30)
-			f.write(Remember(f.View, f.status())...)
-			f.Time = noon
-			backlog(f, 5000)
 		}},
 
 		{"warning pinned: The fleet is pinned to model v1 since 31 Dec 12:00 UTC", func(f *fleet) {
@@ -166,6 +199,24 @@ func TestEachStateHasItsSentence(t *testing.T) {
 		{"warning key_moved: Key d2 stands out: its feature x is corrected by -4.0", func(f *fleet) { f.keys(0.3, 0.2, 2, 0.4, 0.3, 0.2, 0.1) }},
 		{"ok mapping", func(f *fleet) { f.keys(2, 2, 3, 2, 2, 2) }},
 		{"ok mapping", func(f *fleet) { f.keys(0.4, 0, 0, 0, 0, 0) }},
+		{"ok mapping", func(f *fleet) { f.keys(4) }},
+		{"ok mapping", func(f *fleet) { f.keys(0.6, 1, 1.4, 1.9, 2.7) }},
+		{"`otstream model reset --key d2 --name gas`", func(f *fleet) { f.keys(1.62, 1.65, 3.1, 1.63) }},
+		{"Key d0 stands out, with 7 more", func(f *fleet) {
+			f.keys(append(slices.Repeat([]float64{4}, 8), slices.Repeat([]float64{0, 0.1, 0.2}, 10)...)...)
+		}},
+		{"ok mapping", func(f *fleet) {
+			random, moved := rand.New(rand.NewPCG(1, 2)), make([]float64, 100_000)
+			for i := range moved {
+				moved[i] = math.Hypot(random.NormFloat64(), random.NormFloat64())
+			}
+			f.keys(moved...)
+		}},
+		{"ok mapping", func(f *fleet) { f.keys(1, 1); f.found(minibatch.Report{Held: true, Ambiguous: true}) }},
+		{"warning held: The maps of 2 keys", func(f *fleet) { f.keys(1, 1); f.a.Keys.Held = 2; f.found(minibatch.Report{Ambiguous: true}) }},
+		{"warning no_keys", func(f *fleet) { f.a.Keys = &Keys{AllNull: true} }},
+		{"ok mapping", func(f *fleet) { f.keys(1, 1); f.a.Keys.AllNull, f.a.Keys.Refused = true, ago(70) }},
+		{"warning keys_refused", func(f *fleet) { f.keys(1, 1); f.a.Keys.Refused = ago(50) }},
 	} {
 		f := newFleet()
 		c.change(f)
@@ -248,7 +299,12 @@ func TestAWideFleetWithManyKeysWritesAKilobyteASecond(t *testing.T) {
 		}
 		shifts[77] = math.Inf(-1)
 		r.Tally.Delivered(r.Time, 1000, 1000)
-		r.Figures, r.Keys = NewFigures(r.Time, minibatch.Figures{Shift: shifts, DriftBefore: math.NaN()}, names, Findings{}, x, x, x), NewKeys(100_000, 0, 0, keys)
+		moves := Moves{}
+		for range 10_000 {
+			moves.Add(math.Abs(random.NormFloat64()))
+		}
+		r.Figures = NewFigures(r.Time, minibatch.Figures{Shift: shifts, DriftBefore: math.NaN()}, names, Findings{}, x, x, x)
+		r.Keys = SumKeys(Keys{Awake: 100_000, Leading: keys, Moves: moves})
 	})
 	idle := f.play(time.Minute, time.Second, func(*Report) {})
 	s := f.status()

@@ -15,6 +15,7 @@ type Tally struct {
 	In         int64       `json:"in"`
 	Out        int64       `json:"out"`
 	Rejections []Rejection `json:"rejections,omitempty"`
+	Lost       Loss        `json:"lost,omitzero"`
 	// Last is the time of the last delivery. Newer counts those from Turned on, and Older the half span before.
 	// Only a delivery moves them on, so a stream that ends in bad rows is not forgotten.
 	Last   time.Time `json:"last"`
@@ -23,17 +24,34 @@ type Tally struct {
 	Older  Outcomes  `json:"older,omitzero"`
 }
 
+// A Loss counts the messages that retention deleted before they were mapped. Time is when the last were missed.
+type Loss struct {
+	Messages int64     `json:"messages"`
+	Time     time.Time `json:"time"`
+}
+
 // Outcomes counts rows that were published (or, of another topic than the source, taken in) and rejected,
 // and messages whose rows could not be counted. Unmapped are those of the published that had a gap, and went out as they came.
+// Messages counts all of the source's.
 type Outcomes struct {
 	Published  int64 `json:"published"`
 	Rejected   int64 `json:"rejected"`
 	Unreadable int64 `json:"unreadable_messages"`
 	Unmapped   int64 `json:"unmapped"`
+	Messages   int64 `json:"messages"`
 }
 
 func (o Outcomes) plus(p Outcomes) Outcomes {
-	return Outcomes{o.Published + p.Published, o.Rejected + p.Rejected, o.Unreadable + p.Unreadable, o.Unmapped + p.Unmapped}
+	return Outcomes{o.Published + p.Published, o.Rejected + p.Rejected, o.Unreadable + p.Unreadable, o.Unmapped + p.Unmapped, o.Messages + p.Messages}
+}
+
+// rejectedShare is that of the rows or, since one that cannot be read may hold many, that of the messages.
+func (o Outcomes) rejectedShare() float64 {
+	share := float64(o.Rejected+o.Unreadable) / float64(max(1, o.Published+o.Rejected+o.Unreadable))
+	if o.Messages > 0 {
+		share = max(share, float64(o.Unreadable)/float64(o.Messages))
+	}
+	return share
 }
 
 // A Rejection counts the dead letters of one topic and cause. Time, Origin and Text are the last one's.
@@ -64,7 +82,7 @@ func (t *Tally) Rejected(cause, origin, text string, rows int) {
 	if t.Newer.Rejected += int64(rows); rows == 0 {
 		t.Newer.Unreadable++
 	}
-	t.Rejections = withRejection(t.Rejections, Rejection{"", cause, int64(rows), 1, t.Last, origin, clip(AsTyped(text))})
+	t.Rejections = withRejection(t.Rejections, Rejection{"", cause, int64(rows), 1, t.Last, origin, clipError(text)})
 }
 
 // withRejection returns a new list, the latest first.
@@ -89,8 +107,12 @@ type Rows struct {
 	In   int64     `json:"in"`
 	Out  int64     `json:"out"`
 	Last time.Time `json:"last,omitzero"`
+	Lost Loss      `json:"lost,omitzero"`
 	// Recent counts those within a minute of the Last.
 	Recent Outcomes `json:"recent"`
+	// Rejected are rows, and Unreadable messages.
+	Rejected   int64 `json:"rejected"`
+	Unreadable int64 `json:"unreadable_messages"`
 	// Rejections are of all topics, and the fields above of the source alone.
 	Rejections []Rejection `json:"rejections,omitempty"`
 }
@@ -126,8 +148,10 @@ func rowsByTopic(running []Report, source string) map[string]Rows {
 func sum(topic string, tallies []Tally) (rows Rows) {
 	for _, t := range tallies {
 		rows.In, rows.Out, rows.Last = rows.In+t.In, rows.Out+t.Out, later(rows.Last, t.Last)
+		rows.Lost = Loss{rows.Lost.Messages + t.Lost.Messages, later(rows.Lost.Time, t.Lost.Time)}
 		for _, rejection := range t.Rejections {
 			rejection.Topic = topic
+			rows.Rejected, rows.Unreadable = rows.Rejected+rejection.Rows, rows.Unreadable+either(rejection.Rows == 0, rejection.Messages, 0)
 			rows.Rejections = withRejection(rows.Rejections, rejection)
 		}
 	}

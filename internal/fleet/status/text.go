@@ -58,7 +58,6 @@ func (s Status) WriteText(out io.Writer) error {
 			row(heads...)
 		}
 	}
-	signed := func(v float64) string { return fmt.Sprintf("%+.2f", v) }
 	for _, c := range slices.Concat([]Condition{s.Condition}, s.Also) {
 		fmt.Fprintln(table, c.Lines())
 	}
@@ -83,7 +82,7 @@ func (s Status) WriteText(out io.Writer) error {
 		row("keys", s.Keys)
 		section(len(s.Keys.Leading), "KEY", "MOVED", "ROWS", "FEATURE", "CORRECTION"+either(s.Keys.NotApplied, " (NOT APPLIED)", ""))
 		for _, k := range s.Keys.Leading {
-			row(k.Name, fmt.Sprintf("%.2f", k.Moved), Number(k.Rows), k.Feature, signed(k.Correction))
+			row(k.Name, fmt.Sprintf("%.2f", k.Moved), Number(k.Rows), k.Feature, Signed(k.Correction))
 		}
 	}
 	section(len(s.Workers), "WORKER", "PARTITIONS", "LAG", "STATE")
@@ -96,7 +95,7 @@ func (s Status) WriteText(out io.Writer) error {
 	}
 	section(len(s.Features), "FEATURE", "CORRECTION")
 	for _, f := range s.Features {
-		row(f.Name, signed(f.Correction))
+		row(f.Name, Signed(f.Correction))
 	}
 	section(len(s.Findings.Events), "TIME", "EVENT", "WHAT")
 	for _, e := range s.Findings.Events {

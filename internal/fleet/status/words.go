@@ -24,6 +24,12 @@ func Number(n int64) string {
 	return text
 }
 
+// Signed spells a correction, with no sign on zero.
+func Signed(v float64) string {
+	text := fmt.Sprintf("%+.2f", v)
+	return either(text[1:] == "0.00", text[1:], text)
+}
+
 // Count spells a number of things.
 func Count(n int64, thing string) string { return Number(n) + " " + thing + either(n == 1, "", "s") }
 
@@ -73,11 +79,9 @@ func (l *Lag) String() string {
 }
 
 func (r Rows) String() string {
-	var rejected int64
-	for _, rejection := range r.Rejections {
-		rejected += rejection.Rows
-	}
-	return fmt.Sprintf("%s read, %s published, %s rejected", Number(r.In), Number(r.Out), Number(rejected))
+	return fmt.Sprintf("%s read, %s published, %s rejected", Number(r.In), Number(r.Out), Number(r.Rejected)) +
+		either(r.Unreadable > 0, "; "+Count(r.Unreadable, "unreadable message"), "") +
+		either(r.Lost.Messages > 0, "; "+Count(r.Lost.Messages, "message")+" lost to retention", "")
 }
 
 func (r Rejection) String() string {

@@ -41,6 +41,10 @@ type Worker struct {
 
 func (w Worker) gone() bool { return w.State == Lost || w.State == Failed }
 
+func someoneLearns(workers []Worker) bool {
+	return slices.ContainsFunc(workers, func(w Worker) bool { return !w.MapOnly && !w.gone() })
+}
+
 // workersOf also returns the reports of those that run, and the other groups that have such workers.
 func workersOf(f Facts, lag *Lag) (workers []Worker, running []Report, otherGroups []string) {
 	all := slices.DeleteFunc(reports(f.View), func(r Report) bool { return r.forgotten(f.Time) })

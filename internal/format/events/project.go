@@ -263,5 +263,5 @@ func (p *Projection) gatherLists(c Column, cells []int32) (arrow.DataType, colum
 
 func (p *Projection) rejectType(row int, c Column, cell int32, wanted string) {
 	t := p.span.table
-	p.reject(row, fmt.Sprintf("column %.80q: %.40q is not %s", c.Name, t.text(&p.span.rows()[row], &t.cells[cell]), wanted))
+	p.reject(row, fmt.Sprintf("column %.256q: %.40q is not %s", c.Name, t.text(&p.span.rows()[row], &t.cells[cell]), wanted))
 }

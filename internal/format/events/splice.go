@@ -306,7 +306,7 @@ func (s *Splicer) appendRow(dst []byte, m *message, r *row, n, out int) (_ []byt
 			continue
 		}
 		if dst, err = m.syntax.AppendNumber(append(dst, value[copied:c.From]...), value[c.From:c.To], c, of.name, v); err != nil {
-			return nil, fmt.Errorf("column %.80q: %w", of.name, err)
+			return nil, fmt.Errorf("column %.256q: %w", of.name, err)
 		}
 		copied = c.To
 	}

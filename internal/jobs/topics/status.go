@@ -20,7 +20,7 @@ func Status(ctx context.Context, cfg config.Config, log *zap.Logger) (*status.St
 	facts := monitor.Blank(&cfg)
 	client, err := cluster.Dial(ctx, cfg, log)
 	if errors.Is(err, kafkaio.ErrUnreachable) {
-		facts.SilentSince = facts.Time
+		facts.Silent = true
 		return new(status.Of(facts)), err
 	} else if err != nil {
 		return nil, err

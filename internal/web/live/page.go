@@ -45,16 +45,27 @@ func (view) ScriptHash() string {
 	return base64.StdEncoding.EncodeToString(hash[:])
 }
 
-func (v view) When(t time.Time) string      { return status.When(t, v.Time) }
-func (view) Number(n int64) string          { return status.Number(n) }
-func (view) Ranges(partitions []int) string { return status.Ranges(partitions) }
+func (v view) When(t time.Time) string        { return status.When(t, v.Time) }
+func (view) Number(n int64) string            { return status.Number(n) }
+func (view) Count(n int, thing string) string { return status.Count(int64(n), thing) }
+func (view) Signed(v float64) string          { return status.Signed(v) }
+func (view) Ranges(partitions []int) string   { return status.Ranges(partitions) }
+
+// A step is some prose and the command after it, in words, so that no line ends within a flag.
+type step struct {
+	Prose string
+	Code  []string
+}
 
 // Steps splits a next step into prose and commands, by turns.
-func (view) Steps(c status.Condition) (parts []struct{ Prose, Code string }) {
+func (view) Steps(c status.Condition) (parts []step) {
 	for rest := c.Next; rest != ""; {
-		var part struct{ Prose, Code string }
+		var part step
+		var code string
 		part.Prose, rest, _ = strings.Cut(rest, "`")
-		part.Code, rest, _ = strings.Cut(rest, "`")
+		if code, rest, _ = strings.Cut(rest, "`"); code != "" {
+			part.Code = strings.Split(code, " ")
+		}
 		parts = append(parts, part)
 	}
 	return parts

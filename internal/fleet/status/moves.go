@@ -1,0 +1,57 @@
+package status
+
+import (
+	"maps"
+	"math"
+	"slices"
+)
+
+const (
+	// binsPerDoubling places a move to within 5%.
+	binsPerDoubling = 8
+	// leastMove is noise, and mostMove a broken sensor. Between them are 80 bins.
+	leastMove, mostMove = 1.0 / 32, 32
+	// A key is usual within oddFactor times the median move, which spares a few keys that agree by chance, and within
+	// oddSpreads median absolute deviations of it. The largest of 100,000 Gaussian offsets in two features lies about 9 of those out, and less in more.
+	oddFactor, oddSpreads = 1.5, 10
+)
+
+// Moves is a histogram of how far the keys' own maps move a row. Bin i counts the moves near 2^(i/binsPerDoubling) deviations.
+type Moves map[int]int64
+
+// Add counts a key.
+func (m Moves) Add(moved float64) {
+	if !math.IsNaN(moved) {
+		m[int(math.Round(binsPerDoubling*math.Log2(max(leastMove, min(moved, mostMove)))))]++
+	}
+}
+
+func moveOf(bin int) float64 { return math.Exp2(float64(bin) / binsPerDoubling) }
+
+// over counts the keys that moved further than a limit.
+func (m Moves) over(limit float64) (keys int64) {
+	for bin, count := range m {
+		keys += either(moveOf(bin) > limit, count, 0)
+	}
+	return keys
+}
+
+// usualLimit returns the move beyond which a key stands out. It holds while most keys are sound.
+func (m Moves) usualLimit() float64 {
+	median := m.median(func(moved float64) float64 { return moved })
+	return max(oddFactor*median, median+oddSpreads*m.median(func(moved float64) float64 { return math.Abs(moved - median) }))
+}
+
+// median returns the lower one of a function of the keys' moves, or infinity if there are none.
+func (m Moves) median(of func(moved float64) float64) float64 {
+	counts, left := map[float64]int64{}, (m.over(0)+1)/2
+	for bin, count := range m {
+		counts[of(moveOf(bin))] += count
+	}
+	for _, value := range slices.Sorted(maps.Keys(counts)) {
+		if left -= counts[value]; left <= 0 {
+			return value
+		}
+	}
+	return math.Inf(1)
+}
