@@ -37,7 +37,7 @@ func (d *diagnosis) service() {
 	case d.keyed() && (f.Ambiguous || f.Held):
 		if s.Keys.Held > 0 {
 			d.add("held", Warning, d.command("model keys --limit 0")+" shows which. If a key's sensors changed, reset it.",
-				"The maps of %s are held, since their newest rows differ as in a real event.", Count(s.Keys.Held, "key"))
+				"The map is held for %s, whose newest rows differ as in a real event.", Count(s.Keys.Held, "key"))
 		}
 	case f.Ambiguous:
 		d.add("ambiguous", Warning, "If it is an event, "+d.command("model pin current")+" keeps the map. If the sensors changed, run "+d.command("model reset --source")+".",

@@ -13,14 +13,14 @@ func (d *diagnosis) absence() {
 	if d.otherGroups != nil {
 		next += fmt.Sprintf(" Some run in another consumer group, which `--set %s` shows.", shellWord("group="+d.otherGroups[0]))
 	}
-	d.failures(Fault)
+	d.failures(Fault, "No worker is running. ")
 	d.add("no_workers", Fault, next, "No worker is running, and %s on %s.", d.waiting(), d.facts.Topics.Source)
 }
 
-func (d *diagnosis) failures(level Level) {
+func (d *diagnosis) failures(level Level, opening string) {
 	if failed := d.in(Failed); len(failed) > 0 {
 		last := slices.MaxFunc(failed, func(a, b Worker) int { return a.Heard.Compare(b.Heard) })
-		d.add("worker_failed", level, "Mend that"+either(d.replaced(last), ".", ", and restart it."), "Worker %s stopped at %s with an error: %s.", last.Name, When(last.Heard, d.facts.Time), last.Reason)
+		d.add("worker_failed", level, "Mend that"+either(d.replaced(last), ".", ", and restart it."), "%sWorker %s stopped at %s with an error: %s.", opening, last.Name, When(last.Heard, d.facts.Time), last.Reason)
 	}
 }
 
@@ -31,7 +31,7 @@ func (d *diagnosis) replaced(w Worker) bool {
 
 // departures are the last of the warnings, since the other workers carry on.
 func (d *diagnosis) departures() {
-	d.failures(Warning)
+	d.failures(Warning, "")
 	if lost := d.in(Lost); len(lost) > 0 {
 		next := "See whether it has crashed or is frozen, and restart it. The others take its partitions."
 		if !slices.ContainsFunc(lost, func(w Worker) bool { return !d.replaced(w) }) {

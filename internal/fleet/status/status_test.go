@@ -134,7 +134,7 @@ func TestEachStateHasItsSentence(t *testing.T) {
 			f.NeedsSettings = true
 			f.write(state.PinKey.Record(state.Pin{Pointer: state.Pointer{Version: "v1"}}, nil))
 		}},
-		{"fault worker_failed: Worker b stopped at 11:59:58 UTC with an error: by is wrong.", func(f *fleet) {
+		{"fault worker_failed: No worker is running. Worker b stopped at 11:59:58 UTC with an error: by is wrong.", func(f *fleet) {
 			f.Members, f.a.Time, f.b.Time, f.b.Failure = nil, ago(3600), ago(2), "by is wrong"
 		}},
 
@@ -213,7 +213,7 @@ func TestEachStateHasItsSentence(t *testing.T) {
 			f.keys(moved...)
 		}},
 		{"ok mapping", func(f *fleet) { f.keys(1, 1); f.found(minibatch.Report{Held: true, Ambiguous: true}) }},
-		{"warning held: The maps of 2 keys", func(f *fleet) { f.keys(1, 1); f.a.Keys.Held = 2; f.found(minibatch.Report{Ambiguous: true}) }},
+		{"warning held: The map is held for 2 keys", func(f *fleet) { f.keys(1, 1); f.a.Keys.Held = 2; f.found(minibatch.Report{Ambiguous: true}) }},
 		{"warning no_keys", func(f *fleet) { f.a.Keys = &Keys{AllNull: true} }},
 		{"ok mapping", func(f *fleet) { f.keys(1, 1); f.a.Keys.AllNull, f.a.Keys.Refused = true, ago(70) }},
 		{"warning keys_refused", func(f *fleet) { f.keys(1, 1); f.a.Keys.Refused = ago(50) }},
