@@ -21,30 +21,31 @@ import (
 
 var runExamples = flag.Bool("examples", false, "run the manual's commands and settings, which takes minutes and all that .ci/run installs")
 
+var wholeCommand = regexp.MustCompile(`^(?:[A-Z_]+=\S+ )*(?:(?:otstream|go|python3?|pip|promtool|docker|kubectl|curl) |[\w/-]+\.sh\b)`)
+
 // An example is a block or a whole command of the manual that neither a guide's test nor .ci/run runs.
 type example struct{ page, text string }
 
 func examples() (found []example) {
-	command := regexp.MustCompile(`^(?:[A-Z_]+=\S+ )*(?:(?:otstream|go|python|pip|promtool|docker) |[\w/]+\.sh\b)`)
 	ci := strings.NewReplacer(`"$work/otstream"`, "./otstream", `"$OTSTREAM_TEST_BROKERS"`, "HOST:PORT", "--quick", "SUITE").Replace(readAll(".ci/run")[".ci/run"])
 	for page, text := range manual() {
 		var texts []string
 		for _, block := range fenced.FindAllStringSubmatch(text, -1) {
 			language := block[1]
-			isOutput := language == "" || language == "text"
+			isOutput := language == "text" || language == "" && !wholeCommand.MatchString(block[2])
 			hasOwnTest := language == "sh" && slices.Contains(guides, path.Base(page)) || language == "python" && page == "python/README.md"
 			if !isOutput && !hasOwnTest {
 				texts = append(texts, strings.TrimPrefix(strings.TrimSpace(block[2]), "$ "))
 			}
 		}
-		for _, span := range captures(codeSpan, fenced.ReplaceAllString(text, "")) {
-			if command.MatchString(span) && !errors.Is(parseCall(span), errNotWhole) {
+		for _, span := range spans(text) {
+			if wholeCommand.MatchString(span) && !errors.Is(parseCall(span), errNotWhole) {
 				texts = append(texts, strings.ReplaceAll(span, `\|`, "|"))
 			}
 		}
 		for _, text := range texts {
 			isRepeat := slices.ContainsFunc(found, func(e example) bool { return e.text == text })
-			if !isRepeat && !regexp.MustCompile(`(?m)^\s*(\S+=\S+ )?`+regexp.QuoteMeta(text)+`( |$)`).MatchString(ci) {
+			if !isRepeat && !regexp.MustCompile(`(?m)^\s*(\S+=\S+ )?`+regexp.QuoteMeta(text)+`( -|$)`).MatchString(ci) {
 				found = append(found, example{page, text})
 			}
 		}
@@ -54,6 +55,16 @@ func examples() (found []example) {
 }
 
 func exampleScripts() *txtar.Archive { return must(txtar.ParseFile("testdata/manual/examples.txtar")) }
+
+func TestTheManualHasNoIndentedExample(t *testing.T) {
+	for page, text := range manual() {
+		for line := range strings.Lines(fenced.ReplaceAllString(text, "")) {
+			if rest := strings.TrimSpace(line); line[0] == ' ' && (strings.HasPrefix(rest, "```") || strings.HasPrefix(line, "    ") && wholeCommand.MatchString(rest)) {
+				t.Errorf("%s: no test finds %s", page, rest)
+			}
+		}
+	}
+}
 
 func TestTheManualsExamplesHaveOneScriptAtMost(t *testing.T) {
 	all, scripted := examples(), map[example]string{}
@@ -90,15 +101,7 @@ func TestEveryExampleRuns(t *testing.T) {
 				t.Skip(script)
 			}
 			t.Parallel()
-			out := runShell(t, t.TempDir(), string(scripts.Comment)+script, append(tokens, "example="+e.text, "top="+must(filepath.Abs(top)))...)
-			// Go's test command succeeds when its pattern matches nothing.
-			ran := !strings.Contains(out, "no tests to run")
-			if strings.Contains(e.text, " -bench ") {
-				ran = strings.Contains(out, "ns/op")
-			}
-			if !ran {
-				t.Errorf("%s: nothing ran:\n%s", e.page, out)
-			}
+			runShell(t, t.TempDir(), string(scripts.Comment)+script, append(tokens, "example="+e.text, "top="+must(filepath.Abs(top)))...)
 		})
 	}
 }

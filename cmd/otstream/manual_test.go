@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -11,11 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/kballard/go-shellquote"
-	"github.com/spf13/cobra"
-
-	"github.com/otstream/otstream/config"
 )
 
 const top = "../.."
@@ -38,8 +31,10 @@ func readAll(patterns ...string) map[string]string {
 }
 
 func manual() map[string]string {
-	return readAll("README.md", "docs/*.md", "examples/*/README.md", "ot/README.md", "python/README.md")
+	return readAll("*.md", "[a-z]*/*.md", "[a-z]*/*/*.md", "[a-z]*/*/*/*.md")
 }
+
+func spans(page string) []string { return captures(codeSpan, fenced.ReplaceAllString(page, "")) }
 
 func captures(pattern *regexp.Regexp, text string) (found []string) {
 	for _, match := range pattern.FindAllStringSubmatch(text, -1) {
@@ -84,59 +79,4 @@ func TestTheCodeNamesPagesOfTheManual(t *testing.T) {
 			}
 		}
 	}
-}
-
-// A sentence may name a command without its required flags, or without the program's name, so that it cannot be run.
-func TestTheManualsSentencesNameCommandsAndFlags(t *testing.T) {
-	mention := regexp.MustCompile(`^(?:otstream |(?:model|fit|map|run|evaluate|produce|consume|backfill|status) )`)
-	for name, text := range manual() {
-		for _, span := range captures(codeSpan, fenced.ReplaceAllString(text, "")) {
-			if !mention.MatchString(span) {
-				continue
-			}
-			if err := parseCall(span); err != nil && !errors.Is(err, errNotWhole) {
-				t.Errorf("%s: %s: %v", name, span, err)
-			}
-		}
-	}
-	for _, call := range []string{"otstream mop", "model lost", "run --bye device", "otstream run --set learn.pul=1"} {
-		if err := parseCall(call); err == nil || errors.Is(err, errNotWhole) {
-			t.Errorf("%q passed", call)
-		}
-	}
-}
-
-var errNotWhole = errors.New("the call lacks a flag, a value or an argument")
-
-// parseCall parses a call of otstream and does not run it.
-func parseCall(call string) error {
-	args, err := shellquote.Split(strings.TrimPrefix(call, "otstream "))
-	if err != nil {
-		return err
-	}
-	root := newRoot()
-	root.SetArgs(args)
-	root.SetOut(io.Discard)
-	root.InitDefaultCompletionCmd()
-	cmd, _, err := root.Find(args)
-	if err != nil {
-		return err
-	}
-	if cmd.HasSubCommands() {
-		cmd.Args = cobra.NoArgs
-	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var from config.Sources
-		pairs, _ := cmd.Flags().GetStringArray("set") // not every command has it
-		for _, pair := range pairs {
-			key, value, _ := strings.Cut(pair, "=")
-			from.Flags = append(from.Flags, config.Setting{Key: key, Value: value, Origin: "--set"})
-		}
-		_, err := config.Load(from)
-		return err
-	}
-	if err = root.Execute(); err != nil && regexp.MustCompile(`required|needs an argument|received 0`).MatchString(err.Error()) {
-		return errNotWhole
-	}
-	return err
 }
