@@ -91,9 +91,9 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.feature }} repeats a far-off value in {{ humanizePercentage $value }} of rows. The log has the value; if it is an error code, declare it with --missing-value."}
-      # Devices that send in turn change the mix of rows too, so with keys one of them must be held.
+      # Devices that send in turn change the mix of rows too, but briefly, so with keys it must last.
       - alert: OtstreamChangeAmbiguous
-        expr: max by (job) (otstream_change_ambiguous) == 1 unless (sum by (job) (otstream_keys_awake) > 0 and sum by (job) (otstream_keys_held) == 0)
+        expr: max by (job) (otstream_change_ambiguous) == 1 unless (sum by (job) (otstream_keys_awake) > 0 and min by (job) (min_over_time(otstream_change_ambiguous[5m])) == 0)
         labels: {severity: warning}
         annotations: {summary: The source has changed in a way that fits both a real event and a drift of the sensors. Find out which.}
       - alert: OtstreamMapHeld

@@ -92,12 +92,11 @@ tests:
           - exp_labels: {job: gas, severity: info}
             exp_annotations: {summary: The map has been held for an hour through what looks like a real event.}
 
-  - name: with keys, an ambiguous change counts once a key is held
+  - name: with keys, an ambiguous change counts once it has lasted
     interval: 1m
     input_series:
-      - {series: 'otstream_change_ambiguous{job="gas", instance="a"}', values: 1x20}
+      - {series: 'otstream_change_ambiguous{job="gas", instance="a"}', values: 0 1 0 1 0 1x15}
       - {series: 'otstream_keys_awake{job="gas", instance="a"}', values: 20x20}
-      - {series: 'otstream_keys_held{job="gas", instance="a"}', values: 0x10 3x10}
     alert_rule_test:
       - {alertname: OtstreamChangeAmbiguous, eval_time: 5m, exp_alerts: []}
       - alertname: OtstreamChangeAmbiguous

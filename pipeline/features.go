@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -29,7 +31,7 @@ func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.
 		t.columns = target.Columns()
 		var why error
 		if len(t.columns) == 0 {
-			why = cmp.Or(notNumbers("target", &target), undecodable)
+			why = cmp.Or(t.notNumbers("target", &target), undecodable)
 		}
 		if t.metrics.draft.unreadableTarget(why); why != nil && !t.warned {
 			t.warned = true
@@ -66,7 +68,7 @@ func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.
 		return false, nil
 	}
 	fault = fmt.Errorf("choose features from %s and %s: %w", t.cfg.Topics.Source, t.cfg.Topics.Target, fault)
-	if why := notNumbers("source", &source); why != nil {
+	if why := t.notNumbers("source", &source); why != nil {
 		fault = fmt.Errorf("%w; %w", fault, why)
 	}
 	if len(source.Columns()) > 0 {
@@ -81,8 +83,11 @@ func (t *targetReader) choose(ctx context.Context, view *state.View, a protocol.
 }
 
 // notNumbers names the fields of one side's events that cannot be features, if there are any.
-func notNumbers(side string, set *protocol.ColumnSet) error {
-	if fields := set.Others(); fields != nil {
+func (t *targetReader) notNumbers(side string, set *protocol.ColumnSet) error {
+	fields := slices.DeleteFunc(set.Others(), func(c codec.Column) bool {
+		return slices.ContainsFunc([]string{t.cfg.By, t.cfg.Outcome(), t.cfg.ID, t.cfg.Bag}, func(name string) bool { return strings.EqualFold(name, c.Name) })
+	})
+	if len(fields) > 0 {
 		return fmt.Errorf("in the %s, %v cannot be mapped: a feature is a number without quotes, or an array of nothing else", side, fields)
 	}
 	return nil

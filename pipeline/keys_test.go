@@ -64,6 +64,10 @@ func TestOperatingAFleetOfKeys(t *testing.T) {
 
 	d.requireCorrected(d.send(1, 0, 1, 2), true)
 	d.requireGauge("otstream_keys_awake", 3, 3)
+	d.eventually("the status counts the keys' runs", func() bool {
+		r := must(topics.Status(ctx, d.cfg, d.log)).Rows.Recent
+		return r.Messages == 33 && r.Keyless == 0 && 3 <= r.KeyRuns && r.KeyRuns <= r.Messages
+	})
 	if targetKeys := must(state.Payload[minibatch.Reference](d.view().Reference())).Fair(d.cfg.Learn).Keys; !slices.Contains(targetKeys, "trainer") {
 		t.Error("the reference lacks the target's keys")
 	}

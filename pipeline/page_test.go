@@ -116,7 +116,7 @@ func TestRowsWithoutKeysAreAWarning(t *testing.T) {
 	r.sendTarget(600)
 	r.publish(r.cfg.Topics.Source, 0, kafkaio.Record{Value: r.sourceMessage(2000)})
 	r.start()
-	r.awaitAnswer("/", "No row has had a key")
+	r.awaitAnswer("/", "served 2,000 of the last 2,000 rows, since they had no key")
 }
 
 func TestAFleetThatRefitsNothingNoticesThatItsStateIsGone(t *testing.T) {

@@ -39,6 +39,8 @@ type partitionKeys struct {
 	owner *changelog.Owner // nil while the partition has no keys
 	// restoring is when a restore began that has not ended, and reported when the log last told of it.
 	restoring, reported time.Time
+	// lastKey is that of the last row.
+	lastKey string
 }
 
 func (k *partitionKeys) held() bool { return k != nil && k.owner != nil }
@@ -152,6 +154,7 @@ func (k *partitionKeys) mapTo(ctx context.Context, out *delivery.Outbox, a proto
 		if a.Orphans {
 			offset = -1
 		}
+		k.countRuns(out, rows.Keys)
 		l.advance(ctx, rows, offset, mapped)
 	}
 	for _, message := range delivery.Join(a.Messages) {
@@ -173,6 +176,22 @@ func (k *partitionKeys) mapTo(ctx context.Context, out *delivery.Outbox, a proto
 	k.worker.count(l.counts)
 	machine.KeysLearned(bytes, k.owner.Unwritten())
 	return l.err
+}
+
+func (k *partitionKeys) countRuns(out *delivery.Outbox, keys []string) {
+	last := k.lastKey
+	for _, key := range keys {
+		if key == "" {
+			out.Keyless++
+		}
+		if key == "" || key != last {
+			out.KeyRuns++
+		}
+		last = key
+	}
+	if last != k.lastKey {
+		k.lastKey = strings.Clone(last)
+	}
 }
 
 // A keyLearning is the keys' work on one delivery.

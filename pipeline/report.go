@@ -38,7 +38,7 @@ func (d *draft) identify(cfg *config.Config, port int) {
 	}
 	d.edit(func(r *status.Report) {
 		r.ID, r.Name, r.Group, r.MapOnly = rand.Text()[:10], name, cfg.Group, cfg.MapOnly
-		r.Started, r.Dead, d.source = time.Now().UTC(), cfg.Topics.Dead, cfg.Topics.Source
+		r.Started, r.ModelFile, r.Dead, d.source = time.Now().UTC(), cfg.Model != "", cfg.Topics.Dead, cfg.Topics.Source
 	})
 }
 
@@ -49,6 +49,7 @@ func (d *draft) delivered(out *delivery.Outbox) {
 	count := func(t status.Tally, in, good int) status.Tally {
 		t.Delivered(time.Now(), in, good)
 		t.Newer.Unmapped, t.Newer.Messages = t.Newer.Unmapped+int64(out.Passed), t.Newer.Messages+int64(out.Messages)
+		t.Newer.Keyless, t.Newer.KeyRuns = t.Newer.Keyless+int64(out.Keyless), t.Newer.KeyRuns+int64(out.KeyRuns)
 		for _, letter := range out.DeadLetters {
 			t.Rejected(letter.Cause, letter.Origin, letter.Text, letter.Rows)
 		}

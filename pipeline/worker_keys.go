@@ -144,7 +144,7 @@ func (k *workerKeys) report() *status.Keys {
 	awake, asleep, _ := k.limits.Used()
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	counts := status.Keys{Awake: awake, Asleep: asleep, Held: k.limits.Held.Load(), Refused: k.refused, AllNull: !k.sawKey.Load() && k.nullRows.Load() >= manyNullRows}
+	counts := status.Keys{Awake: awake, Asleep: asleep, Held: k.limits.Held.Load(), Refused: k.refused}
 	return status.SumKeys(slices.AppendSeq([]status.Keys{counts}, maps.Values(k.ranked))...)
 }
 

@@ -47,9 +47,9 @@ const (
 type Outbox struct {
 	Mapped, Dead    []kafkaio.Record
 	RowsIn, RowsOut int
-	// Messages is for the caller to set.
-	Messages    int
-	DeadLetters []DeadLetter
+	// These are for the caller to set, as status.Outcomes defines them.
+	Messages, Keyless, KeyRuns int
+	DeadLetters                []DeadLetter
 	// Passed counts those of RowsOut that a model left unmapped for a gap, and Taken the good rows of a topic that is not mapped.
 	Passed, Taken int
 

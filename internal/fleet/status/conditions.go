@@ -16,8 +16,6 @@ const (
 	harmRows, harmAccuracy, harmError = 100, 0.05, 1.2
 	// lossSpan is how long OtstreamRecordsLost fires.
 	lossSpan = 15 * time.Minute
-	// oddCorrection is the least correction of a feature, in deviations, for which its key is named. The learner names a feature at the same.
-	oddCorrection = 1.5
 )
 
 // A Level says whether somebody must act.
@@ -71,14 +69,17 @@ func (d *diagnosis) conditions() []Condition {
 		d.learning()
 	}
 	d.service()
+	d.oddKey()
+	d.hold()
 	d.sensors()
-	if d.keys(); manned {
+	d.unkeyed()
+	if d.heldKeys(Warning); manned {
 		d.departures()
 	}
 	if d.found == nil {
 		d.health()
 	}
-	d.sharedHold()
+	d.heldKeys(OK)
 	levels := []Level{Fault, Warning, OK}
 	slices.SortStableFunc(d.found, func(a, b Condition) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
 	return d.found

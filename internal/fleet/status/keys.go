@@ -13,8 +13,7 @@ type Keys struct {
 	Held    int64 `json:"held"`
 	Leading []Key `json:"leading,omitempty"`
 	Moves   Moves `json:"moves,omitempty"`
-	// AllNull says that a worker has had many rows, and none with a key. Refused is when a key last found no room.
-	AllNull bool      `json:"all_null,omitempty"`
+	// Refused is when a key last found no room.
 	Refused time.Time `json:"refused,omitzero"`
 	// NotApplied says that a pin keeps the maps that the keys learn out of service.
 	NotApplied bool `json:"not_applied,omitempty"`
@@ -42,7 +41,7 @@ func SumKeys(parts ...Keys) *Keys {
 	all := Keys{Moves: Moves{}}
 	for _, k := range parts {
 		all.Awake, all.Asleep, all.Held, all.Leading = all.Awake+k.Awake, all.Asleep+k.Asleep, all.Held+k.Held, append(all.Leading, k.Leading...)
-		all.AllNull, all.Refused = all.AllNull || k.AllNull, later(all.Refused, k.Refused)
+		all.Refused = later(all.Refused, k.Refused)
 		for bin, count := range k.Moves {
 			all.Moves[bin] += count
 		}

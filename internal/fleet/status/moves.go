@@ -14,6 +14,8 @@ const (
 	// A key is usual within oddFactor times the median move, which spares a few keys that agree by chance, and within
 	// oddSpreads median absolute deviations of it. The largest of 100,000 Gaussian offsets in two features lies about 9 of those out, and less in more.
 	oddFactor, oddSpreads = 1.5, 10
+	// If half of the keys are not moved at all the spread is wide, so oddLead times the move of the last key listed is enough too.
+	oddLead = 3
 )
 
 // Moves is a histogram of how far the keys' own maps move a row. Bin i counts the moves near 2^(i/binsPerDoubling) deviations.
@@ -36,10 +38,14 @@ func (m Moves) over(limit float64) (keys int64) {
 	return keys
 }
 
-// usualLimit returns the move beyond which a key stands out. It holds while most keys are sound.
-func (m Moves) usualLimit() float64 {
-	median := m.median(func(moved float64) float64 { return moved })
-	return max(oddFactor*median, median+oddSpreads*m.median(func(moved float64) float64 { return math.Abs(moved - median) }))
+// usualMove returns the move beyond which a key stands out. It holds while most keys are sound.
+func (k *Keys) usualMove() float64 {
+	median := k.Moves.median(func(moved float64) float64 { return moved })
+	limit := median + oddSpreads*k.Moves.median(func(moved float64) float64 { return math.Abs(moved - median) })
+	if len(k.Leading) == Listed {
+		limit = min(limit, oddLead*k.Leading[Listed-1].Moved)
+	}
+	return max(oddFactor*median, limit)
 }
 
 // median returns the lower one of a function of the keys' moves, or infinity if there are none.

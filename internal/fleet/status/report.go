@@ -31,8 +31,9 @@ type Report struct {
 	Group   string `json:"group"`
 	Member  string `json:"member,omitempty"`
 	MapOnly bool   `json:"map_only,omitempty"`
-	// Dead is its topic of dead letters.
-	Dead string `json:"dead,omitempty"`
+	// ModelFile says that it was given one, and Dead is its topic of dead letters.
+	ModelFile bool   `json:"model_file,omitempty"`
+	Dead      string `json:"dead,omitempty"`
 	// NotReady is why it cannot map. WarmingUp says that the fleet's first model is all that it lacks.
 	NotReady  string `json:"not_ready,omitempty"`
 	WarmingUp bool   `json:"warming_up,omitempty"`

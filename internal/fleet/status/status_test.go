@@ -158,6 +158,12 @@ func TestEachStateHasItsSentence(t *testing.T) {
 
 		{"warning not_learning: The fleet learns nothing: no features.", func(f *fleet) { f.b.NotLearning = "no features" }},
 		{"warning not_learning: No worker learns, so model v2", func(f *fleet) { f.a.MapOnly, f.b.MapOnly = true, true }},
+		{"model get current --all-keys --out FILE", func(f *fleet) { f.a.MapOnly, f.b.MapOnly = true, true; f.keys(1) }},
+		{"ok mapping", func(f *fleet) { f.a.MapOnly, f.b.MapOnly, f.b.ModelFile = true, true, true }},
+		{"ok mapping", func(f *fleet) { f.a.MapOnly, f.b.Group, f.Members = true, "learners", f.Members[:1] }},
+		{"ok mapping: The fleet maps with 1 worker", func(f *fleet) {
+			f.Members, f.a.Started, f.b.Time, f.b.Member, f.b.Failure = f.Members[:1], ago(1), ago(2), "", "by is wrong"
+		}},
 		{"ok mapping: The fleet maps with 2 map-only workers", func(f *fleet) {
 			f.a.MapOnly, f.b.MapOnly = true, true
 			f.write(state.GuideKey.Record(state.Guide{Steady: true}, nil), state.CurrentKey.Record(state.Current{Pointer: state.Pointer{Version: "v3"}, FromFile: true}, nil))
@@ -200,6 +206,7 @@ func TestEachStateHasItsSentence(t *testing.T) {
 		{"ok mapping", func(f *fleet) { f.keys(2, 2, 3, 2, 2, 2) }},
 		{"ok mapping", func(f *fleet) { f.keys(0.4, 0, 0, 0, 0, 0) }},
 		{"ok mapping", func(f *fleet) { f.keys(4) }},
+		{"ok mapping", func(f *fleet) { f.keys(2, 2, 2, 2, 2, 0.1) }},
 		{"ok mapping", func(f *fleet) { f.keys(0.6, 1, 1.4, 1.9, 2.7) }},
 		{"`otstream model reset --key d2 --name gas`", func(f *fleet) { f.keys(1.62, 1.65, 3.1, 1.63) }},
 		{"Key d0 stands out, with 7 more", func(f *fleet) {
@@ -213,15 +220,29 @@ func TestEachStateHasItsSentence(t *testing.T) {
 			f.keys(moved...)
 		}},
 		{"ok mapping", func(f *fleet) { f.keys(1, 1); f.found(minibatch.Report{Held: true, Ambiguous: true}) }},
-		{"warning held: The map is held for 2 keys", func(f *fleet) { f.keys(1, 1); f.a.Keys.Held = 2; f.found(minibatch.Report{Ambiguous: true}) }},
-		{"warning no_keys", func(f *fleet) { f.a.Keys = &Keys{AllNull: true} }},
-		{"ok mapping", func(f *fleet) { f.keys(1, 1); f.a.Keys.AllNull, f.a.Keys.Refused = true, ago(70) }},
+		{"warning ambiguous: The source has changed in a way that fits both a real event and a drift of the sensors.\nFind out", func(f *fleet) {
+			f.keys(1, 1)
+			f.a.Tally.Newer.KeyRuns = 100
+			f.found(minibatch.Report{Ambiguous: true})
+		}},
+		{"ok mapping", func(f *fleet) { f.keys(1, 1); f.a.Tally.Newer.KeyRuns = 40; f.found(minibatch.Report{Held: true}) }},
+		{"also keys_held", func(f *fleet) { f.keys(1, 1); f.a.Keys.Held = 1 }},
+		{"warning key_moved", func(f *fleet) { f.keys(1, 1, 4); f.a.Keys.Held = 2; f.found(minibatch.Report{Held: true}) }},
+		{"warning key_moved", func(f *fleet) { f.keys(0, 0, 0, 0, 0, 0, 0, 0.2, 0.22, 0.25, 0.3, 0.3, 0.33, 0.35, 1.04) }},
+		{"Key d1 stands out", func(f *fleet) { f.keys(1.2, 1, 0, 0, 0); f.a.Keys.Leading[0].Correction = 1.3 }},
+		{"warning keys_held: The map is held for 2 keys", func(f *fleet) { f.keys(1, 1); f.a.Keys.Held = 2; f.found(minibatch.Report{Ambiguous: true}) }},
+		{"warning no_keys", func(f *fleet) { f.keys(1); f.a.Tally.Newer.Keyless = 1200 }},
+		{"ok mapping", func(f *fleet) { f.keys(1, 1); f.a.Tally.Newer.Keyless, f.a.Keys.Refused = 800, ago(70) }},
 		{"warning keys_refused", func(f *fleet) { f.keys(1, 1); f.a.Keys.Refused = ago(50) }},
 	} {
 		f := newFleet()
 		c.change(f)
 		s := f.status()
-		if got := fmt.Sprintf("%s %s: %s", s.Level, s.Code, s.Lines()); !strings.Contains(got, c.want) || s.Next == "" {
+		got := fmt.Sprintf("%s %s: %s", s.Level, s.Code, s.Lines())
+		for _, also := range s.Also {
+			got += "also " + also.Code
+		}
+		if !strings.Contains(got, c.want) || s.Next == "" {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}

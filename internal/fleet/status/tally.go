@@ -32,17 +32,19 @@ type Loss struct {
 
 // Outcomes counts rows that were published (or, of another topic than the source, taken in) and rejected,
 // and messages whose rows could not be counted. Unmapped are those of the published that had a gap, and went out as they came.
-// Messages counts all of the source's.
+// Messages counts all of the source's. Where keys learn, Keyless counts the rows without one, and KeyRuns those and the changes of key.
 type Outcomes struct {
 	Published  int64 `json:"published"`
 	Rejected   int64 `json:"rejected"`
 	Unreadable int64 `json:"unreadable_messages"`
 	Unmapped   int64 `json:"unmapped"`
 	Messages   int64 `json:"messages"`
+	Keyless    int64 `json:"keyless,omitempty"`
+	KeyRuns    int64 `json:"key_runs,omitempty"`
 }
 
 func (o Outcomes) plus(p Outcomes) Outcomes {
-	return Outcomes{o.Published + p.Published, o.Rejected + p.Rejected, o.Unreadable + p.Unreadable, o.Unmapped + p.Unmapped, o.Messages + p.Messages}
+	return Outcomes{o.Published + p.Published, o.Rejected + p.Rejected, o.Unreadable + p.Unreadable, o.Unmapped + p.Unmapped, o.Messages + p.Messages, o.Keyless + p.Keyless, o.KeyRuns + p.KeyRuns}
 }
 
 // rejectedShare is that of the rows or, since one that cannot be read may hold many, that of the messages.

@@ -78,6 +78,8 @@ func workersOf(f Facts, lag *Lag) (workers []Worker, running []Report, otherGrou
 			}
 		case slices.ContainsFunc(all, func(other Report) bool { return other.Name == r.Name && other.Time.After(r.Time) }):
 			continue // it was restarted
+		case r.Member == "" && slices.ContainsFunc(all, func(other Report) bool { return other.Failure == "" && other.Started.After(r.Time) }):
+			continue // it never joined, and the next start went well
 		default:
 			w.State = Lost
 		}
