@@ -113,7 +113,11 @@ func summariesNeeded(settings protocol.Settings, source protocol.Topic, owned []
 	if !settings.Refits(owned) {
 		return owned
 	}
-	all := make([]int, source.Partitions)
+	return partitionIDs(source.Partitions)
+}
+
+func partitionIDs(count int) []int {
+	all := make([]int, count)
 	for id := range all {
 		all[id] = id
 	}

@@ -48,8 +48,7 @@ func (d *draft) delivered(out *delivery.Outbox) {
 	}
 	count := func(t status.Tally, in, good int) status.Tally {
 		t.Delivered(time.Now(), in, good)
-		t.Newer.Unmapped, t.Newer.Messages = t.Newer.Unmapped+int64(out.Passed), t.Newer.Messages+int64(out.Messages)
-		t.Newer.Keyless, t.Newer.KeyRuns = t.Newer.Keyless+int64(out.Keyless), t.Newer.KeyRuns+int64(out.KeyRuns)
+		t.Newer = t.Newer.Plus(status.Outcomes{Unmapped: int64(out.Passed), Messages: int64(out.Messages), Keyless: int64(out.Keyless), KeyRuns: int64(out.KeyRuns)})
 		for _, letter := range out.DeadLetters {
 			t.Rejected(letter.Cause, letter.Origin, letter.Text, letter.Rows)
 		}

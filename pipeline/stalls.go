@@ -55,10 +55,7 @@ func (w *worker) groupOffsets(ctx context.Context, group *kafkaio.Group) (protoc
 	if err != nil {
 		return protocol.Topic{}, nil, err
 	}
-	all := make([]int, topic.Partitions)
-	for id := range all {
-		all[id] = id
-	}
+	all := partitionIDs(topic.Partitions)
 	source, badID := describeSource(ctx, w.client, topic)
 	committed, badOffsets := group.Committed(ctx, all)
 	firsts, ends := w.client.Offsets(ctx, topic.Name, all, kafkaio.LogStart), w.client.Offsets(ctx, topic.Name, all, kafkaio.LastStable)

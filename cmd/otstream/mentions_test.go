@@ -65,17 +65,14 @@ func checkMention(span string, flags []string) error {
 		}
 		return load(setting[1])
 	}
-	if strings.HasPrefix(span, "otstream ") {
-		if err := parseCall(span); !errors.Is(err, errNotWhole) {
-			return err
+	if callMention.MatchString(span) {
+		err := parseCall(span)
+		// Without the program's name, the last flag may go without its value.
+		namesFlag := err != nil && !strings.HasPrefix(span, "otstream ") && strings.Contains(err.Error(), "needs an argument")
+		if namesFlag || errors.Is(err, errNotWhole) {
+			return nil
 		}
-		return nil
-	}
-	if callMention.MatchString(span) { // its last flag may go without a value
-		if err := parseCall(span); err != nil && !errors.Is(err, errNotWhole) && !strings.Contains(err.Error(), "needs an argument") {
-			return err
-		}
-		return nil
+		return err
 	}
 	script := scriptMention.FindStringSubmatch(span)
 	if script != nil && len(readAll("scripts/"+script[1], "examples/*/"+script[1])) == 0 {

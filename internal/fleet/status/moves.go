@@ -1,9 +1,9 @@
 package status
 
 import (
-	"maps"
 	"math"
-	"slices"
+
+	"gonum.org/v1/gonum/stat"
 )
 
 const (
@@ -50,14 +50,13 @@ func (k *Keys) usualMove() float64 {
 
 // median returns the lower one of a function of the keys' moves, or infinity if there are none.
 func (m Moves) median(of func(moved float64) float64) float64 {
-	counts, left := map[float64]int64{}, (m.over(0)+1)/2
+	if len(m) == 0 {
+		return math.Inf(1)
+	}
+	var values, counts []float64
 	for bin, count := range m {
-		counts[of(moveOf(bin))] += count
+		values, counts = append(values, of(moveOf(bin))), append(counts, float64(count))
 	}
-	for _, value := range slices.Sorted(maps.Keys(counts)) {
-		if left -= counts[value]; left <= 0 {
-			return value
-		}
-	}
-	return math.Inf(1)
+	stat.SortWeighted(values, counts)
+	return stat.Quantile(0.5, stat.Empirical, values, counts)
 }

@@ -43,7 +43,8 @@ type Outcomes struct {
 	KeyRuns    int64 `json:"key_runs,omitempty"`
 }
 
-func (o Outcomes) plus(p Outcomes) Outcomes {
+// Plus adds each count.
+func (o Outcomes) Plus(p Outcomes) Outcomes {
 	return Outcomes{o.Published + p.Published, o.Rejected + p.Rejected, o.Unreadable + p.Unreadable, o.Unmapped + p.Unmapped, o.Messages + p.Messages, o.Keyless + p.Keyless, o.KeyRuns + p.KeyRuns}
 }
 
@@ -159,7 +160,7 @@ func sum(topic string, tallies []Tally) (rows Rows) {
 	}
 	for _, t := range tallies {
 		if rows.Last.Sub(t.Last) < recentSpan {
-			rows.Recent = rows.Recent.plus(t.Newer).plus(t.Older)
+			rows.Recent = rows.Recent.Plus(t.Newer).Plus(t.Older)
 		}
 	}
 	return rows
