@@ -33,7 +33,7 @@ type Reporter struct {
 func (r *Reporter) Refitted(view *state.View, report minibatch.Report, features []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.findings = status.FindingsOf(view, r.findings).After(time.Now(), report, features)
+	r.findings = status.FindingsOf(view, r.findings).After(time.Now(), view, report, features)
 }
 
 // Run writes what report returns whenever that is due, and its farewell once ctx ends.

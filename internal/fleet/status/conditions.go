@@ -48,11 +48,11 @@ func unknown(f Facts) Condition {
 
 // A diagnosis finds the conditions of a status.
 type diagnosis struct {
-	facts       Facts
-	status      Status
-	running     []Report
-	otherGroups []string
-	found       []Condition
+	facts     Facts
+	status    Status
+	running   []Report
+	elsewhere []Report
+	found     []Condition
 }
 
 // conditions returns at least one, the most pressing first.
@@ -70,8 +70,11 @@ func (d *diagnosis) conditions() []Condition {
 	}
 	d.service()
 	d.oddKey()
-	d.hold()
-	d.sensors()
+	// With only map-only workers, no refit would ever withdraw a finding.
+	if !manned || d.someGroupLearns() {
+		d.hold()
+		d.sensors()
+	}
 	d.unkeyed()
 	if d.heldKeys(Warning); manned {
 		d.departures()

@@ -2,6 +2,7 @@ package status
 
 import (
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -17,9 +18,9 @@ const (
 func (d *diagnosis) byKeys() bool { return d.status.Keys != nil || d.facts.View.Source().Body.By != "" }
 
 // keysTakeTurns reports whether the shared map sees a few devices at a time, and so takes each turn for a change.
-func (d *diagnosis) keysTakeTurns() bool {
-	r := d.status.Rows.Recent
-	return d.status.Keys != nil && r.Published >= longRun*max(1, r.KeyRuns)
+func keysTakeTurns(workers []Report) bool {
+	r := rowsOf(workers, "").Recent
+	return slices.ContainsFunc(workers, func(w Report) bool { return w.Keys != nil }) && r.Published >= longRun*max(1, r.KeyRuns)
 }
 
 func (d *diagnosis) oddKey() {

@@ -6,6 +6,10 @@ import (
 	"github.com/otstream/otstream/internal/fleet/state"
 )
 
+func (d *diagnosis) someGroupLearns() bool {
+	return someoneLearns(d.status.Workers) || slices.ContainsFunc(d.elsewhere, func(r Report) bool { return !r.MapOnly })
+}
+
 // learning says why a model in service is not renewed. A fleet that was given its model as a file may mean to keep it.
 func (d *diagnosis) learning() {
 	for _, r := range d.running {
@@ -15,8 +19,7 @@ func (d *diagnosis) learning() {
 		}
 	}
 	given := state.Get(d.facts.View, state.CurrentKey).Body.FromFile || slices.ContainsFunc(d.running, func(r Report) bool { return r.ModelFile })
-	mayLearn := someoneLearns(d.status.Workers) || d.otherGroups != nil
-	if m := d.status.Model; m != nil && !m.Pinned && !given && !mayLearn {
+	if m := d.status.Model; m != nil && !m.Pinned && !given && !d.someGroupLearns() {
 		save := d.command("model get current" + either(d.byKeys(), " --all-keys", "") + " --out FILE")
 		d.add("not_learning", Warning, "Start a worker without `--map-only`. If the model is meant to stay, save it with "+save+", and give the workers `--model FILE`.",
 			"No worker learns, so model %s does not follow drift.", m.Version)
@@ -39,9 +42,9 @@ func (d *diagnosis) service() {
 }
 
 func (d *diagnosis) hold() {
-	reset := d.command("model reset --source")
+	reset := d.command("model reset --source") + either(d.byKeys(), ", which also forgets every key's map", "")
 	switch f := d.status.Findings; {
-	case f.SetAside || d.keysTakeTurns():
+	case f.SetAside || f.Turns || keysTakeTurns(d.running):
 	case f.Ambiguous:
 		keep := either(d.byKeys(), "Find out which.", "If it is an event, "+d.command("model pin current")+" keeps the map.") // a pin turns the keys' maps off
 		d.add("ambiguous", Warning, keep+" If the sensors changed, run "+reset+".", "The source has changed in a way that fits both a real event and a drift of the sensors.")

@@ -10,8 +10,8 @@ func (d *diagnosis) absence() {
 		return
 	}
 	next := "Start a worker with the fleet's settings: " + d.command("run") + ", with the config file or flags that it ran with."
-	if d.otherGroups != nil {
-		next += fmt.Sprintf(" Some run in another consumer group, which `--set %s` shows.", shellWord("group="+d.otherGroups[0]))
+	if d.elsewhere != nil {
+		next += fmt.Sprintf(" Some run in another consumer group, which `--set %s` shows.", shellWord("group="+d.elsewhere[0].Group))
 	}
 	d.failures(Fault, "No worker is running. ")
 	d.add("no_workers", Fault, next, "No worker is running, and %s on %s.", d.waiting(), d.facts.Topics.Source)

@@ -24,6 +24,8 @@ type Findings struct {
 	Held      bool      `json:"held,omitempty"`
 	Ambiguous bool      `json:"ambiguous,omitempty"`
 	SetAside  bool      `json:"set_aside,omitempty"`
+	// Turns says that the keys sent in long runs at the time, which the workers' reports forget at a restart.
+	Turns bool `json:"turns,omitempty"`
 	// Refusal says why the gate refused the refit.
 	Refusal string `json:"refusal,omitempty"`
 	// Events are the newest first.
@@ -69,11 +71,12 @@ func FindingsOf(view *state.View, unwritten Findings) Findings {
 // Record returns the findings' stored form.
 func (f Findings) Record() state.Record { return store(findingsKey, f) }
 
-// After returns the findings once a refit has reported on the features with the given names.
-func (f Findings) After(now time.Time, report minibatch.Report, names []string) Findings {
+// After returns the findings once a refit of a view has reported on the features with the given names.
+func (f Findings) After(now time.Time, view *state.View, report minibatch.Report, names []string) Findings {
 	next := Findings{
 		Epoch: f.Epoch, Time: now.UTC().Truncate(time.Millisecond), Count: len(report.Shifts) + len(report.Markers) + len(report.Stuck),
 		Held: report.Held, Ambiguous: report.Ambiguous, SetAside: report.FellBack, Refusal: clip(report.Refusal),
+		Turns: (report.Held || report.Ambiguous) && keysTakeTurns(reports(view)),
 	}
 	happened := func(did bool, kind, text string) {
 		// A rare marker comes and goes, and would push all else out.

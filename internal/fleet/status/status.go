@@ -91,7 +91,7 @@ func Of(f Facts) Status {
 	h := historyOf(f.View, f.Group, f.Time)
 	s.Lag, s.LateLabels, s.Findings = lagOf(f, h), f.LateLabels, FindingsOf(f.View, Findings{})
 	d := diagnosis{facts: f}
-	s.Workers, d.running, d.otherGroups = workersOf(f, s.Lag)
+	s.Workers, d.running, d.elsewhere = workersOf(f, s.Lag)
 	s.Rows, s.Model, s.Score, s.Keys = rowsOf(d.running, f.Topics.Source), modelOf(f.View, d.running), scoreOf(d.running), keysOf(d.running)
 	s.Drift, s.Features = driftOf(d.running, s.Findings)
 	for _, r := range d.running {

@@ -62,7 +62,7 @@ func (f *fleet) unlearn(targetEmpty bool) {
 }
 
 func (f *fleet) found(report minibatch.Report) {
-	f.write(FindingsOf(f.View, Findings{}).After(f.Time, report, []string{"x", "y"}).Record())
+	f.write(FindingsOf(f.View, Findings{}).After(f.Time, f.View, report, []string{"x", "y"}).Record())
 }
 
 func (f *fleet) keys(moved ...float64) {
@@ -226,6 +226,17 @@ func TestEachStateHasItsSentence(t *testing.T) {
 			f.found(minibatch.Report{Ambiguous: true})
 		}},
 		{"ok mapping", func(f *fleet) { f.keys(1, 1); f.a.Tally.Newer.KeyRuns = 40; f.found(minibatch.Report{Held: true}) }},
+		{"ok idle", func(f *fleet) { // the workers that counted the runs have been restarted
+			f.keys(1, 1)
+			f.write(f.a.Record(), f.b.Record())
+			f.found(minibatch.Report{Ambiguous: true})
+			f.a.Tally, f.b.Tally = Tally{}, Tally{}
+		}},
+		{"ok mapping", func(f *fleet) {
+			f.a.MapOnly, f.b.MapOnly, f.b.ModelFile = true, true, true
+			f.found(minibatch.Report{Ambiguous: true, Stuck: []int{0}})
+		}},
+		{"warning not_learning", func(f *fleet) { f.a.MapOnly, f.b.MapOnly, f.b.Group, f.Members = true, true, "copies", f.Members[:1] }},
 		{"also keys_held", func(f *fleet) { f.keys(1, 1); f.a.Keys.Held = 1 }},
 		{"warning key_moved", func(f *fleet) { f.keys(1, 1, 4); f.a.Keys.Held = 2; f.found(minibatch.Report{Held: true}) }},
 		{"warning key_moved", func(f *fleet) { f.keys(0, 0, 0, 0, 0, 0, 0, 0.2, 0.22, 0.25, 0.3, 0.3, 0.33, 0.35, 1.04) }},

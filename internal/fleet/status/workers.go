@@ -45,8 +45,8 @@ func someoneLearns(workers []Worker) bool {
 	return slices.ContainsFunc(workers, func(w Worker) bool { return !w.MapOnly && !w.gone() })
 }
 
-// workersOf also returns the reports of those that run, and the other groups that have such workers.
-func workersOf(f Facts, lag *Lag) (workers []Worker, running []Report, otherGroups []string) {
+// workersOf also returns the reports of those that run, and of those that run in other groups.
+func workersOf(f Facts, lag *Lag) (workers []Worker, running, elsewhere []Report) {
 	all := slices.DeleteFunc(reports(f.View), func(r Report) bool { return r.forgotten(f.Time) })
 	slices.SortFunc(all, func(a, b Report) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	workers, unreported := []Worker{}, slices.Clone(f.Members)
@@ -54,8 +54,8 @@ func workersOf(f Facts, lag *Lag) (workers []Worker, running []Report, otherGrou
 	for _, r := range all {
 		age := f.Time.Sub(r.Time)
 		if r.Group != f.Group {
-			if age <= silentAfter && r.Failure == "" && !slices.Contains(otherGroups, r.Group) {
-				otherGroups = append(otherGroups, r.Group)
+			if age <= silentAfter && r.Failure == "" {
+				elsewhere = append(elsewhere, r)
 			}
 			continue
 		}
@@ -103,5 +103,5 @@ func workersOf(f Facts, lag *Lag) (workers []Worker, running []Report, otherGrou
 		w := &workers[i]
 		w.Lag, w.Refitter = lag.of(w.Partitions), w.State != NoFigures && !w.MapOnly && slices.Contains(w.Partitions, 0)
 	}
-	return workers, running, otherGroups
+	return workers, running, elsewhere
 }
